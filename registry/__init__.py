@@ -1,0 +1,118 @@
+"""Names to classes: problems and encoders."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+from utterset.errors import ConfigError
+from utterset.registry import plugins
+from utterset.registry.plugins import import_usr_dir
+from utterset.registry.table import Table, default_name
+
+if TYPE_CHECKING:
+    from utterset.encoders.base import Encoder
+    from utterset.problems.problem import Problem
+
+__all__ = [
+    "Modalities",
+    "default_name",
+    "encoder",
+    "import_usr_dir",
+    "list_encoders",
+    "list_problems",
+    "problem",
+    "register_encoder",
+    "register_problem",
+]
+
+_Class = TypeVar("_Class", bound=type)
+
+PROBLEMS = Table("problem")
+ENCODERS = Table("encoder")
+
+
+class Modalities:
+    """Tensor2Tensor's modality names of 2017. Those of 2020 are `modalities.ModalityType`."""
+
+    AUDIO = "audio"
+    CLASS_LABEL = "class_label"
+    GENERIC = "generic"
+    IMAGE = "image"
+    REAL = "real"
+    SYMBOL = "symbol"
+
+
+@overload
+def register_problem(name: _Class) -> _Class: ...
+@overload
+def register_problem(name: str | None = None) -> Callable[[_Class], _Class]: ...
+def register_problem(name: Any = None) -> Any:
+    """A class decorator, bare or with a name. The default is the class's name in snake case."""
+    return _decorator(PROBLEMS, name)
+
+
+@overload
+def register_encoder(name: _Class) -> _Class: ...
+@overload
+def register_encoder(name: str | None = None) -> Callable[[_Class], _Class]: ...
+def register_encoder(name: Any = None) -> Any:
+    """As `register_problem`, for an `Encoder`. Gin files then know it as `@ClassName()`."""
+    return _decorator(ENCODERS, name)
+
+
+def _decorator(table: Table, name_or_class: Any) -> Any:
+    def register(cls: Any) -> Any:
+        if not isinstance(cls, type) or getattr(cls, "_registry_kind", None) != table.kind:
+            base = table.kind.capitalize()
+            raise ConfigError(f"register_{table.kind} takes a subclass of {base}, not {cls!r}.")
+        name = name_or_class if isinstance(name_or_class, str) else default_name(cls)
+        if not name or (table is PROBLEMS and name.endswith(("_rev", "_copy"))):
+            raise ConfigError(
+                f"{cls.__name__} cannot be registered as {name!r}: a name is not empty, and a "
+                "problem's does not end in _rev or _copy, which are suffixes."
+            )
+        table.add(name, cls)
+        cls._registered_as(name)  # type: ignore[attr-defined]
+        return cls
+
+    if name_or_class is None or isinstance(name_or_class, str):
+        return register
+    return register(name_or_class)
+
+
+def problem(name: str, **settings: Any) -> "Problem":
+    """A new object of the named problem. `_rev` swaps its sides; `_copy` copies its inputs.
+
+    `settings` are the problem's gin names, without the class, and take precedence over gin.
+    """
+    base, suffixes = name, []
+    while base.endswith(("_rev", "_copy")):
+        base, _, suffix = base.rpartition("_")
+        if suffix in suffixes:
+            raise ConfigError(f"The problem name {name!r} has the suffix _{suffix} twice.")
+        suffixes.append(suffix)
+    made: Problem = _lookup(PROBLEMS, base)._create("rev" in suffixes, "copy" in suffixes, settings)
+    made.name = base
+    return made
+
+
+def encoder(name: str) -> "type[Encoder]":
+    """The encoder class of this name."""
+    return _lookup(ENCODERS, name)
+
+
+def list_problems() -> list[str]:
+    """Every problem's name, sorted."""
+    plugins.load_entry_points()
+    return PROBLEMS.names()
+
+
+def list_encoders() -> list[str]:
+    """Every encoder's name, sorted."""
+    plugins.load_entry_points()
+    return ENCODERS.names()
+
+
+def _lookup(table: Table, name: str) -> Any:
+    plugins.load_entry_points()
+    broken = "".join(f"\n  {plugin}: {why}" for plugin, why in plugins.failures.items())
+    return table.get(name, broken and f"\nIt may be in a plug-in that failed to load:{broken}")

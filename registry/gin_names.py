@@ -1,0 +1,26 @@
+"""Makes classes known to gin, without letting gin change what Python callers get."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
+import gin
+
+MODULE = "utterset"
+
+
+def expose(target: Callable[..., Any], name: str, arguments: list[str] | None = None) -> None:
+    """Registers `target` as `name`, in place of any earlier one, as in a notebook run again.
+
+    Bindings reach it only through an `@name` reference or `gin.get_bindings`. So a stored
+    vocabulary, which is loaded by a plain call, never picks up the settings of another.
+    """
+    # Leaving gin's context would switch off an interactive mode that the user switched on.
+    replacing = nullcontext() if gin.config._INTERACTIVE_MODE else gin.config.interactive_mode()
+    with gin.unlock_config(), replacing:
+        gin.external_configurable(target, name=name, module=MODULE, allowlist=arguments)
+
+
+def is_exposed(cls: type) -> bool:
+    """Whether gin knows this very class, as it does after a user's `@gin.configurable`."""
+    return cls in gin.config._INVERSE_REGISTRY

@@ -1,0 +1,122 @@
+"""Loads users' registrations, from folders and from installed packages' entry points."""
+
+import functools
+import hashlib
+import importlib
+import importlib.machinery
+import importlib.metadata
+import importlib.util
+import logging
+import os
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+
+from utterset.errors import NotFoundError
+from utterset.registry.table import Table
+
+ENTRY_POINT_GROUP = "utterset.plugins"
+
+failures: dict[str, str] = {}
+"""What went wrong, by plug-in."""
+
+_log = logging.getLogger(__name__)
+_folders: dict[Path, str] = {}
+
+
+@functools.cache
+def load_entry_points() -> None:
+    """Imports every installed plug-in, once."""
+    for point in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP):
+        _attempt(f"{point.name} ({point.value})", point.load)
+
+
+def import_usr_dir(usr_dir: str | os.PathLike[str]) -> None:
+    """Runs the registrations in a folder, as `--usr_dir` does.
+
+    A folder with code in its `__init__.py` is imported as a package. In any other, each `.py`
+    file is imported on its own. A file that fails is reported, and the rest still load.
+    """
+    folder = Path(usr_dir).expanduser().resolve()
+    if not folder.is_dir():
+        raise NotFoundError(f"The usr_dir {os.fspath(usr_dir)} is not a folder.")
+    if folder in _folders:
+        return
+    files = sorted(f for f in folder.glob("*.py") if not f.name.startswith("."))
+    if not files:
+        raise NotFoundError(f"The usr_dir {folder} holds no .py file.")
+    init = folder / "__init__.py"
+    package = _new_package(folder)
+    with _own_imports(folder, package):
+        if init.is_file() and init.read_bytes().strip():
+            loader = importlib.machinery.SourceFileLoader(package.__name__, str(init))
+            package.__file__ = str(init)
+            _attempt(str(init), lambda: loader.exec_module(package))
+            return
+        for file in files:
+            # A file that a sibling has imported under its bare name has run already.
+            if file != init and not _is_from(sys.modules.get(file.stem), folder):
+                _attempt(str(file), functools.partial(_import_file, package, file))
+
+
+def _new_package(folder: Path) -> ModuleType:
+    name = folder.name
+    if not name.isidentifier() or name in sys.modules or importlib.util.find_spec(name):
+        name = "usr_dir_" + hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]
+    spec = importlib.machinery.ModuleSpec(name, None, is_package=True)
+    spec.submodule_search_locations = [str(folder)]
+    sys.modules[name] = package = importlib.util.module_from_spec(spec)
+    _folders[folder] = name
+    return package
+
+
+def _import_file(package: ModuleType, file: Path) -> None:
+    importlib.import_module(f"{package.__name__}.{file.stem}")
+
+
+def _is_from(module: ModuleType | None, folder: Path) -> bool:
+    file = getattr(module, "__file__", None)
+    return file is not None and Path(file).parent == folder
+
+
+@contextmanager
+def _own_imports(folder: Path, package: ModuleType) -> Iterator[None]:
+    """Lets `import sibling` and `import <folder>.sibling` find this folder's files, and no other's."""
+    base, hidden = folder.name, {}
+    shadowing = package.__name__ != base and base in _folders.values()
+    if shadowing:
+        hidden = _take_modules(base)
+        sys.modules[base] = package
+    before = set(sys.modules)
+    sys.path.append(str(folder))
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        for name in set(sys.modules) - before:
+            if "." not in name and _is_from(sys.modules[name], folder):
+                del sys.modules[name]
+        if shadowing:
+            _take_modules(base)
+            sys.modules.update(hidden)
+
+
+def _take_modules(package: str) -> dict[str, ModuleType]:
+    names = [name for name in sys.modules if name.partition(".")[0] == package]
+    return {name: sys.modules.pop(name) for name in names}
+
+
+def _attempt(plugin: str, load: Callable[[], object]) -> None:
+    try:
+        with Table.deferring_conflicts():
+            load()
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        at_import = [frame for frame in frames if frame.name == "<module>"]
+        place = f" ({at_import[-1].filename}:{at_import[-1].lineno})" if at_import else ""
+        failures[plugin] = f"{type(error).__name__}: {error}{place}"
+        _log.warning("The plug-in %s failed to load: %s", plugin, failures[plugin])

@@ -1,0 +1,74 @@
+"""A table of classes by name."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from utterset.errors import ConfigError, UnknownNameError, suggestion
+
+_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=.)(?=[A-Z][a-z0-9])")
+
+
+def default_name(cls: type | str) -> str:
+    """Tensor2Tensor's snake case: `Text2TextProblem` is `text2_text_problem`."""
+    return _WORD_START.sub("_", cls if isinstance(cls, str) else cls.__name__).lower()
+
+
+@dataclass(frozen=True)
+class _Entry:
+    cls: type[Any]
+    origin: str
+    """Where the class is written. Running that code again gives a new class of the same origin."""
+
+
+def _origin(cls: type) -> str:
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+    return f"{cls.__qualname__} in {file or cls.__module__}"
+
+
+class Table:
+    """The registered classes of one kind."""
+
+    _deferring: ClassVar[bool] = False
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+        self.conflicts: dict[str, str] = {}
+        self._entries: dict[str, _Entry] = {}
+
+    @staticmethod
+    @contextmanager
+    def deferring_conflicts() -> Iterator[None]:
+        """Makes a name's conflict an error on lookup, so that a plug-in can finish loading."""
+        before, Table._deferring = Table._deferring, True
+        try:
+            yield
+        finally:
+            Table._deferring = before
+
+    def add(self, name: str, cls: type) -> None:
+        entry, earlier = _Entry(cls, _origin(cls)), self._entries.get(name)
+        if earlier is None or earlier.origin == entry.origin:
+            self._entries[name] = entry
+            return
+        message = (
+            f"Two classes claim the {self.kind} name {name!r}: {earlier.origin} and "
+            f"{entry.origin}. Rename one, or pass another name to register_{self.kind}."
+        )
+        if not Table._deferring:
+            raise ConfigError(message)
+        self.conflicts[name] = message
+
+    def get(self, name: str, hint: str = "") -> type[Any]:
+        if name in self.conflicts:
+            raise ConfigError(self.conflicts[name])
+        if name not in self._entries:
+            offer = suggestion(name, self._entries)
+            raise UnknownNameError(f"There is no {self.kind} named {name!r}. {offer}{hint}")
+        return self._entries[name].cls
+
+    def names(self) -> list[str]:
+        return sorted(self._entries)

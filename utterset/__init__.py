@@ -1,0 +1,1 @@
+"""Speech and text training data."""

@@ -1,0 +1,45 @@
+"""The errors that a user can cause. Each also derives from the built-in that callers expect."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UttersetError(Exception):
+    """Something that the user can put right. The message says where, and how."""
+
+
+class UnknownNameError(UttersetError, KeyError):
+    """A name or token that is not among the known ones."""
+
+    def __str__(self) -> str:
+        # KeyError would print the message in quotes, with its line breaks escaped.
+        return str(self.args[0]) if self.args else ""
+
+
+class ConfigError(UttersetError, ValueError):
+    """An argument, setting or problem definition that cannot work."""
+
+
+class DataError(UttersetError, ValueError):
+    """A corpus, vocabulary, example or shard whose content is wrong."""
+
+
+class MismatchError(UttersetError, ValueError):
+    """A vocabulary, source or setting other than the one that the data was prepared with."""
+
+
+class NotFoundError(UttersetError, FileNotFoundError):
+    """A source, vocabulary or prepared split that is not there."""
+
+
+class StorageError(UttersetError, OSError):
+    """The file system refused: no space, no permission."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known names nearest to `name`, or else all of them."""
+    names = sorted(known)
+    near = difflib.get_close_matches(name, names, n=3) or [n for n in names if name and name in n]
+    if near:
+        return f"Did you mean {' or '.join(near)}?"
+    return f"Known names: {', '.join(names) or 'none'}."

@@ -1,0 +1,1 @@
+"""Prepared data on disk: Arrow shards and their manifest."""
