@@ -1,0 +1,67 @@
+"""Checks of texts, ids and settings, so that the encoders refuse them in the same words."""
+
+import operator
+import reprlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from utterset.encoders.base import Ids
+from utterset.errors import ConfigError, DataError
+
+
+def check_texts(owner: object, texts: Sequence[object]) -> None:
+    """Refuses anything but a batch of strings."""
+    name = type(owner).__name__
+    if isinstance(texts, str):
+        raise DataError(f"{name} was given one string for a batch. Put it in a list.")
+    if set(map(type, texts)) <= {str}:
+        return
+    for text in texts:
+        if not isinstance(text, str):
+            raise DataError(f"{name} encodes strings, not {reprlib.repr(text)}.")
+
+
+def check_utf8(owner: object, texts: Sequence[str]) -> None:
+    """Refuses lone surrogates, for the encoders that work on UTF-8, which cannot hold them."""
+    check_texts(owner, texts)
+    for text in texts:
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            raise DataError(
+                f"{type(owner).__name__} cannot encode {reprlib.repr(text)}: character "
+                f"{error.start} is the lone surrogate U+{ord(text[error.start]):04X}. "
+                "Check the encoding that the text was read with."
+            ) from None
+
+
+def id_list(owner: object, ids: Ids, vocab_size: int | None = None) -> list[int]:
+    """`ids` as Python integers, each within the vocabulary if its size is given."""
+    name = type(owner).__name__
+    try:
+        # A tensor yields its items a thousand times more slowly than its array does.
+        items = np.asarray(ids).tolist() if hasattr(ids, "__array__") else ids
+        row = list(map(operator.index, items))
+    except TypeError:
+        raise DataError(f"{name} takes one row of integer ids, not {reprlib.repr(ids)}.") from None
+    if vocab_size is not None and row and not 0 <= min(row) <= max(row) < vocab_size:
+        place = next(place for place, i in enumerate(row) if not 0 <= i < vocab_size)
+        raise DataError(
+            f"{name} has the ids 0 to {vocab_size - 1}, but position {place} holds {row[place]}."
+        )
+    return row
+
+
+def check_size(vocab_size: object) -> None:
+    """Refuses a requested size that is neither None nor a positive integer."""
+    if vocab_size is not None and (type(vocab_size) is not int or vocab_size < 1):
+        raise ConfigError(f"vocab_size must be a positive integer, not {vocab_size!r}.")
+
+
+def untrained(owner: object, argument: str) -> ConfigError:
+    """The error for using an encoder that has no vocabulary."""
+    return ConfigError(
+        f"This {type(owner).__name__} has no vocabulary yet. Give it {argument}, or use the "
+        "encoder that its train(texts) returns."
+    )

@@ -1,0 +1,144 @@
+"""The way from a transcript to ids: normalising, language, the encoder, then BOS and EOS."""
+
+import functools
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from utterset.encoders.aggregate import AggregateEncoder
+from utterset.encoders.base import EncodedBatch, Encoder, Ids
+from utterset.encoders.checks import id_list
+from utterset.encoders.spans import Text, join_spans, read_spans, row_langs
+from utterset.errors import ConfigError
+
+
+class _Kept(dict[int, int | None]):
+    """A table for `str.translate` that judges each character when it is first met."""
+
+    def __missing__(self, code: int) -> int | None:
+        char = chr(code)
+        kept = char.isalnum() or char.isspace() or unicodedata.category(char).startswith("M")
+        self[code] = code if kept else None
+        return self[code]
+
+
+@functools.lru_cache(maxsize=16)
+def _kept(symbols: str) -> _Kept:
+    return _Kept({ord(symbol): ord(symbol) for symbol in symbols})
+
+
+def normalize_text(text: str, symbols_to_keep: Iterable[str] | None = "") -> str:
+    """Lower-cases, and keeps letters, combining marks, digits, white space and these symbols."""
+    return text.lower().translate(_kept("".join(symbols_to_keep or "")))
+
+
+@dataclass(frozen=True)
+class TranscriptEncoder:
+    """An encoder, with what comes before and after it.
+
+    A transcript is a string, or a list of spans `{"str": ..., "lang": ...}`. An encoder without
+    languages reads spans as one text, with a space where two meet without white space.
+    """
+
+    encoder: Encoder
+    normalize_text: bool = False
+    symbols_to_keep: str = ""
+    lang: str | None = None
+    """The language of a transcript that names none."""
+    use_start_end_token: bool | None = None
+    """True adds the BOS and EOS that the encoder has, None only its EOS, False neither."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.encoder, Encoder):
+            raise ConfigError(
+                f"{self.encoder!r} is not an Encoder object. In gin, write one with brackets: "
+                "@CharTokenizer()."
+            )
+
+    @property
+    def pad_id(self) -> int:
+        """The encoder's, else 0."""
+        return self.encoder.special_ids.get("pad", 0)
+
+    @property
+    def bos_id(self) -> int | None:
+        """The id put before each transcript, if any."""
+        return self.encoder.special_ids.get("bos") if self.use_start_end_token else None
+
+    @property
+    def eos_id(self) -> int | None:
+        """The id put after each transcript, if any."""
+        adds = self.use_start_end_token is None or self.use_start_end_token
+        return self.encoder.special_ids.get("eos") if adds else None
+
+    def encode(self, text: Text, lang: str | None = None) -> list[int]:
+        ids: list[int] = self.encode_arrays([text], [lang]).ids.tolist()
+        return ids
+
+    def encode_arrays(
+        self, texts: Sequence[Text], langs: Sequence[str | None] | None = None
+    ) -> EncodedBatch:
+        """The ids of all `texts` end to end. Lengths include BOS and EOS."""
+        rows = zip(texts, row_langs(texts, langs), strict=True)
+        if isinstance(self.encoder, AggregateEncoder):
+            batch = self.encoder.encode_arrays([self._spans(text, lang) for text, lang in rows])
+        else:
+            batch = self.encoder.encode_arrays([self._string(text) for text in texts])
+        return _framed(batch, self.bos_id, self.eos_id)
+
+    def decode(self, ids: Ids) -> str:
+        """The text of a row, without its BOS, its EOS and the padding at its end.
+
+        Where the pad id is also a real symbol, only what follows an EOS is known to be padding.
+        Cut any other row to its length first.
+        """
+        row = id_list(self.encoder, ids)
+        special, pad = self.encoder.special_ids, self.pad_id
+        bos, eos = special.get("bos"), special.get("eos")
+        end = len(row)
+        while end and row[end - 1] == pad:
+            end -= 1
+        if end and row[end - 1] == eos:
+            end -= 1
+        elif pad not in (special.get("pad"), bos, eos):
+            end = len(row)
+        start = 1 if row and row[0] == bos else 0
+        return self.encoder.decode(row[start:end])
+
+    def train(self, texts_with_langs: Iterable[tuple[Text, str | None]]) -> Encoder:
+        """The encoder, trained on the normalised texts. One that is trained comes back as it is."""
+        if self.encoder.is_trained:
+            return self.encoder
+        if isinstance(self.encoder, AggregateEncoder):
+            return self.encoder.train(self._spans(text, lang) for text, lang in texts_with_langs)
+        return self.encoder.train(self._string(text) for text, _ in texts_with_langs)
+
+    def _string(self, text: Text) -> str:
+        if not isinstance(text, str):
+            text = join_spans(string for string, _ in read_spans(text, None))
+        return normalize_text(text, self.symbols_to_keep) if self.normalize_text else text
+
+    def _spans(self, text: Text, lang: str | None) -> Text:
+        return [
+            {"str": self._string(string), "lang": language}
+            for string, language in read_spans(text, lang or self.lang)
+        ]
+
+
+def _framed(batch: EncodedBatch, bos: int | None, eos: int | None) -> EncodedBatch:
+    """The batch with `bos` before each row and `eos` after it."""
+    added = (bos is not None) + (eos is not None)
+    if not added:
+        return batch
+    lengths = batch.lengths + np.int32(added)
+    ends = lengths.cumsum()
+    ids = np.empty(len(batch.ids) + added * len(lengths), np.int32)
+    is_text = np.ones(len(ids), np.bool_)
+    for mark, places in ((bos, ends - lengths), (eos, ends - 1)):
+        if mark is not None:
+            ids[places] = mark
+            is_text[places] = False
+    ids[is_text] = batch.ids
+    return batch._replace(ids=ids, lengths=lengths)
