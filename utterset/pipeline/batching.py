@@ -1,0 +1,82 @@
+"""How examples are put into batches."""
+
+import math
+import numbers
+from dataclasses import dataclass, fields
+from typing import Any
+
+import gin
+
+from utterset.errors import ConfigError
+from utterset.registry import gin_names
+
+BUDGETS = ("batch_size", "max_tokens", "max_seconds")
+DEFAULT_MAX_TOKENS = 4096
+DEFAULT_MAX_SECONDS = 200
+
+_FROM_GIN: Any = object()
+
+
+@dataclass(frozen=True, init=False)
+class Batching:
+    """One budget for a batch, padding included, and the order of batches.
+
+    What is not passed is taken from gin's `Batching.*`. A budget that is passed replaces gin's.
+    With no budget, speech gets 200 seconds and text 4,096 tokens.
+    """
+
+    batch_size: int | None = None
+    """Examples in a batch."""
+    max_tokens: int | None = None
+    """Rows times the padded length of the longest feature. Audio counts its frames."""
+    max_seconds: float | None = None
+    """Rows times the padded duration of the audio."""
+    seed: int = 0
+    epochs: int | None = None
+    """Passes over the split. If None, training repeats for ever, and other modes make one."""
+    start_step: int = 0
+    """The first batch to give. Earlier ones cost nothing."""
+
+    def __init__(
+        self,
+        batch_size: int | None = _FROM_GIN,
+        *,
+        max_tokens: int | None = _FROM_GIN,
+        max_seconds: float | None = _FROM_GIN,
+        seed: int = _FROM_GIN,
+        epochs: int | None = _FROM_GIN,
+        start_step: int = _FROM_GIN,
+    ) -> None:
+        arguments = locals()
+        names = [field.name for field in fields(self)]
+        passed = {name: arguments[name] for name in names if arguments[name] is not _FROM_GIN}
+        bound = gin.get_bindings(Batching)
+        if any(passed.get(name) is not None for name in BUDGETS):
+            bound = {name: value for name, value in bound.items() if name not in BUDGETS}
+        for name, value in {**bound, **passed}.items():
+            object.__setattr__(self, name, _checked(name, value))
+        budgets = [f"{n}={getattr(self, n)}" for n in BUDGETS if getattr(self, n) is not None]
+        if len(budgets) > 1:
+            raise ConfigError(
+                f"Batching takes one budget, but has {' and '.join(budgets)}. "
+                "Set all but one to None."
+            )
+
+
+def _checked(name: str, value: Any) -> Any:
+    if value is None and name not in ("seed", "start_step"):
+        return None
+    if name == "max_seconds":
+        if isinstance(value, numbers.Real) and value is not True and 0 < float(value) < math.inf:
+            return value
+        raise ConfigError(f"Batching.max_seconds must be a number above 0, not {value!r}.")
+    least = 0 if name in ("seed", "start_step") else 1
+    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not whole or not least <= int(value) < 2**63:
+        raise ConfigError(
+            f"Batching.{name} must be a whole number from {least} up to 2**63, not {value!r}."
+        )
+    return int(value)
+
+
+gin_names.expose(Batching, "Batching")

@@ -1,0 +1,66 @@
+"""Groups examples of like length, so that batches hold little padding."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_PADDING = 0.05
+"""A bucket grows until this share would be padding, were every row as long as its longest."""
+
+_FEW_BATCHES = 16
+
+
+@dataclass(frozen=True)
+class Buckets:
+    """Bucket `b` is `order[starts[b]:starts[b] + counts[b]]`, in batches of `batch_sizes[b]`."""
+
+    order: NDArray[np.int64]
+    starts: NDArray[np.int64]
+    counts: NDArray[np.int64]
+    batch_sizes: NDArray[np.int64]
+
+
+def make_buckets(
+    lengths: NDArray[Any], *, batch_size: int | None = None, max_length_sum: int = 0
+) -> Buckets:
+    """Cuts the examples, longest first, into buckets that end on whole batches where they can.
+
+    A batch has `batch_size` rows, or else as many as fit in `max_length_sum` when padded to the
+    bucket's longest, and never fewer than one.
+    """
+    # On 16-bit keys NumPy's stable sort is a radix sort, several times faster than on lengths.
+    longest = int(lengths.max())
+    shift = max(longest.bit_length() - 16, 0)
+    keys = ((longest >> shift) - (lengths >> shift)).astype(np.uint16)
+    order = np.argsort(keys, kind="stable").astype(np.int64, copy=False)
+    per_key = np.bincount(keys)
+    present = np.flatnonzero(per_key)
+    # A run is the examples of one key: equal in length to within 2**shift.
+    run_ends = np.cumsum(per_key[present])
+    run_lengths = ((longest >> shift) - present).astype(np.float64)
+    run_mass = np.cumsum(per_key[present] * run_lengths)
+
+    total, start, cuts = len(order), 0, []
+    while start < total:
+        run = int(run_ends.searchsorted(start, side="right"))
+        ends = run_ends[run:] - start
+        mass = run_mass[run:] - run_mass[run] + ends[0] * run_lengths[run]
+        tight = int(ends[np.count_nonzero(mass >= (1 - MAX_PADDING) * ends * run_lengths[run]) - 1])
+        if batch_size is not None:
+            size = batch_size
+            # In a small split, buckets of one batch would give the same batches in every epoch.
+            least = size * (2 if total < _FEW_BATCHES * size else 1)
+        else:
+            top = order[start : run_ends[run] if shift else start + 1]
+            size = max(max_length_sum // max(int(lengths[top].max()), 1), 1)
+            least = (size + 1) // 2
+        count = max(tight - tight % size if tight >= size else tight, least)
+        if start + tight == total:
+            count = tight
+        count = min(count, total - start)
+        cuts.append((start, count, min(size, count)))
+        start += count
+    starts, counts, sizes = np.array(cuts, np.int64).T
+    return Buckets(order, starts, counts, sizes)

@@ -1,0 +1,42 @@
+"""A split with a length, and any example by its index."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utterset.pipeline.view import View
+
+Example = dict[str, NDArray[Any]]
+
+
+class Examples(Sequence[Example]):
+    """Each item is a dict of NumPy arrays, by feature. Its index is a batch's `example_index`."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+
+    def __len__(self) -> int:
+        return len(self._view.stored)
+
+    @overload
+    def __getitem__(self, index: int) -> Example: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Example]: ...
+    def __getitem__(self, index: int | slice) -> Example | list[Example]:
+        if isinstance(index, slice):
+            return [self[i] for i in range(*index.indices(len(self)))]
+        batch = self._view.batch(np.array([self._row(index)]))
+        return {name: batch[name][0] for name in self._view.features}
+
+    def id(self, index: int) -> str:
+        """The example's id in its corpus, such as `fvmh0_sa1`."""
+        return self._view.stored.id(self._row(index))
+
+    def _row(self, index: int) -> int:
+        index = operator.index(index)
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"There is no example {index} in a split of {len(self)}.")
+        return index % len(self)

@@ -1,0 +1,110 @@
+"""Copies stored rows, once, into a padded array."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utterset.pipeline.buffers import BufferPool
+from utterset.store.reader import Rows, StoredFeature
+from utterset.store.shards import PCM_SCALE
+
+AUDIO_FORMATS = ("pcm_bytes", "waveform")
+
+_LONG_ROW = 512
+"""From about this many values a row, a copy per row beats indexing the whole batch at once."""
+
+
+class Padded(NamedTuple):
+    values: NDArray[Any]
+    lengths: NDArray[np.int32]
+
+
+class Spec(NamedTuple):
+    """An array's type, and its shape without the batch axis."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[int | None, ...]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a stored feature is to be handed out."""
+
+    pad_id: int = 0
+    eos_id: int | None = None
+    audio_format: str = "waveform"
+
+
+class FeatureGather:
+    """Gathers one feature. It may be called from several threads at once."""
+
+    def __init__(self, stored: StoredFeature, reading: Reading) -> None:
+        self.stored = stored
+        self.reading = reading
+        self._pool = BufferPool()
+        kind, shape = stored.column.kind, stored.column.shape
+        self.padding: Any = {"int": reading.pad_id, "bytes": b""}.get(kind, 0)
+        self._copy = _copy_values
+        if kind == "audio" and reading.audio_format == "pcm_bytes":
+            self.spec, self._copy = Spec(np.dtype(np.int32), (None, 2, 1)), _copy_pcm_bytes
+        elif kind == "audio":
+            self.spec, self._copy = Spec(np.dtype(np.float32), shape), _copy_waveform
+        elif kind == "int":
+            self.spec = Spec(np.dtype(np.int64 if stored.needs_int64 else np.int32), shape)
+        else:
+            self.spec = Spec(np.dtype(np.float32 if kind == "float" else object), shape)
+
+    def __call__(self, rows: Rows, shards: Rows, positions: Rows, limit: int = 0) -> Padded:
+        """The rows, which lie at `positions` of `shards`. A `limit` cuts them, and keeps an EOS."""
+        stored = self.stored
+        whole = stored.lengths[rows]
+        lengths = np.minimum(whole, limit) if limit else whole
+        width = int(lengths.max())
+        shape = (len(rows), width, *(n or 1 for n in self.spec.shape[1:]))
+        out = self._pool.empty(shape, self.spec.dtype)
+        flat = out.reshape(len(rows), -1)
+        short = stored.column.kind in ("int", "float") and flat.shape[1] < _LONG_ROW
+        if short and len(stored.parts) * 16 <= len(rows):
+            self._by_shard(flat, shards, positions, lengths * stored.item_size)
+        else:
+            sizes = (lengths * stored.item_size).tolist()
+            places = zip(flat, shards.tolist(), positions.tolist(), sizes, strict=True)
+            for target, shard, position, size in places:
+                target[self._copy(stored.row(shard, position)[:size], target) :] = self.padding
+        if limit and self.reading.eos_id is not None:
+            for i in np.flatnonzero(whole > limit):
+                if stored.row(shards[i], positions[i])[-1] == self.reading.eos_id:
+                    out[i, limit - 1] = self.reading.eos_id
+        return Padded(out if self.spec.shape else out.reshape(-1), lengths)
+
+    def _by_shard(
+        self, out: NDArray[Any], shards: Rows, positions: Rows, sizes: NDArray[Any]
+    ) -> None:
+        parts, steps = self.stored.parts, np.arange(out.shape[1])
+        for shard, (values, offsets) in enumerate(parts):
+            mine = slice(None) if len(parts) == 1 else np.flatnonzero(shards == shard)
+            if values.size:
+                out[mine] = values.take(offsets[positions[mine], None] + steps, mode="clip")
+        np.putmask(out, steps >= sizes[:, None], self.padding)
+
+
+def _copy_values(row: NDArray[Any], target: NDArray[Any]) -> int:
+    """Each `_copy` fills the start of `target`, and says how much of it."""
+    target[: row.size] = row
+    return row.size
+
+
+def _copy_waveform(row: NDArray[Any], target: NDArray[Any]) -> int:
+    samples = target[: row.size]
+    samples[:] = row
+    if row.dtype == np.int16:
+        samples *= PCM_SCALE
+    return row.size
+
+
+def _copy_pcm_bytes(row: NDArray[Any], target: NDArray[Any]) -> int:
+    if row.dtype != np.int16:
+        row = np.clip(np.rint(row / PCM_SCALE), -32768, 32767)
+    return _copy_values(row.astype("<i2", copy=False).view(np.uint8), target)

@@ -1,0 +1,121 @@
+"""The manifest: the one file that says which prepared data is current, and what shaped it."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from utterset.errors import DataError, StorageError
+
+FORMAT_VERSION = 1
+MANIFEST_FILE = "manifest.json"
+REBUILD = "Run prepare again with --overwrite."
+
+
+@dataclass(frozen=True)
+class Column:
+    """What a stored feature holds."""
+
+    kind: Literal["int", "float", "audio", "bytes"]
+    shape: tuple[int | None, ...] = (None,)
+    """Of one example. Only the first axis can be None, for any length."""
+    sample_rate: int | None = None
+
+    @property
+    def is_ragged(self) -> bool:
+        return self.shape[:1] == (None,)
+
+
+@dataclass(frozen=True)
+class Shard:
+    file: str
+    rows: int
+    size_bytes: int
+    crc32: int
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The encoder that a feature's ids were made with."""
+
+    encoder: str
+    fingerprint: str
+    folder: str | None
+    """Where its copy is. An encoder that is not registered has none."""
+    recipe: dict[str, Any] | None
+    """The untrained encoder's class and options, if `prepare` trained it."""
+    from_setting: bool
+    """Whether a setting chose it, and not the problem's class."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What the examples were read from."""
+
+    kind: Literal["samples", "records"]
+    path: str | None = None
+    content: str = ""
+    """A digest of the samples' ids and text, and of their audio files' sizes."""
+    stamp: str = ""
+    """A digest of the files' modification times."""
+    records: dict[str, dict[str, int]] | None = None
+    """For TFRecords: the number of examples, by split and file."""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    problem: str
+    generation: str
+    """The folder, beside the manifest, that holds the files."""
+    columns: dict[str, Column]
+    splits: dict[str, list[Shard]]
+    settings: dict[str, Any]
+    """Every setting that shaped the data."""
+    given: list[str]
+    """Those that were set, not left at their defaults. A later reader takes them over."""
+    vocabularies: dict[str, Vocabulary]
+    origin: Origin
+    summary: dict[str, Any]
+
+    def to_json(self) -> str:
+        return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=1) + "\n"
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        """The manifest in `folder`, or None if nothing is prepared there."""
+        path = folder / MANIFEST_FILE
+        try:
+            content = path.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise StorageError(f"{path} cannot be read: {error.strerror}.") from None
+        try:
+            fields = json.loads(content)
+            version = fields.pop("format_version")
+            if version == FORMAT_VERSION:
+                return cls._from_fields(fields)
+            if not version > FORMAT_VERSION:
+                raise ValueError(f"there is no format version {version}")
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise DataError(f"{path} is damaged ({error}). {REBUILD}") from None
+        raise DataError(
+            f"{path} has format version {version}, which is newer than this utterset reads "
+            f"({FORMAT_VERSION}). Upgrade utterset."
+        )
+
+    @classmethod
+    def _from_fields(cls, fields: dict[str, Any]) -> Self:
+        nested = {
+            "columns": {
+                name: Column(**{**column, "shape": tuple(column["shape"])})
+                for name, column in fields["columns"].items()
+            },
+            "splits": {
+                name: [Shard(**shard) for shard in shards]
+                for name, shards in fields["splits"].items()
+            },
+            "vocabularies": {n: Vocabulary(**v) for n, v in fields["vocabularies"].items()},
+            "origin": Origin(**fields["origin"]),
+        }
+        return cls(**{**fields, **nested})

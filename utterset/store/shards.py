@@ -1,0 +1,152 @@
+"""One shard: an uncompressed Arrow IPC file with one record batch, a list column per feature."""
+
+import os
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from utterset.errors import DataError
+from utterset.store.manifest import REBUILD, Column, Shard
+
+ID_COLUMN = "__id__"
+PCM_SCALE = np.float32(1 / 32768)
+MERGED_BYTES = 256 << 20
+
+_INTEGER_TYPES = (np.uint8, np.int8, np.uint16, np.int16, np.int32, np.int64)
+
+
+class Ragged(NamedTuple):
+    """Rows end to end: row `i` is `values[offsets[i]:offsets[i + 1]]`."""
+
+    values: Any
+    """A NumPy array, or an Arrow one for byte strings."""
+    offsets: NDArray[np.int64]
+
+    @classmethod
+    def from_lengths(cls, values: Any, lengths: Sequence[int] | NDArray[Any]) -> Self:
+        offsets = np.zeros(len(lengths) + 1, np.int64)
+        np.cumsum(lengths, out=offsets[1:])
+        return cls(values, offsets)
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[NDArray[Any]], column: Column) -> Self:
+        if column.kind == "audio" and any(row.dtype != np.int16 for row in rows):
+            rows = [row * PCM_SCALE if row.dtype == np.int16 else row for row in rows]
+        values = np.concatenate([row.reshape(-1) for row in rows])
+        return cls.from_lengths(values, [row.size for row in rows])
+
+
+class MappedShard(NamedTuple):
+    ids: Any
+    columns: dict[str, Ragged]
+    content: Any
+    """The whole file's bytes."""
+
+
+def write_shard(
+    path: Path, ids: Sequence[str], data: Mapping[str, Ragged], columns: Mapping[str, Column]
+) -> Shard:
+    """Writes the rows through to the disk, with integers in the narrowest type that holds them."""
+    arrays = {ID_COLUMN: pa.array(ids, pa.large_string())}
+    for name, column in columns.items():
+        values, offsets = data[name]
+        if column.kind == "int":
+            values = _narrowed(values)
+        items = pa.array(values, pa.large_binary() if column.kind == "bytes" else None)
+        arrays[name] = pa.LargeListArray.from_arrays(offsets, items)
+    batch = pa.record_batch(arrays)
+    with path.open("wb") as file:
+        with pa.ipc.new_file(file, batch.schema) as writer:
+            writer.write_batch(batch)
+        file.flush()
+        os.fsync(file.fileno())
+    content = _map(path)
+    return Shard(path.name, len(ids), content.size, zlib.crc32(content))
+
+
+def _narrowed(values: NDArray[Any]) -> NDArray[Any]:
+    low, high = int(values.min(initial=0)), int(values.max(initial=0))
+    fits = (t for t in _INTEGER_TYPES if np.iinfo(t).min <= low and high <= np.iinfo(t).max)
+    return values.astype(next(fits), copy=False)
+
+
+def _map(path: Path) -> Any:
+    # The buffer keeps the mapping alive, so thousands of shards hold no file descriptor.
+    with pa.memory_map(str(path)) as file:
+        return file.read_buffer()
+
+
+def map_shard(folder: Path, shard: Shard, columns: Mapping[str, Column]) -> MappedShard:
+    """Maps a shard into memory. It stays readable if the file is then deleted."""
+    path = folder / shard.file
+    try:
+        size = path.stat().st_size
+        if size != shard.size_bytes:
+            state = "cut off" if size < shard.size_bytes else "damaged"
+            raise DataError(
+                f"{path} is {state}: it has {size:,} bytes, not {shard.size_bytes:,}. {REBUILD}"
+            )
+        content = _map(path)
+        batch = pa.ipc.open_file(content).get_batch(0)
+        batch.validate()
+        data = {name: _ragged(batch[name], column) for name, column in columns.items()}
+        mapped = MappedShard(batch[ID_COLUMN], data, content)
+    except DataError:
+        raise
+    except FileNotFoundError:
+        raise DataError(f"The shard {path} is missing. {REBUILD}") from None
+    except PermissionError as error:
+        raise DataError(f"The shard {path} cannot be read: {error}.") from None
+    except (pa.ArrowException, OSError, KeyError, ValueError) as error:
+        raise DataError(f"{path} is damaged ({error}). {REBUILD}") from None
+    if batch.num_rows != shard.rows:
+        raise DataError(f"{path} has {batch.num_rows} examples, not {shard.rows}. {REBUILD}")
+    return mapped
+
+
+def _ragged(array: Any, column: Column) -> Ragged:
+    values = array.values if column.kind == "bytes" else _view(array.values)
+    return Ragged(values, _view(array.offsets))
+
+
+def _view(array: Any) -> NDArray[Any]:
+    # `to_numpy` would do, but it imports pandas where that is installed.
+    dtype = np.dtype("float32" if pa.types.is_float32(array.type) else str(array.type))
+    data = array.buffers()[1] or b""
+    return np.frombuffer(data, dtype, len(array), array.offset * dtype.itemsize)
+
+
+def merge_shards(folder: Path, shards: list[Shard], columns: Mapping[str, Column]) -> list[Shard]:
+    """Joins neighbouring shards of numbers up to `MERGED_BYTES`, keeping the rows' order.
+
+    Short rows are gathered one shard at a time, so text reads fastest from few shards.
+    """
+    groups: list[list[Shard]] = []
+    size = MERGED_BYTES
+    for shard in shards:
+        if size + shard.size_bytes > MERGED_BYTES:
+            groups.append([])
+            size = 0
+        groups[-1].append(shard)
+        size += shard.size_bytes
+    return [_merge(folder, group, columns) if len(group) > 1 else group[0] for group in groups]
+
+
+def _merge(folder: Path, shards: list[Shard], columns: Mapping[str, Column]) -> Shard:
+    parts = [map_shard(folder, shard, columns) for shard in shards]
+    data = {
+        name: Ragged.from_lengths(
+            np.concatenate([part.columns[name].values for part in parts]),
+            np.concatenate([np.diff(part.columns[name].offsets) for part in parts]),
+        )
+        for name in columns
+    }
+    ids = pa.concat_arrays([part.ids for part in parts])
+    for shard in shards:
+        (folder / shard.file).unlink()
+    return write_shard(folder / shards[0].file, ids, data, columns)

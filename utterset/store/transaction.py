@@ -1,0 +1,111 @@
+"""Replaces a problem's prepared data all at once, or not at all.
+
+New files go into a folder of their own, a generation. Renaming the manifest into place makes it
+the current one. Only then are the others deleted; a reader that has mapped them reads on.
+"""
+
+import errno
+import logging
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+
+from utterset.errors import DataError, StorageError, UttersetError
+from utterset.store.manifest import MANIFEST_FILE, Manifest
+
+_GENERATION = re.compile(r"data-[0-9a-f]{12}")
+_FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+_log = logging.getLogger(__name__)
+
+
+class Transaction:
+    """A generation in the making."""
+
+    def __init__(self, folder: Path) -> None:
+        self.generation = f"data-{secrets.token_hex(6)}"
+        self.files = folder / self.generation
+        self.scratch = self.files / "scratch"
+        self.scratch.mkdir(parents=True)
+
+    def commit(self, manifest: Manifest) -> None:
+        shutil.rmtree(self.scratch)
+        draft = self.files / MANIFEST_FILE
+        draft.write_text(manifest.to_json(), encoding="utf-8")
+        for path in [*self.files.rglob("*"), self.files]:
+            _sync(path)
+        draft.replace(self.files.parent / MANIFEST_FILE)
+        _sync(self.files.parent)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Holds the right to write in `folder`. The system takes it back if the process dies."""
+    lock = filelock.FileLock(folder / "lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            _log.warning("Another prepare is writing %s. Waiting for it.", folder)
+            lock.acquire()
+    except OSError as error:
+        raise _storage_error(folder, error) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def transaction(folder: Path) -> Iterator[Transaction]:
+    """Yields a new generation, which is deleted again unless it was committed."""
+    with locked(folder):
+        _sweep(folder)
+        made = None
+        try:
+            made = Transaction(folder)
+            yield made
+        except OSError as error:
+            ours = made is None or error.errno in _FULL
+            if ours and not isinstance(error, UttersetError):
+                raise _storage_error(folder, error) from None
+            raise
+        finally:
+            if made is not None and made.scratch.exists():
+                shutil.rmtree(made.files, ignore_errors=True)
+            _sweep(folder)
+
+
+def _storage_error(folder: Path, error: OSError) -> StorageError:
+    advice = "Free some space" if error.errno in _FULL else "Check the path and its permissions"
+    failure = StorageError(
+        f"Cannot write to {folder}: {error.strerror or error}. Data prepared earlier is "
+        f"untouched. {advice}, or choose another data_dir."
+    )
+    failure.errno = error.errno
+    return failure
+
+
+def _sweep(folder: Path) -> None:
+    """Deletes every generation but the current one, those of killed runs included."""
+    try:
+        manifest = Manifest.read(folder)
+    except DataError:
+        return  # It may be a newer release's, and we cannot tell which files it needs.
+    for path in folder.iterdir():
+        if _GENERATION.fullmatch(path.name) and (not manifest or path.name != manifest.generation):
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
