@@ -1,0 +1,160 @@
+"""The files of a source, whether it is a folder, a file, an archive or T2T's prefix."""
+
+import os
+import re
+import shutil
+import tempfile
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from utterset.errors import DataError, NotFoundError, StorageError
+from utterset.sources.archives import bare_name, is_archive, unpack
+from utterset.sources.sample import SPLITS
+
+NOT_UTF8 = re.compile("[\ud800-\udfff]")
+"""Finds what `read_text` puts for bytes that are not UTF-8."""
+
+
+@dataclass(frozen=True, slots=True)
+class Corpus:
+    """Files to read, and never to write."""
+
+    source: Path
+    """As the user named it."""
+    root: Path
+    """The folder that holds the files."""
+    files: tuple[Path, ...]
+    """Every file but hidden ones, in an order that is the same on every system."""
+    is_one_file: bool = False
+    """Whether the user named this very file, so that its name need not say what it is."""
+    unpacked: Path | None = None
+    """The scratch path that stands for the archive."""
+
+    def describe(self, text: str) -> str:
+        """`text`, with each scratch path rewritten as `<archive>/<member>`."""
+        if self.unpacked is None:
+            return text
+        text = text.replace(str(self.unpacked), str(self.source))
+        # A manifest in an archive can name a path beside the members, too.
+        return text.replace(str(self.root.parent), str(self.source.parent))
+
+    def place(self, path: Path, line: int | None = None) -> str:
+        """`file` or `file:line`, as the user knows the file."""
+        return self.describe(str(path)) + ("" if line is None else f":{line}")
+
+    def name(self, path: Path) -> str:
+        """The path within the corpus, which does not depend on where the corpus lies."""
+        return portable(path.relative_to(self.root).as_posix())
+
+    def listing(self, paths: Sequence[Path]) -> str:
+        """The first few names, for a message."""
+        more = f" and {len(paths) - 3:,} more" if len(paths) > 3 else ""
+        return ", ".join(self.name(path) for path in paths[:3]) + more
+
+    def nothing_found(self, what: str, looked_for: str) -> NotFoundError:
+        """The error for a source in which a reader finds no `what`."""
+        held = self.listing(self.files) or "no files"
+        return NotFoundError(
+            f"No {what} found in {self.source}. Looked for {looked_for}; the source holds {held}. "
+            "Check that --source names the corpus."
+        )
+
+
+def open_corpus(source: str | os.PathLike[str], scratch: Path) -> Corpus:
+    """Lists a source's files. An archive is unpacked under `scratch`, which the caller removes."""
+    if not os.fspath(source):
+        raise NotFoundError("The source is empty. Give a folder, file or archive with --source.")
+    named = Path(source)
+    path = Path(os.path.expanduser(named))  # noqa: PTH111 (pathlib raises for an unknown user)
+    try:
+        if path.is_dir():
+            root = path.resolve()
+            return Corpus(named, root, _files_under(root))
+        if path.is_file():
+            if is_archive(path):
+                return _open_archive(path, scratch)
+            root = path.parent.resolve()
+            return Corpus(named, root, (root / path.name,), is_one_file=True)
+        root = Path(os.path.realpath(path.parent))
+        prefixed = [root / f"{path.name}_{split}.trees" for split in SPLITS]
+        if files := tuple(file for file in prefixed if file.is_file()):
+            return Corpus(named, root, files)
+    except StorageError:
+        raise
+    except OSError as error:
+        raise StorageError(
+            f"{error.filename or named} cannot be used: {error.strerror}. "
+            "Check the path and its permissions."
+        ) from error
+    raise NotFoundError(
+        f"The source {named} is not there: it is no folder, file or archive, and there is no "
+        f"{named}_train.trees. Check the path given as --source."
+    )
+
+
+def _open_archive(archive: Path, scratch: Path) -> Corpus:
+    Path(scratch).mkdir(parents=True, exist_ok=True)
+    own = Path(tempfile.mkdtemp(prefix="unpacked-", dir=scratch)).resolve()
+    # A reader may take a speaker from the name of the root, so that name must not be random.
+    root = own / bare_name(archive)
+    try:
+        root.mkdir()
+        unpacked = unpack(archive, root)
+    except BaseException:
+        shutil.rmtree(own, ignore_errors=True)
+        raise
+    return Corpus(archive, root, _files_under(root), unpacked != root, unpacked)
+
+
+def _files_under(root: Path) -> tuple[Path, ...]:
+    return tuple(sorted(_walk(root), key=lambda path: (portable(str(path)).lower(), str(path))))
+
+
+def _walk(root: Path) -> Iterator[Path]:
+    """Follows links to folders, but enters no folder twice, and none above the root."""
+    seen = set(root.parents)
+    real, linked = [root], list[Path]()
+    while real or linked:
+        # Links wait, so that a folder with two names is listed under its own.
+        folder = real.pop() if real else linked.pop(0)
+        if (resolved := folder.resolve()) in seen:
+            continue
+        seen.add(resolved)
+        for path in sorted(folder.iterdir()):
+            if path.name.startswith(".") or path.name in ("__MACOSX", "lost+found"):
+                continue
+            if path.is_dir():
+                (linked if path.is_symlink() else real).append(path)
+            elif path.is_file() or not path.exists():  # A broken link is the reader's to report.
+                yield path
+
+
+def portable(name: str) -> str:
+    """A file name as valid Unicode, with accents composed, which macOS keeps apart."""
+    if name.isascii():
+        return name
+    return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
+
+
+def read_text(path: Path, limit: int = -1) -> str:
+    """A UTF-8 file, or its first `limit` characters, with `\\n` for every kind of line end.
+
+    A bad byte spoils only its own example: see `NOT_UTF8`. A file that cannot be read at all is
+    a DataError, worded as a Fault's reason.
+    """
+    try:
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            text = file.read(limit)
+    except OSError as error:
+        raise DataError(f"the file cannot be read ({error.strerror}).") from error
+    if "\0" in text[:16]:
+        raise DataError("the file is UTF-16 or binary: save it as UTF-8 text.")
+    # Files that were joined with `cat` keep a byte-order mark at each seam.
+    return text.replace("\n\ufeff", "\n")
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 tree`, `3,914 trees`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
