@@ -1,1 +1,29 @@
-"""."""
+"""Text to ids and back. Importing this registers every built-in encoder."""
+
+from utterset.encoders.aggregate import AggregateEncoder
+from utterset.encoders.base import Encoder
+from utterset.encoders.bpe_encoder import BpeEncoder
+from utterset.encoders.char_tokenizer import CharTokenizer
+from utterset.encoders.label_encoder import LabelEncoder
+from utterset.encoders.sentencepiece_encoder import SentencePieceEncoder
+from utterset.encoders.text_encoder import (
+    ByteTextEncoder,
+    ClassLabelEncoder,
+    SubwordTextEncoder,
+    TextEncoder,
+    TokenTextEncoder,
+)
+
+__all__ = [
+    "AggregateEncoder",
+    "BpeEncoder",
+    "ByteTextEncoder",
+    "CharTokenizer",
+    "ClassLabelEncoder",
+    "Encoder",
+    "LabelEncoder",
+    "SentencePieceEncoder",
+    "SubwordTextEncoder",
+    "TextEncoder",
+    "TokenTextEncoder",
+]

@@ -4,7 +4,7 @@ import json
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +13,7 @@ import numpy as np
 from utterset import registry
 from utterset.encoders.base import EncodedBatch, Encoder, Ids
 from utterset.encoders.checks import id_list
+from utterset.encoders.rows import to_lists
 from utterset.encoders.spans import Text, join_spans, read_spans, row_langs
 from utterset.errors import ConfigError, DataError, UnknownNameError, UttersetError
 
@@ -84,9 +85,14 @@ class AggregateEncoder(Encoder):
         self, texts: Sequence[Text], langs: Sequence[str | None] | str | None = None
     ) -> list[list[int]]:
         """`langs` is one language for all the texts, or one for each."""
-        batch = self.encode_arrays(texts, langs)
-        ids = batch.ids.tolist()
-        return [ids[start:end] for start, end in pairwise([0, *batch.lengths.cumsum().tolist()])]
+        return to_lists(self.encode_arrays(texts, langs))
+
+    def __call__(self, text: Any, lang: Any = None) -> Any:
+        """Encodes a string or a list of spans as one text, and any other list as a batch."""
+        is_spans = isinstance(text, list | tuple) and text and isinstance(text[0], Mapping)
+        if isinstance(text, str) or is_spans:
+            return self.encode(text, lang)
+        return self.encode_batch(text, lang)
 
     def encode_arrays(
         self, texts: Sequence[Text], langs: Sequence[str | None] | str | None = None

@@ -1,13 +1,16 @@
 """Checks of texts, ids and settings, so that the encoders refuse them in the same words."""
 
+import logging
 import operator
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from utterset.encoders.base import Ids
-from utterset.errors import ConfigError, DataError
+from utterset.errors import ConfigError, DataError, UnknownNameError
+
+_log = logging.getLogger(__name__)
 
 
 def check_texts(owner: object, texts: Sequence[object]) -> None:
@@ -20,6 +23,16 @@ def check_texts(owner: object, texts: Sequence[object]) -> None:
     for text in texts:
         if not isinstance(text, str):
             raise DataError(f"{name} encodes strings, not {reprlib.repr(text)}.")
+
+
+def each_text(owner: object, texts: Iterable[str]) -> Iterator[str]:
+    """Yields training texts, checking each as it comes, since they can be read only once."""
+    if isinstance(texts, str):
+        check_texts(owner, texts)
+    for text in texts:
+        if not isinstance(text, str):
+            check_texts(owner, [text])
+        yield text
 
 
 def check_utf8(owner: object, texts: Sequence[str]) -> None:
@@ -51,6 +64,26 @@ def id_list(owner: object, ids: Ids, vocab_size: int | None = None) -> list[int]
             f"{name} has the ids 0 to {vocab_size - 1}, but position {place} holds {row[place]}."
         )
     return row
+
+
+def look_up_tokens(owner: object, ids: Mapping[str, int], tokens: Iterable[str]) -> list[int]:
+    """The id of each piece, all of which must be in `ids`."""
+    try:
+        return [ids[token] for token in tokens]
+    except KeyError as error:
+        raise UnknownNameError(
+            f"{type(owner).__name__} has no piece {error}. To split a text, use encode."
+        ) from None
+
+
+def warn_if_unfilled(wanted: int | None, reached: int) -> None:
+    """Says so when training gave fewer ids than were asked for."""
+    if wanted is not None and reached < wanted:
+        _log.warning(
+            "The text cannot fill a vocabulary of %d, so it has the largest possible size, %d.",
+            wanted,
+            reached,
+        )
 
 
 def check_size(vocab_size: object) -> None:

@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from utterset.encoders.aggregate import AggregateEncoder
 from utterset.encoders.base import EncodedBatch, Encoder, Ids
+from utterset.encoders.char_tokenizer import CharTokenizer
 from utterset.encoders.checks import id_list
+from utterset.encoders.rows import framed
 from utterset.encoders.spans import Text, join_spans, read_spans, row_langs
 from utterset.errors import ConfigError
 
@@ -86,7 +86,12 @@ class TranscriptEncoder:
             batch = self.encoder.encode_arrays([self._spans(text, lang) for text, lang in rows])
         else:
             batch = self.encoder.encode_arrays([self._string(text) for text in texts])
-        return _framed(batch, self.bos_id, self.eos_id)
+        bos, eos = self.bos_id, self.eos_id
+        if isinstance(self.encoder, CharTokenizer):
+            # It can be set to add these itself, and a model must not see them twice.
+            bos = None if self.encoder.special_token_to_prepend == "bos" else bos
+            eos = None if self.encoder.special_token_to_append == "eos" else eos
+        return framed(batch, bos, eos)
 
     def decode(self, ids: Ids) -> str:
         """The text of a row, without its BOS, its EOS and the padding at its end.
@@ -102,7 +107,7 @@ class TranscriptEncoder:
             end -= 1
         if end and row[end - 1] == eos:
             end -= 1
-        elif pad not in (special.get("pad"), bos, eos):
+        elif end < len(row) and pad not in (bos, eos) and self._pad_is_symbol():
             end = len(row)
         start = 1 if row and row[0] == bos else 0
         return self.encoder.decode(row[start:end])
@@ -115,6 +120,10 @@ class TranscriptEncoder:
             return self.encoder.train(self._spans(text, lang) for text, lang in texts_with_langs)
         return self.encoder.train(self._string(text) for text, _ in texts_with_langs)
 
+    def _pad_is_symbol(self) -> bool:
+        # NeMo's configs name id 0 for padding even where label 0 is a letter.
+        return "pad" not in self.encoder.special_ids or len(self.encoder.decode([self.pad_id])) == 1
+
     def _string(self, text: Text) -> str:
         if not isinstance(text, str):
             text = join_spans(string for string, _ in read_spans(text, None))
@@ -125,20 +134,3 @@ class TranscriptEncoder:
             {"str": self._string(string), "lang": language}
             for string, language in read_spans(text, lang or self.lang)
         ]
-
-
-def _framed(batch: EncodedBatch, bos: int | None, eos: int | None) -> EncodedBatch:
-    """The batch with `bos` before each row and `eos` after it."""
-    added = (bos is not None) + (eos is not None)
-    if not added:
-        return batch
-    lengths = batch.lengths + np.int32(added)
-    ends = lengths.cumsum()
-    ids = np.empty(len(batch.ids) + added * len(lengths), np.int32)
-    is_text = np.ones(len(ids), np.bool_)
-    for mark, places in ((bos, ends - lengths), (eos, ends - 1)):
-        if mark is not None:
-            ids[places] = mark
-            is_text[places] = False
-    ids[is_text] = batch.ids
-    return batch._replace(ids=ids, lengths=lengths)

@@ -1,10 +1,26 @@
 """Reads vocabulary files the same way, whichever system saved them."""
 
 import codecs
+import json
 import os
 from pathlib import Path
+from typing import Any
 
-from utterset.errors import DataError, NotFoundError, StorageError
+from utterset.errors import ConfigError, DataError, NotFoundError, StorageError
+
+
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    """The content of a vocabulary file."""
+    if not isinstance(path, str | os.PathLike):
+        raise ConfigError(f"A vocabulary file is named by its path, not by {path!r}.")
+    try:
+        return Path(path).read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        raise NotFoundError(f"There is no vocabulary file at {path}.") from None
+    except IsADirectoryError:
+        raise NotFoundError(f"{path} is a folder. Name the vocabulary file itself.") from None
+    except OSError as error:
+        raise StorageError(f"{path} cannot be read: {error.strerror}.") from None
 
 
 def read_lines(path: str | os.PathLike[str]) -> list[str]:
@@ -13,22 +29,30 @@ def read_lines(path: str | os.PathLike[str]) -> list[str]:
     A byte-order mark, CRLF and a missing last newline change nothing. Only a newline ends a line,
     since form feeds, U+2028 and the like can be pieces of a vocabulary.
     """
+    lines = _read_text(path).split("\n")
+    if not lines[-1]:
+        lines.pop()
+    return [line.removesuffix("\r") for line in lines]
+
+
+def read_json(path: str | os.PathLike[str]) -> Any:
+    """The value in a UTF-8 JSON file, with or without a byte-order mark."""
     try:
-        content = Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)
-    except (FileNotFoundError, NotADirectoryError):
-        raise NotFoundError(f"There is no vocabulary file at {path}.") from None
-    except IsADirectoryError:
-        raise NotFoundError(f"{path} is a folder. Name the vocabulary file itself.") from None
-    except OSError as error:
-        raise StorageError(f"{path} cannot be read: {error.strerror}.") from None
+        return json.loads(_read_text(path))
+    except json.JSONDecodeError as error:
+        raise DataError(
+            f"{path}:{error.lineno}: this is not JSON at column {error.colno} ({error.msg}). "
+            "Mend the file, or fetch it again."
+        ) from None
+
+
+def _read_text(path: str | os.PathLike[str]) -> str:
+    content = read_bytes(path).removeprefix(codecs.BOM_UTF8)
     try:
-        lines = content.decode().split("\n")
+        return content.decode()
     except UnicodeDecodeError as error:
         number = content.count(b"\n", 0, error.start) + 1
         raise DataError(
             f"{path}:{number}: byte 0x{content[error.start]:02x} is not UTF-8. "
             "Save the file as UTF-8."
         ) from None
-    if not lines[-1]:
-        lines.pop()
-    return [line.removesuffix("\r") for line in lines]

@@ -1,0 +1,63 @@
+"""Small vocabularies and texts that the encoders' tests share."""
+
+import functools
+import json
+from pathlib import Path
+
+import pytest
+
+SENTENCES = [
+    "the quick brown fox jumps over the lazy dog",
+    "she had your dark suit in greasy wash water all year",
+    "don't ask me to carry an oily rag like that",
+    "the cat and the dog sat on the mat",
+    "pack my box with five dozen liquor jugs",
+]
+MERGES = [("t", "h"), ("th", "e"), ("Ġ", "the"), ("a", "t"), ("c", "at"), ("Ġ", "cat"), ("#", "#")]
+MERGES += [("a", "a"), ("aa", "aa")]
+
+
+def byte_pieces():
+    """The 256 characters that stand for bytes in GPT-2's files, in the order of the bytes."""
+    spare = iter(range(256, 512))
+    hidden = {*range(33), *range(127, 161), 173}
+    return [chr(next(spare) if byte in hidden else byte) for byte in range(256)]
+
+
+def write_bpe(folder, without=()):
+    """Writes a small `vocab.json` and `merges.txt`, and gives their paths."""
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", *byte_pieces(), *map("".join, MERGES), "<mask>"]
+    vocab = {piece: i for i, piece in enumerate(p for p in pieces if p not in without)}
+    folder.mkdir(parents=True, exist_ok=True)
+    vocab_file, merges_file = folder / "vocab.json", folder / "merges.txt"
+    vocab_file.write_text(json.dumps(vocab, indent=0, ensure_ascii=False) + "\n", "utf-8")
+    lines = ["#version: 0.2", *map(" ".join, MERGES)]
+    merges_file.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+    return vocab_file, merges_file
+
+
+def save_as_on_windows(path):
+    """Gives the file a byte-order mark and CRLF, and takes its last newline."""
+    content = path.read_bytes().removesuffix(b"\n").replace(b"\n", b"\r\n")
+    path.write_bytes(b"\xef\xbb\xbf" + content)
+
+
+def json_lines(path):
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+@functools.cache
+def udhr_lines(corpora):
+    """Every line of the 388 translations, with any carriage return left in it."""
+    files = sorted((corpora / "udhr").glob("*.txt"))
+    assert len(files) == 388
+    return [line for file in files for line in file.read_bytes().decode().split("\n")]
+
+
+def hub_file(model, name):
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        return Path(hf_hub_download(model, name))
+    except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError, OSError) as error:
+        pytest.skip(f"{model} cannot be fetched from the hub: {error}")
