@@ -88,12 +88,12 @@ def short_names(paths: Iterable[Path]) -> dict[Path, str]:
     Files that differ only in their endings keep them.
     """
     left = list(dict.fromkeys(paths))
-    stems = {path: str(path).removesuffix(path.suffix) for path in left}
-    twins = Counter(stems.values())
-    parts = {
-        path: (*path.parts[:-1], path.stem) if twins[stems[path]] == 1 else path.parts
-        for path in left
-    }
+    # The folders that all share would tie a name to where the corpus lies.
+    shared = len(Path(os.path.commonpath(left)).parts) if len(left) > 1 else -1
+    whole = {path: path.parts[shared:] for path in left}
+    stems = {path: (*whole[path][:-1], path.stem) for path in left}
+    twins = Counter([*stems.values(), *whole.values()])
+    parts = {path: stem if twins[stem] == 1 else whole[path] for path, stem in stems.items()}
     names: dict[Path, str] = {}
     length = 0
     while left:

@@ -48,12 +48,15 @@ def read_manifest(corpus: Corpus) -> Samples:
     items = yield from _without_copies(corpus, {path: read[path] for path in order}, stated)
     lines = [item for item in items if isinstance(item, _Line)]
     names = short_names(line.clip.path for line in lines)
-    by_name: dict[str, str] = {}
-    if not stated:
-        # By file, so that no recording has some of its clips on each side.
-        by_name, note = fixed_split(sorted(names.values()), "audio file")
+    if stated:
+        splits = [stated[line.manifest] for line in lines]
+    else:
+        # By file, so that no recording has clips on both sides, unless there is only one.
+        by_clip = len(names) == 1 and any(line.clip.offset_seconds for line in lines)
+        units = [(names[x.clip.path], x.clip.offset_seconds if by_clip else 0) for x in lines]
+        by_unit, note = fixed_split(sorted(units), "clip" if by_clip else "audio file")
+        splits = [by_unit[unit] for unit in units]
         yield note
-    splits = [stated.get(line.manifest) or by_name[names[line.clip.path]] for line in lines]
     yield from _repeats(lines, splits)
     ids_and_splits = zip(_ids(lines, names), splits, strict=True)
     for item in items:
