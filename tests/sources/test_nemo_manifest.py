@@ -1,0 +1,129 @@
+import json
+import re
+import shutil
+from collections import Counter
+
+import pytest
+from sources.made_up import read, write
+
+from utterset.audio.clip import Clip, read_clip
+from utterset.errors import NotFoundError
+from utterset.sources.nemo_manifest import read_manifest
+
+AUDIO = dict.fromkeys(["a.wav", "b.wav", "c.wav"], "")
+
+
+def line(name="a", text="yes", **more):
+    row = {"audio_filepath": f"{name}.wav", "text": text, **more}
+    return json.dumps(row, ensure_ascii=False) + "\n"
+
+
+def test_an4_gives_each_utterance_once(corpora):
+    result = read(read_manifest, corpora / "an4")
+    assert (Counter(result.splits.values()), result.faults) == ({"train": 317, "test": 130}, [])
+    assert "Passed over 130 lines of moved_test_manifest.json" in result.notes
+    seconds = sum(len(read_clip(clip, 16000)) for clip in result.field("inputs")) / 16000
+    assert seconds == pytest.approx(sum(c.duration_seconds for c in result.field("inputs")), 1e-3)
+
+
+def test_the_moved_an4_manifest_reads_as_the_other(corpora):
+    moved = read(read_manifest, corpora / "an4/moved_test_manifest.json")
+    plain = read(read_manifest, corpora / "an4/test_manifest.jsonl")
+    assert (moved.content, moved.field("inputs")) == (plain.content, plain.field("inputs"))
+    assert Counter(moved.splits.values()) == {"train": 117, "dev": 13}
+    assert "130 audio paths not found as written" in moved.notes
+
+
+def test_the_fields_of_a_line(tmp_path):
+    spans = [{"str": "yes", "lang": "en"}, {"str": "sí", "lang": "es"}]
+    text = line("a", " x\u2028y", offset=1.5, duration="2", lang="en", speaker=3) + "\n"
+    write(tmp_path, AUDIO | {"m.txt": text + line("b", spans, offset=None, duration=None)})
+    first, second = read(read_manifest, tmp_path / "m.txt").samples
+    assert first.fields == {"inputs": Clip(tmp_path / "a.wav", 1.5, 2.0), "targets": " x\u2028y"}
+    assert (first.id, first.lang) == ("a@1.5", "en")
+    assert second.fields == {"inputs": Clip(tmp_path / "b.wav"), "targets": spans}
+    assert (second.id, second.lang, second.place) == ("b", None, f"{tmp_path}/m.txt:3")
+
+
+def test_the_fixed_split_keeps_a_recording_together_in_any_line_order(tmp_path):
+    lines = [line(name, offset=offset, duration=1) for name in "ab" for offset in (0, 1)]
+    for order in (lines, lines[::-1]):
+        result = read(read_manifest, write(tmp_path, AUDIO | {"m.json": "".join(order)}))
+        assert result.splits == {"a": "dev", "a@1.0": "dev", "b": "train", "b@1.0": "train"}
+
+
+def test_one_long_recording_is_split_by_clip(tmp_path):
+    text = "".join(line(offset=offset, duration=1) for offset in (2, 0, 1, 0))
+    result = read(read_manifest, write(tmp_path, AUDIO | {"m.json": text}))
+    assert result.splits == {"a@2.0": "train", "a": "dev", "a@1.0": "train", "a#2": "dev"}
+    assert "by clip" in result.notes
+
+
+def test_repeats_are_kept_and_noted(tmp_path):
+    write(tmp_path, AUDIO | {"train.json": line() * 2 + line("b"), "val.json": line("b")})
+    result = read(read_manifest, tmp_path)
+    assert result.splits == {"a": "train", "a#2": "train", "b": "train", "b#2": "dev"}
+    assert "repeated within train" in result.notes
+    assert "repeated in both dev and train" in result.notes
+
+
+def test_how_and_where_the_corpus_is_kept_changes_nothing(tmp_path):
+    manifests = {"train.json": line("a", "é") + line("b"), "dev.json": line("c")}
+    plain = read(read_manifest, write(tmp_path / "plain", AUDIO | manifests))
+    windows = {name: "\ufeff" + text.replace("\n", "\r\n") for name, text in manifests.items()}
+    others = {"._train.json": b"\0\5\x16\7", "config.json": "{}"}
+    folder = write(tmp_path / "mes données" / "test", AUDIO | windows | others)
+    for source in (folder, shutil.make_archive(tmp_path / "c", "xztar", folder.parent)):
+        result = read(read_manifest, source, scratch=tmp_path / "scratch")
+        assert (result.content, result.faults) == (plain.content, [])
+        assert "config.json" in result.notes
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        ('{"audio_filepath": "a.wav", "te\n', "not one JSON object"),
+        ("[1]\n", "not a JSON object"),
+        ("[" * 100_000 + "\n", "too large"),
+        ('{"audio_filepath": "a.wav", "sentence": "x"}\n', "no \"text\".*'sentence'"),
+        ('{"text": "x"}\n', 'no "audio_filepath"'),
+        ('{"audio_filepath": ["a.wav"], "text": "x"}\n', "one file"),
+        ('{"audio_filepath": "a.wav", "text": "\\ud83d"}\n', "surrogate"),
+        (line(text="caf\udce9"), "not UTF-8"),
+        (line(text=" "), "transcript is missing"),
+        (line(text=7), '"text" must be'),
+        (line(text=[{"lang": "en"}]), '"text" must be'),
+        (line(lang=1), '"lang" must be'),
+        (line(offset=-1), '"offset" must be'),
+        (line(duration=0), '"duration" must be'),
+        (line(duration=True), '"duration" must be'),
+        (line(duration="1,5"), '"duration" must be'),
+        (line(duration=float("nan")), '"duration" must be'),
+        (line("gone"), "no audio file .*gone.wav"),
+        (line("x" * 5000), "no audio file"),
+        (line("s3://bucket/a"), "remote address"),
+    ],
+    ids=lambda value: ascii(value[:40]),
+)
+def test_a_bad_line_is_a_fault_and_reading_goes_on(tmp_path, bad, cause):
+    text = (line("b") + bad + line("c")).encode(errors="surrogateescape")
+    result = read(read_manifest, write(tmp_path, AUDIO | {"m.json": text}))
+    [fault] = result.faults
+    assert fault.place == f"{tmp_path}/m.json:2"
+    assert re.search(cause, fault.reason)
+    assert list(result.splits) == ["b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [(f"[\n{line()}]\n", "JSON array"), (line().encode("utf-16"), "UTF-16")]
+)
+def test_a_file_in_another_form_is_one_fault(tmp_path, content, cause):
+    result = read(read_manifest, write(tmp_path, AUDIO | {"m.json": content}))
+    assert [cause in fault.reason for fault in result.faults] == [True]
+
+
+@pytest.mark.parametrize("source", [".", "empty.json", "a.wav"])
+def test_a_source_without_a_manifest_is_an_error(tmp_path, source):
+    write(tmp_path, {"empty.json": "", "a.wav": b"RIFF\0\0\0\0WAVE"})
+    with pytest.raises(NotFoundError, match="audio_filepath"):
+        read(read_manifest, tmp_path / source)
