@@ -161,7 +161,7 @@ class SubwordBuilder:
             else:
                 high = threshold - 1
         if max(sizes) < target_size:
-            message = "The text cannot fill a vocabulary of %d pieces. The largest possible has %d."
+            message = "The text cannot fill a vocabulary of %d pieces. The largest found has %d."
             _log.warning(message, target_size, best.size)
         elif min(sizes) > target_size:
             message = "The text needs more than %d pieces. The smallest vocabulary found has %d."
