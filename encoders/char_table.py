@@ -1,5 +1,7 @@
 """Looks up the characters of a whole batch at once."""
 
+import logging
+import multiprocessing
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -10,6 +12,7 @@ from utterset.encoders.rows import without
 
 NO_ID = -1
 _NO_BYTE = 255
+_log = logging.getLogger(__name__)
 
 
 class CharTable:
@@ -17,6 +20,7 @@ class CharTable:
 
     def __init__(self, ids: Mapping[str, int], unk_id: int = NO_ID) -> None:
         self._ids, self._unk_id = dict(ids), unk_id
+        self._reported: set[str] = set()
         codes = list(map(ord, ids))
         # The last entry stands for every higher code point.
         self._by_code = np.full(max([127, *codes]) + 2, unk_id, np.int32)
@@ -31,10 +35,10 @@ class CharTable:
         return [i for char in text if (i := get(char, unk_id)) != NO_ID]
 
     def encode_arrays(self, texts: Sequence[str]) -> EncodedBatch:
-        """Raises TypeError for an item that is no string."""
         joined = "".join(texts)
         lengths = np.fromiter(map(len, texts), np.int32, len(texts))
         if self._by_byte is not None and joined.isascii():
+            # On a byte a character, bytes.translate is much faster than NumPy's take.
             narrow = joined.encode().translate(self._by_byte)
             if _NO_BYTE not in narrow:
                 has_unknown = 0 <= self._unk_id < _NO_BYTE and self._unk_id in narrow
@@ -55,3 +59,17 @@ class CharTable:
         unknown = int(np.count_nonzero(batch.ids == self._unk_id)) if self._unk_id != NO_ID else 0
         batch = batch._replace(unknown=unknown, dropped=dropped)
         return without(batch, gone) if dropped else batch
+
+    def report_dropped(self, text: str, setting: str) -> None:
+        """Warns of each character of `text` that it lacks, the first time that it meets it."""
+        # Each worker would repeat the others. Their parent has the counts of `encode_arrays`.
+        if self._unk_id != NO_ID or multiprocessing.parent_process() is not None:
+            return
+        for char in sorted(set(text).difference(self._ids) - self._reported):
+            self._reported.add(char)
+            _log.warning(
+                "%r (U+%04X) is not in the vocabulary, and is dropped. Set %s to mark its place.",
+                char,
+                ord(char),
+                setting,
+            )

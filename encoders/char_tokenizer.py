@@ -1,9 +1,8 @@
 """One id a character, with NeMo's vocabulary file and method names."""
 
 import logging
-import multiprocessing
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -108,7 +107,6 @@ class CharTokenizer(Encoder):
         special = self.special_ids
         self._first = special.get(self.special_token_to_prepend or "")
         self._last = special.get(self.special_token_to_append or "")
-        self._reported: set[str] = set()
         single = {token: i for token, i in self._ids.items() if len(token) == 1}
         self._table = CharTable(single, special.get("unk", NO_ID))
 
@@ -137,9 +135,10 @@ class CharTokenizer(Encoder):
     def encode(self, text: str) -> list[int]:
         """The ids of `text`, between the tokens to prepend and to append, if those are set."""
         checks.check_texts(self, [text])
-        ids = self._trained_table().encode(text)
+        table = self._trained_table()
+        ids = table.encode(text)
         if len(ids) < len(text):
-            self._report_dropped(text)
+            table.report_dropped(text, "unk_token")
         if self._first is not None:
             ids.insert(0, self._first)
         if self._last is not None:
@@ -151,22 +150,11 @@ class CharTokenizer(Encoder):
 
     def encode_arrays(self, texts: Sequence[str]) -> EncodedBatch:
         checks.check_texts(self, texts)
-        batch = self._trained_table().encode_arrays(texts)
+        table = self._trained_table()
+        batch = table.encode_arrays(texts)
         if batch.dropped:
-            self._report_dropped("".join(texts))
+            table.report_dropped("".join(texts), "unk_token")
         return framed(batch, self._first, self._last)
-
-    def _report_dropped(self, text: str) -> None:
-        # Each worker would repeat the others. Their parent has the counts of encode_arrays.
-        if multiprocessing.parent_process() is not None:
-            return
-        for char in sorted(set(text).difference(self._ids, self._reported)):
-            self._reported.add(char)
-            _log.warning(
-                "%r (U+%04X) is not in the vocabulary, and is dropped. Set unk_token to mark it.",
-                char,
-                ord(char),
-            )
 
     def decode(self, ids: Ids) -> str:
         return "".join([self._texts[i] for i in checks.id_list(self, ids, self.vocab_size)])
@@ -209,7 +197,7 @@ class CharTokenizer(Encoder):
         trained._adopt(vocab.characters)
         return trained
 
-    def _learn(self, texts: Iterator[str]) -> CharVocab:
+    def _learn(self, texts: Iterable[str]) -> CharVocab:
         return char_vocab.learn_vocab(texts, self._specials, self._excluded, self._wanted_size)
 
     @classmethod

@@ -115,8 +115,13 @@ class LabelEncoder(Encoder):
             raise checks.untrained(self, "labels")
         checks.check_texts(self, texts)
         parsed = list(map(self._parsed, texts))
-        if not self._words:
-            return self._table.encode_arrays(parsed)
+        batch = self._with_words(parsed) if self._words else self._table.encode_arrays(parsed)
+        if batch.dropped:
+            spelt = (" ".join(w for w in t.split(" ") if w not in self._words) for t in parsed)
+            self._table.report_dropped("".join(spelt if self._words else parsed), "unk_index")
+        return batch
+
+    def _with_words(self, parsed: list[str]) -> EncodedBatch:
         ids = self._table.look_up("".join(parsed))
         start = 0
         for text in parsed:

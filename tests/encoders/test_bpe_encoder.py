@@ -83,7 +83,7 @@ def test_decoding_skips_special_ids_and_marks_a_cut_character(small):
 
 
 def test_a_lone_surrogate_and_a_pair_of_texts_are_refused(small):
-    with pytest.raises(DataError, match="character 1 is the lone surrogate U.D800"):
+    with pytest.raises(DataError, match=r"character 1 is the lone surrogate U\+D800"):
         small.encode_batch(["fine", "a\ud800"])
     with pytest.raises(DataError, match="lone surrogate"):
         small.encode("\udfff")

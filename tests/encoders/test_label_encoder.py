@@ -146,3 +146,10 @@ def test_a_lambda_encodes_but_cannot_be_saved(tmp_path):
     assert encoder.encode("ab") == [1]
     with pytest.raises(ConfigError, match="top level"):
         encoder.save(tmp_path)
+
+
+def test_each_character_that_vanishes_is_reported_once(caplog):
+    encoder = LabelEncoder(["a", " ", "<n>"], parser="base")
+    assert encoder(["ax <n>", "xxy"]) == [[0, 1, 2], []]
+    assert encoder("x") == []
+    assert [record.args[0] for record in caplog.records] == ["x", "y"]

@@ -49,7 +49,7 @@ def test_an_error_in_reading_the_texts_is_passed_on():
         yield "a"
         raise DataError("line 2 is bad")
 
-    with pytest.raises(DataError, match="^line 2 is bad$"):
+    with pytest.raises(DataError, match=r"^line 2 is bad$"):
         train(texts())
 
 
