@@ -12,6 +12,10 @@ MANIFEST_FILE = "manifest.json"
 REBUILD = "Run prepare again with --overwrite."
 
 
+class NewerFormatError(DataError):
+    """Data that a later release wrote. It is neither read nor replaced."""
+
+
 @dataclass(frozen=True)
 class Column:
     """What a stored feature holds."""
@@ -53,13 +57,18 @@ class Origin:
     """What the examples were read from."""
 
     kind: Literal["samples", "records"]
+    source: str | None = None
+    """As it was given."""
     path: str | None = None
+    """The source's absolute path."""
     content: str = ""
-    """A digest of the samples' ids and text, and of their audio files' sizes."""
+    """A digest of the samples' ids and text and their audio files' sizes, or of the records."""
     stamp: str = ""
     """A digest of the files' modification times."""
     records: dict[str, dict[str, int]] | None = None
     """For TFRecords: the number of examples, by split and file."""
+    reading_spec: str | None = None
+    """For TFRecords: a digest of the spec that parsed them, if that is a user's own."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +108,7 @@ class Manifest:
                 raise ValueError(f"there is no format version {version}")
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise DataError(f"{path} is damaged ({error}). {REBUILD}") from None
-        raise DataError(
+        raise NewerFormatError(
             f"{path} has format version {version}, which is newer than this utterset reads "
             f"({FORMAT_VERSION}). Upgrade utterset."
         )

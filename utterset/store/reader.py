@@ -84,6 +84,7 @@ class Store:
         self.manifest = manifest
         self.files = folder / manifest.generation
         self._splits: dict[str, StoredSplit] = {}
+        self._verified: set[str] = set()
 
     @classmethod
     def open(cls, folder: Path) -> Self | None:
@@ -96,14 +97,23 @@ class Store:
         return manifest is not None and manifest.generation == self.manifest.generation
 
     def split(self, name: str) -> StoredSplit:
-        if name not in self._splits:
-            split = StoredSplit(self.files, self.manifest.splits[name], self.manifest.columns)
-            if split.size_bytes <= VERIFIED_ON_OPEN_BYTES:
-                split.verify()
-            self._splits[name] = split
-        return self._splits[name]
+        # All are mapped at once, so that a reader keeps them when a `prepare` replaces the files.
+        self._splits = self._splits or self._map()
+        split = self._splits[name]
+        if name not in self._verified and split.size_bytes <= VERIFIED_ON_OPEN_BYTES:
+            split.verify()
+            self._verified.add(name)
+        return split
+
+    @property
+    def is_mapped(self) -> bool:
+        return bool(self._splits)
 
     def verify(self) -> None:
         """Checks the files as they are now, whatever was mapped before."""
-        for shards in self.manifest.splits.values():
-            StoredSplit(self.files, shards, self.manifest.columns).verify()
+        for split in self._map().values():
+            split.verify()
+
+    def _map(self) -> dict[str, StoredSplit]:
+        splits, columns = self.manifest.splits, self.manifest.columns
+        return {name: StoredSplit(self.files, shards, columns) for name, shards in splits.items()}

@@ -40,6 +40,11 @@ class Ragged(NamedTuple):
         values = np.concatenate([row.reshape(-1) for row in rows])
         return cls.from_lengths(values, [row.size for row in rows])
 
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        lengths = np.concatenate([np.diff(part.offsets) for part in parts])
+        return cls.from_lengths(np.concatenate([part.values for part in parts]), lengths)
+
 
 class MappedShard(NamedTuple):
     ids: Any
@@ -139,13 +144,7 @@ def merge_shards(folder: Path, shards: list[Shard], columns: Mapping[str, Column
 
 def _merge(folder: Path, shards: list[Shard], columns: Mapping[str, Column]) -> Shard:
     parts = [map_shard(folder, shard, columns) for shard in shards]
-    data = {
-        name: Ragged.from_lengths(
-            np.concatenate([part.columns[name].values for part in parts]),
-            np.concatenate([np.diff(part.columns[name].offsets) for part in parts]),
-        )
-        for name in columns
-    }
+    data = {name: Ragged.join([part.columns[name] for part in parts]) for name in columns}
     ids = pa.concat_arrays([part.ids for part in parts])
     for shard in shards:
         (folder / shard.file).unlink()

@@ -1,0 +1,1 @@
+"""From samples, or TFRecords, to shards."""

@@ -1,0 +1,178 @@
+"""Encodes tasks into shards."""
+
+import reprlib
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utterset.audio.clip import conform, read_clip
+from utterset.encoders.base import EncodedBatch
+from utterset.encoders.transcript import TranscriptEncoder
+from utterset.errors import DataError, UttersetError
+from utterset.preparing.faults import Faults
+from utterset.preparing.progress import progress
+from utterset.preparing.scan import Row, Task, Waveform
+from utterset.preparing.workers import run_tasks
+from utterset.sources.sample import SPLITS, Fault
+from utterset.store.manifest import Column, Shard
+from utterset.store.shards import Ragged, merge_shards, write_shard
+
+Counts = Counter[tuple[str, str]]
+"""By feature, and by `items`, `characters`, `unknown` or `dropped`."""
+
+# A user's own encoder refuses a text in whatever way comes to hand.
+_REFUSALS = (UttersetError, ValueError, LookupError)
+
+
+@dataclass
+class Built:
+    splits: dict[str, list[Shard]] = field(default_factory=dict)
+    counts: dict[str, Counts] = field(default_factory=lambda: defaultdict(Counter))
+
+
+class _Outcome(NamedTuple):
+    shard: Shard | None
+    counts: Counts
+    faults: list[Fault]
+
+
+@dataclass(frozen=True)
+class Builder:
+    folder: Path
+    columns: Mapping[str, Column]
+    transcripts: Mapping[str, TranscriptEncoder]
+    """For the features that are text."""
+    vocab_sizes: Mapping[str, int | None]
+
+    def build(self, tasks: list[Task], faults: Faults, workers: int) -> Built:
+        built = Built()
+        tasks = sorted(tasks, key=lambda task: SPLITS.index(task.split))
+        with (
+            progress("Encoding", sum(task.count for task in tasks)) as advance,
+            closing(run_tasks(self._shard, tasks, workers)) as outcomes,
+        ):
+            for task, outcome in zip(tasks, outcomes, strict=True):
+                for fault in outcome.faults:
+                    faults.add(fault)
+                if outcome.shard:
+                    built.splits.setdefault(task.split, []).append(outcome.shard)
+                    built.counts[task.split].update(outcome.counts)
+                advance(task.count)
+        if all(column.kind in ("int", "float") for column in self.columns.values()):
+            for split, shards in built.splits.items():
+                built.splits[split] = merge_shards(self.folder, shards, self.columns)
+        return built
+
+    def _shard(self, task: Task) -> _Outcome:
+        rows = task.rows()
+        task.path.unlink()
+        refused: dict[int, str] = {}
+        arrays = {
+            name: self._each(name, rows, refused)
+            for name in self.columns
+            if name not in self.transcripts
+        }
+        try:
+            texts = self._texts(rows, refused)
+        except _REFUSALS:
+            # Only now is it worth encoding row by row, to find the ones at fault.
+            for name in self.transcripts:
+                self._each(name, rows, refused)
+            texts = self._texts(rows, refused)
+        faults = [_fault(rows[i], reason) for i, reason in sorted(refused.items())]
+        kept = [i for i in range(len(rows)) if i not in refused]
+        counts: Counts = Counter()
+        if not kept:
+            return _Outcome(None, counts, faults)
+        data = {
+            name: Ragged.from_rows([values[i] for i in kept], self.columns[name])
+            for name, values in arrays.items()
+        }
+        for name, batch in texts.items():
+            data[name] = Ragged.from_lengths(batch.ids, batch.lengths)
+            counts[name, "characters"] = sum(_characters(rows[i].fields[name]) for i in kept)
+            counts[name, "unknown"], counts[name, "dropped"] = batch.unknown, batch.dropped
+        counts.update({(name, "items"): len(ragged.values) for name, ragged in data.items()})
+        path = self.folder / f"{task.path.name}.arrow"
+        shard = write_shard(path, [rows[i].id for i in kept], data, self.columns)
+        return _Outcome(shard, counts, faults)
+
+    def _each(self, name: str, rows: list[Row], refused: dict[int, str]) -> dict[int, NDArray[Any]]:
+        """A feature's arrays, by row. What is wrong with the others goes into `refused`."""
+        arrays = {}
+        for i, row in enumerate(rows):
+            try:
+                if name in self.transcripts:
+                    arrays[i] = self._encode(name, [row]).ids
+                else:
+                    arrays[i] = self._array(name, row.fields[name])
+            except UttersetError as error:
+                refused.setdefault(i, str(error))
+            except _REFUSALS as error:
+                refused.setdefault(i, f"its {name} cannot be encoded ({error!r}).")
+        return arrays
+
+    def _texts(self, rows: list[Row], refused: Mapping[int, str]) -> dict[str, EncodedBatch]:
+        rows = [row for i, row in enumerate(rows) if i not in refused]
+        return {name: self._encode(name, rows) for name in self.transcripts if rows}
+
+    def _encode(self, name: str, rows: list[Row]) -> EncodedBatch:
+        values, transcript = [row.fields[name] for row in rows], self.transcripts[name]
+        if any(isinstance(value, np.ndarray) for value in values):
+            ids = [
+                self._array(name, value).tolist()
+                if isinstance(value, np.ndarray)
+                else transcript.encode(value, row.lang)
+                for value, row in zip(values, rows, strict=True)
+            ]
+            batch = EncodedBatch.from_rows(ids)
+        else:
+            batch = transcript.encode_arrays(values, [row.lang for row in rows])
+        self._check_ids(name, batch.ids)
+        return batch
+
+    def _array(self, name: str, value: Any) -> NDArray[Any]:
+        column = self.columns[name]
+        if column.sample_rate:
+            if isinstance(value, Waveform):
+                return conform(value.samples, value.sample_rate, column.sample_rate)
+            return read_clip(value, column.sample_rate)
+        array = np.asarray(value, object if column.kind == "bytes" else None)
+        if column.kind == "bytes":
+            fits = all(isinstance(item, str | bytes) for item in array.flat)
+        else:
+            kinds = "bui" if column.kind == "int" else "buif"
+            fits = not array.size or array.dtype.kind in kinds
+        if not fits:
+            raise DataError(f"its {name} must hold {column.kind}, not {reprlib.repr(value)}.")
+        size = int(np.prod([n for n in column.shape if n is not None]))
+        if array.size % size if column.is_ragged else array.size != size:
+            raise DataError(f"its {name} has {array.size} values, for the shape {column.shape}.")
+        if column.kind == "int":
+            self._check_ids(name, array)
+        return array.astype({"int": np.int64, "float": np.float32}.get(column.kind, object))
+
+    def _check_ids(self, name: str, ids: NDArray[Any]) -> None:
+        if name not in self.vocab_sizes or not ids.size:
+            return
+        size = self.vocab_sizes[name] or 2**31
+        if not 0 <= ids.min() <= ids.max() < size:
+            wrong = ids[(ids < 0) | (ids >= size)][0]
+            raise DataError(f"its {name} holds {wrong}, but the ids run from 0 to {size - 1}.")
+
+
+def _fault(row: Row, reason: str) -> Fault:
+    # An audio error starts with its file, which may be the example's place too.
+    return Fault(row.place, reason.removeprefix(f"{row.place}: "), row.id)
+
+
+def _characters(text: Any) -> int:
+    if isinstance(text, np.ndarray):
+        return 0
+    return len(text) if isinstance(text, str) else sum(len(span["str"]) for span in text)

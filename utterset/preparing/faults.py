@@ -1,0 +1,32 @@
+"""What becomes of examples that cannot be read."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from utterset.errors import DataError
+from utterset.sources.sample import Fault
+
+SKIPPED_FILE = "skipped.jsonl"
+
+
+@dataclass
+class Faults:
+    """Stops at the first, or with `skip` collects them."""
+
+    skip: bool
+    describe: Callable[[str], str] = str
+    """Rewrites a message, so that it names an archive's member and not its unpacked copy."""
+    skipped: list[Fault] = field(default_factory=list)
+
+    def add(self, fault: Fault) -> None:
+        fault = Fault(self.describe(fault.place), self.describe(fault.reason), fault.id)
+        if not self.skip:
+            raise DataError(f"{fault.place}: {fault.reason} Fix it, or pass --on_error=skip.")
+        self.skipped.append(fault)
+
+    def write(self, folder: Path) -> None:
+        if self.skipped:
+            lines = (json.dumps(asdict(fault)) + "\n" for fault in self.skipped)
+            (folder / SKIPPED_FILE).write_text("".join(lines), encoding="utf-8")
