@@ -4,6 +4,7 @@ import functools
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from utterset.encoders.aggregate import AggregateEncoder
 from utterset.encoders.base import EncodedBatch, Encoder, Ids
@@ -116,9 +117,12 @@ class TranscriptEncoder:
         """The encoder, trained on the normalised texts. One that is trained comes back as it is."""
         if self.encoder.is_trained:
             return self.encoder
-        if isinstance(self.encoder, AggregateEncoder):
-            return self.encoder.train(self._spans(text, lang) for text, lang in texts_with_langs)
-        return self.encoder.train(self._string(text) for text, _ in texts_with_langs)
+        return self.encoder.train(self.normalized(*row) for row in texts_with_langs)
+
+    def normalized(self, text: Text, lang: str | None = None) -> Any:
+        """What the encoder is given: a string, or spans if it has languages."""
+        has_languages = isinstance(self.encoder, AggregateEncoder)
+        return self._spans(text, lang) if has_languages else self._string(text)
 
     def _pad_is_symbol(self) -> bool:
         # NeMo's configs name id 0 for padding even where label 0 is a letter.

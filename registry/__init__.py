@@ -97,7 +97,8 @@ def problem(name: str, **settings: Any) -> "Problem":
 
 def encoder(name: str) -> "type[Encoder]":
     """The encoder class of this name."""
-    return _lookup(ENCODERS, name)
+    found: type[Encoder] = _lookup(ENCODERS, name)
+    return found
 
 
 def list_problems() -> list[str]:

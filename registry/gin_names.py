@@ -1,5 +1,6 @@
 """Makes classes known to gin, without letting gin change what Python callers get."""
 
+import inspect
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
@@ -24,3 +25,13 @@ def expose(target: Callable[..., Any], name: str, arguments: list[str] | None = 
 def is_exposed(cls: type) -> bool:
     """Whether gin knows this very class, as it does after a user's `@gin.configurable`."""
     return cls in gin.config._INVERSE_REGISTRY
+
+
+def known_names() -> set[str]:
+    return {configurable.name for _, configurable in gin.config._REGISTRY.items()}
+
+
+def arguments(selector: str) -> list[str]:
+    """What can be bound on a name that gin knows."""
+    configurable = gin.config._REGISTRY.get_match(selector)
+    return list(configurable.allowlist or inspect.signature(configurable.wrapped).parameters)

@@ -62,6 +62,11 @@ def import_usr_dir(usr_dir: str | os.PathLike[str]) -> None:
                 _attempt(str(file), functools.partial(_import_file, package, file))
 
 
+def usr_dirs() -> list[Path]:
+    """The folders imported so far."""
+    return list(_folders)
+
+
 def _new_package(folder: Path) -> ModuleType:
     name = folder.name
     if not name.isidentifier() or name in sys.modules or importlib.util.find_spec(name):
@@ -84,7 +89,7 @@ def _is_from(module: ModuleType | None, folder: Path) -> bool:
 
 @contextmanager
 def _own_imports(folder: Path, package: ModuleType) -> Iterator[None]:
-    """Lets `import sibling` and `import <folder>.sibling` find this folder's files, and no other's."""
+    """Lets `import sibling` and `import <folder>.sibling` find this folder's files alone."""
     base, hidden = folder.name, {}
     shadowing = package.__name__ != base and base in _folders.values()
     if shadowing:

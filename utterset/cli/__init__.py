@@ -1,1 +1,5 @@
-"""."""
+"""The `utterset` command."""
+
+from utterset.cli.main import main
+
+__all__ = ["main"]

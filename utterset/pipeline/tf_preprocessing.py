@@ -14,6 +14,14 @@ from utterset.store.shards import PCM_SCALE
 Readings = Mapping[str, Reading]
 
 
+def dense(example: Tensors) -> Tensors:
+    """A parser gives variable-length fields as sparse tensors."""
+    return {
+        name: tf.sparse.to_dense(x) if isinstance(x, tf.SparseTensor) else tf.convert_to_tensor(x)
+        for name, x in example.items()
+    }
+
+
 def preprocess(example: Tensors, steps: Preprocessing, readings: Readings) -> Any:
     """The base steps. The result keeps the stored names, since suffixes act afterwards.
 

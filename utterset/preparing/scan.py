@@ -83,7 +83,9 @@ def scan(samples: Samples, features: Collection[str], folder: Path, faults: Faul
         for item in samples:
             if isinstance(item, Note):
                 result.notes.append(faults.describe(item.text))
-            elif fault := item if isinstance(item, Fault) else _fault(item, features, places):
+            elif isinstance(item, Fault):
+                faults.add(item)
+            elif fault := _fault(item, features, places):
                 faults.add(fault)
             else:
                 split, fields = item.split, {name: item.fields[name] for name in features}

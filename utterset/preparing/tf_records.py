@@ -69,7 +69,9 @@ class RecordParser:
             if column.is_ragged:
                 field = fields[name]
                 key = getattr(field, "value_key", None)
-                self._fields[name] = tf.io.RaggedFeature(field.dtype, key, row_splits_dtype=tf.int64)
+                self._fields[name] = tf.io.RaggedFeature(
+                    field.dtype, key, row_splits_dtype=tf.int64
+                )
 
     def _items(self, record: Any) -> dict[str, Any]:
         tensors = tf.io.parse_single_example(record, self._fields)
@@ -166,4 +168,6 @@ def _check_record(parse: Callable[[Any], Data], record: Any, place: str) -> None
         parse(record)
     except (tf.errors.InvalidArgumentError, DataError) as error:
         cause = str(getattr(error, "message", error)).rpartition("}} ")[2].partition(" [Op:")[0]
-        raise DataError(f"{place} does not fit example_reading_spec: {cause.strip('. ')}.") from None
+        raise DataError(
+            f"{place} does not fit example_reading_spec: {cause.strip('. ')}."
+        ) from None

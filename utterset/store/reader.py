@@ -41,7 +41,7 @@ class StoredFeature:
         """A row's values, flat, as stored. Numbers are a read-only view of the file."""
         values, offsets = self.parts[shard]
         row = values[offsets[position] : offsets[position + 1]]
-        return np.array(row.to_pylist(), object) if self.column.kind == "bytes" else row  # type: ignore[no-any-return]
+        return np.array(row.to_pylist(), object) if self.column.kind == "bytes" else row
 
 
 class StoredSplit:
@@ -96,9 +96,12 @@ class Store:
         manifest = Manifest.read(self.folder)
         return manifest is not None and manifest.generation == self.manifest.generation
 
-    def split(self, name: str) -> StoredSplit:
-        # All are mapped at once, so that a reader keeps them when a `prepare` replaces the files.
+    def map(self) -> None:
+        """Maps every split, so that a reader keeps them when a `prepare` replaces the files."""
         self._splits = self._splits or self._map()
+
+    def split(self, name: str) -> StoredSplit:
+        self.map()
         split = self._splits[name]
         if name not in self._verified and split.size_bytes <= VERIFIED_ON_OPEN_BYTES:
             split.verify()

@@ -38,7 +38,8 @@ class Transaction:
         draft = self.files / MANIFEST_FILE
         draft.write_text(manifest.to_json(), encoding="utf-8")
         for path in [*self.files.rglob("*"), self.files]:
-            _sync(path)
+            if not path.is_symlink():
+                _sync(path)
         draft.replace(self.files.parent / MANIFEST_FILE)
         _sync(self.files.parent)
 

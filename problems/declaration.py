@@ -1,0 +1,101 @@
+"""What every problem can set, and what the built-in bases tell the engine."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from utterset.pipeline.gather import Reading
+from utterset.problems.settings import Check, count, of_type, setting
+from utterset.sources.corpus import Corpus
+from utterset.sources.sample import Samples
+from utterset.store.manifest import Column, Origin
+from utterset.store.shards import Ragged
+
+
+def _encoder(value: Any) -> str | None:
+    is_object = hasattr(value, "encode") and not isinstance(value, type)
+    fits = value is None or is_object
+    return None if fits else "a registered name, or an encoder such as @CharTokenizer()"
+
+
+def _encoders(value: Any) -> str | None:
+    fits = value is None or (isinstance(value, Mapping) and not any(map(_encoder, value.values())))
+    return None if fits else "a dict from feature to encoder"
+
+
+def _by_feature(kind: Any, words: str) -> Check:
+    def check(value: Any) -> str | None:
+        values = value.values() if isinstance(value, Mapping) else [value]
+        return None if all(isinstance(v, kind) for v in values) else f"{words}, or a dict of them"
+
+    return check
+
+
+class Declaration:
+    """The settings of `Problem`. Each is a gin name, and a subclass may override its default."""
+
+    source: str | os.PathLike[str] | None = setting(
+        None, of_type(str | os.PathLike | None, "a path"), shapes_data=False
+    )
+    """The corpus: a folder, a file or an archive."""
+
+    # The manifest keeps these four as vocabularies, by fingerprint.
+    inputs_encoder: Any = setting(None, _encoder, shapes_data=False)
+    targets_encoder: Any = setting(None, _encoder, shapes_data=False)
+    shared_encoder: Any = setting(None, _encoder, shapes_data=False)
+    """One encoder for every text feature that is given no other."""
+    other_encoders: Mapping[str, Any] | None = setting(None, _encoders, shapes_data=False)
+    """For text features with other names."""
+    max_samples_for_vocab: int | None = setting(None, count(or_none=True))
+
+    # Each of these four is one value for all text features, or a dict by feature.
+    normalize_text: Any = setting(False, _by_feature(bool, "True or False"))
+    symbols_to_keep: Any = setting("", _by_feature(str | list | tuple | None, "a string"))
+    lang: Any = setting(None, _by_feature(str | None, "a string"))
+    use_start_end_token: Any = setting(None, _by_feature(bool | None, "True, False or None"))
+
+    dataset_splits: list[dict[str, Any]] = setting(
+        [{"split": "train", "shards": 100}, {"split": "eval", "shards": 1}]
+    )
+    """The splits of `generate_samples`. One stream is dealt out in the ratio of the shards."""
+    is_generate_per_split: bool = setting(False)
+    """Whether `generate_samples` is called for each split, and not just once."""
+
+    _reads_corpus: ClassVar[bool] = False
+
+    def _read_corpus(self, corpus: Corpus) -> Samples:
+        raise NotImplementedError
+
+    def _columns(self) -> dict[str, Column]:
+        """The stored features that are not text."""
+        return {}
+
+    def _readings(self) -> dict[str, Reading]:
+        """How those are handed out."""
+        return {}
+
+    def _sample_fields(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """From the keys of `generate_samples` to stored features."""
+        return fields
+
+    # A TFRecord's fields can differ from the stored features, as audio's do. `preprocess_example`
+    # sees the fields.
+
+    def _record_fields(self) -> dict[str, Column]:
+        return {"inputs": Column("int"), "targets": Column("int")} | self._columns()
+
+    def _record_columns(self, fields: dict[str, Column]) -> dict[str, Column]:
+        return fields
+
+    def _record_data(self, fields: dict[str, Ragged]) -> dict[str, Ragged]:
+        return fields
+
+    def _record_audio_format(self, origin: Origin) -> str:
+        return "waveform"
+
+    def _as_record(self, example: dict[str, Any], origin: Origin) -> dict[str, Any]:
+        return example
+
+    def _model_audio(self, example: dict[str, Any]) -> dict[str, Any]:
+        """Undoes `_as_record`, and leaves alone an example that has been converted."""
+        return example

@@ -1,0 +1,251 @@
+"""Ties one problem object to its prepared data: the store, its settings and its encoders."""
+
+import logging
+import os
+import shlex
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from utterset.errors import ConfigError, MismatchError, NotFoundError, UttersetError
+from utterset.preparing import record_files, staging
+from utterset.problems import vocabularies
+from utterset.problems.hparams import ProblemHParams
+from utterset.problems.vocabularies import Encoders
+from utterset.registry import plugins
+from utterset.store.manifest import Column, Manifest, Origin, Shard, Vocabulary
+from utterset.store.reader import Store
+from utterset.store.transaction import Transaction, locked
+
+if TYPE_CHECKING:
+    from utterset.problems.problem import Problem
+
+PathLike = str | os.PathLike[str]
+_Result = TypeVar("_Result")
+_log = logging.getLogger(__name__)
+
+
+def absolute(path: PathLike) -> Path:
+    return Path(path).expanduser().resolve()
+
+
+class Prepared:
+    """Remembers the last `data_dir`, and what was found there."""
+
+    def __init__(self, problem: "Problem") -> None:
+        self.problem = problem
+        self.data_dir: Path | None = None
+        self.store: Store | None = None
+        self.is_declaring = False
+        """While set, hooks see the class's own encoders, and nothing is looked up in a store."""
+        self.stage: Path | None = None
+        """Stands in for `data_dir` while a user's `generate_data` runs."""
+        self.vocabulary_files: dict[int, Path] = {}
+        """Where in `data_dir` a built-in problem looked for each encoder, by its `id`."""
+        self.temporary: tempfile.TemporaryDirectory[str] | None = None
+        """Holds the copy of TFRecords whose `data_dir` cannot be written to."""
+        self.hparams: tuple[Any, ProblemHParams] | None = None
+        self._encoders: Encoders | None = None
+        self._verified_stamp = ""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Mapped files do not pickle. The copy opens them again.
+        return Prepared, (self.problem,), {"data_dir": self.data_dir}
+
+    def forget(self) -> None:
+        self._encoders = self.hparams = None
+
+    def use(self, data_dir: PathLike | None) -> None:
+        if data_dir is not None and absolute(data_dir) != self.data_dir:
+            self.data_dir, self.store, self.temporary = absolute(data_dir), None, None
+            self.forget()
+
+    def need_data_dir(self) -> Path:
+        if self.data_dir is None:
+            raise ConfigError(f"{self.problem.name} needs a data_dir.")
+        return self.data_dir
+
+    @property
+    def folder(self) -> Path:
+        parent = Path(self.temporary.name) if self.temporary else self.need_data_dir()
+        return parent / f"{self.problem.dataset_filename()}.store"
+
+    def not_prepared(self, lack: str) -> NotFoundError:
+        problem = self.problem
+        words = ["utterset", "prepare", f"--problem={problem.name}"]
+        words.append(f"--data_dir={self.data_dir or 'DIR'}")
+        if problem.source is not None or problem._needs_source():
+            words.append(f"--source={os.fspath(problem.source or 'PATH')}")
+        words += [f"--usr_dir={folder}" for folder in plugins.usr_dirs()]
+        given = problem._settings.given
+        where = f"in {self.data_dir}" if self.data_dir else "without a data_dir"
+        if problem._settings.shaping_given() or any(n.endswith("coder") for n in given):
+            where += ". With the same gin settings, run"
+        else:
+            where += ". Run"
+        return NotFoundError(f"{problem.name} has no {lack} {where}:\n  {shlex.join(words)}")
+
+    def records(self, data_dir: Path | None = None) -> record_files.Records:
+        """The problem's TFRecord files."""
+        folder = str(data_dir or self.need_data_dir())
+        modes = {"train": "train", "dev": "eval", "test": "test"}
+        return record_files.find_records(
+            {split: self.problem.filepattern(folder, mode) for split, mode in modes.items()}
+        )
+
+    def is_outdated(self, manifest: Manifest) -> bool:
+        """Whether the store is a copy of TFRecords that have been written again since."""
+        if manifest.origin.kind != "records" or not (records := self.records()):
+            return False
+        stamp = record_files.stamp(records)
+        if stamp not in (manifest.origin.stamp, self._verified_stamp):
+            if record_files.content(records) != manifest.origin.content:
+                return True
+            self._verified_stamp = stamp
+        return False
+
+    def refresh(self) -> None:
+        """Looks at what `data_dir` holds now."""
+        store = Store.open(self.folder) if self.data_dir else None
+        if store and (store.files / staging.STAGE).exists():
+            with locked(self.folder):
+                staging.publish(self.need_data_dir(), store.files)
+        earlier = self.store
+        if store and earlier and store.manifest.generation == earlier.manifest.generation:
+            store = earlier
+        elif store and earlier and earlier.is_mapped and _other_ids(store, earlier):
+            _log.warning(
+                "%s was prepared again, with another vocabulary. This problem object reads on in "
+                "the earlier data; make a new one for the new data.",
+                self.folder,
+            )
+            return
+        manifest = store and store.manifest
+        self.problem._settings.adopt(
+            *((manifest.settings, manifest.given) if manifest else ({}, ()))
+        )
+        if store and self.is_outdated(store.manifest):
+            store = None
+        if store is not earlier:
+            self.store = store
+            self.forget()
+
+    def retrying(self, read: Callable[[], _Result]) -> _Result:
+        """Refreshes and reads, again if a `prepare` took the files away in between."""
+        while True:
+            self.refresh()
+            store = self.store
+            try:
+                return read()
+            except UttersetError:
+                if store is None or store.is_mapped or store.is_current():
+                    raise
+
+    def manifest(
+        self,
+        made: Transaction,
+        columns: dict[str, Column],
+        splits: dict[str, list[Shard]],
+        stored: dict[str, Vocabulary],
+        origin: Origin,
+        summary: dict[str, Any],
+    ) -> Manifest:
+        """The manifest for data made with the problem's settings as they are now."""
+        settings = self.problem._settings
+        values, given = settings.shaping(), settings.shaping_given()
+        name = self.problem.name
+        return Manifest(
+            name, made.generation, columns, splits, values, given, stored, origin, summary
+        )
+
+    def check_settings(self, store: Store) -> None:
+        old, new = store.manifest.settings, self.problem._settings.shaping()
+        changed = [name for name in new if old.get(name, new[name]) != new[name]]
+        if changed:
+            changes = "; ".join(f"{n} is {new[n]!r}, and was {old[n]!r}" for n in changed)
+            raise MismatchError(
+                f"The settings of {self.problem.name} differ from those that {store.folder} was "
+                f"prepared with: {changes}. Set them back, or run prepare with --overwrite."
+            )
+
+    def check_source(self, store: Store) -> None:
+        source, origin = self.problem.source, store.manifest.origin
+        if source is None or os.fspath(source) == origin.source:
+            return
+        if str(absolute(source)) != origin.path:
+            raise MismatchError(
+                f"The source of {self.problem.name} is {os.fspath(source)}, but {store.folder} "
+                f"was prepared from {origin.path or 'none'}. If the corpus has only moved, run "
+                "prepare again. For another corpus, add --overwrite or use another data_dir."
+            )
+
+    @contextmanager
+    def declaring(self) -> Iterator[None]:
+        before, self.is_declaring = self.is_declaring, True
+        try:
+            yield
+        finally:
+            self.is_declaring = before
+
+    def declared(self, data_dir: PathLike | None) -> Encoders:
+        """What the class's `feature_encoders` gives."""
+        with self.declaring():
+            return dict(self.problem.feature_encoders(data_dir and os.fspath(data_dir)))  # type: ignore[arg-type]
+
+    def given(self, features: Encoders) -> Encoders:
+        not_text = self.problem._columns()
+        return vocabularies.from_settings(self.problem, (f for f in features if f not in not_text))
+
+    def encoders(self) -> Encoders:
+        """Trained ones, that fit the store if there is one. Call `refresh` first."""
+        if self._encoders is None:
+            self._encoders = self._find_encoders()
+        return self._encoders
+
+    def _find_encoders(self) -> Encoders:
+        store = self.store
+        if store:
+            self.check_settings(store)
+        self.vocabulary_files.clear()
+        try:
+            declared = self.declared(self.data_dir)
+        except FileNotFoundError as error:
+            if not store:
+                raise self.not_prepared(f"vocabulary ({str(error).rstrip('.')})") from None
+            if not all(stored.folder for stored in store.manifest.vocabularies.values()):
+                raise
+            declared = {}
+        except TypeError:
+            if self.data_dir is None:
+                raise ConfigError(
+                    f"{self.problem.name} needs a data_dir for its encoders."
+                ) from None
+            raise
+        given = self.given(declared or dict(store.manifest.vocabularies if store else {}))
+        if store:
+            paths = {f: self.vocabulary_files.get(id(e)) for f, e in (declared | given).items()}
+            files = {feature: path for feature, path in paths.items() if path and path.exists()}
+            return vocabularies.match_stored(store, declared, given, files)
+        encoders = declared | given
+        for feature, encoder in encoders.items():
+            if not vocabularies.is_trained(encoder):
+                file = self.vocabulary_files.get(id(encoder))
+                raise self.not_prepared(
+                    f"{feature} vocabulary" + (f" ({file.name})" if file else "")
+                )
+        return encoders
+
+    def chosen_by_settings(self, encoders: Encoders) -> set[str]:
+        """The features whose encoder is not the class's own."""
+        stored = self.store.manifest.vocabularies if self.store else {}
+        return {f for f in stored if stored[f].from_setting} | {*self.given(encoders)}
+
+
+def _other_ids(one: Store, other: Store) -> bool:
+    first, second = (
+        {feature: stored.fingerprint for feature, stored in store.manifest.vocabularies.items()}
+        for store in (one, other)
+    )
+    return first != second

@@ -1,0 +1,150 @@
+"""Bases for problems whose inputs are text."""
+
+import numbers
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from utterset.encoders.base import Encoder
+from utterset.encoders.text_encoder import (
+    RESERVED_TOKENS,
+    ByteTextEncoder,
+    ClassLabelEncoder,
+    SubwordTextEncoder,
+    TokenTextEncoder,
+)
+from utterset.errors import DataError
+from utterset.modalities import ModalityType
+from utterset.problems import settings
+from utterset.problems.hparams import ProblemHParams
+from utterset.problems.problem import Problem
+from utterset.problems.settings import count, of_type, one_of, setting
+from utterset.store.manifest import Column
+
+__all__ = ["Text2ClassProblem", "Text2TextProblem", "VocabType"]
+
+
+class VocabType:
+    CHARACTER = "character"
+    """UTF-8 bytes, in fact, as in Tensor2Tensor."""
+    SUBWORD = "subwords"
+    TOKEN = "tokens"
+
+
+def vocabulary_in(
+    problem: Problem, data_dir: str | None, name: str, make: Callable[[str | None], Encoder]
+) -> Encoder:
+    """`make` of the file if `data_dir` holds it, else of None, for `prepare` to train."""
+    path = Path(data_dir or "", name)
+    encoder = make(str(path) if data_dir and path.exists() else None)
+    problem._prepared.vocabulary_files[id(encoder)] = path
+    return encoder
+
+
+def subwords_in(
+    problem: Problem, data_dir: str | None, name: str, size: int, **options: Any
+) -> Encoder:
+    def make(path: str | None) -> Encoder:
+        return SubwordTextEncoder(path) if path else SubwordTextEncoder(vocab_size=size, **options)
+
+    return vocabulary_in(problem, data_dir, name, make)
+
+
+class Text2TextProblem(Problem):
+    """`generate_samples` yields `inputs` and `targets` strings, which share one vocabulary."""
+
+    approx_vocab_size: int = setting(2**15, count())
+    vocab_type: str = setting(
+        VocabType.SUBWORD, one_of(VocabType.SUBWORD, VocabType.CHARACTER, VocabType.TOKEN)
+    )
+    additional_reserved_tokens: list[str] = setting([], of_type(list | tuple, "a list of strings"))
+    max_subtoken_length: int | None = setting(200, count(or_none=True))
+    oov_token: str | None = setting(None, of_type(str | None, "a string"))
+    """Stands for unknown words, where `vocab_type` is `tokens`."""
+
+    @property
+    def packed_length(self) -> int | None:
+        """Tensor2Tensor packed examples as it wrote them. `prepare` refuses any but None."""
+        return None
+
+    @property
+    def has_inputs(self) -> bool:
+        """False for a language model, which has only `targets`."""
+        return True
+
+    @property
+    def vocab_filename(self) -> str:
+        """A file of this name in `data_dir` is used in place of a vocabulary from `prepare`."""
+        size = f"{self.approx_vocab_size}." if self.vocab_type == VocabType.SUBWORD else ""
+        return f"vocab.{self.dataset_filename()}.{size}{self.vocab_type}"
+
+    def _text_encoder(self, data_dir: str) -> Encoder:
+        if self.vocab_type == VocabType.CHARACTER:
+            return ByteTextEncoder()
+        if self.vocab_type == VocabType.TOKEN:
+            return vocabulary_in(
+                *(self, data_dir, self.vocab_filename),
+                lambda path: TokenTextEncoder(path, replace_oov=self.oov_token),
+            )
+        return subwords_in(
+            *(self, data_dir, self.vocab_filename, self.approx_vocab_size),
+            max_subtoken_length=self.max_subtoken_length,
+            reserved_tokens=[*RESERVED_TOKENS, *self.additional_reserved_tokens],
+        )
+
+    def feature_encoders(self, data_dir: str) -> dict[str, Any]:
+        features = ("inputs", "targets") if self.has_inputs else ("targets",)
+        return dict.fromkeys(features, self._text_encoder(data_dir))
+
+    def hparams(self, defaults: ProblemHParams, model_hparams: Any) -> None:
+        super().hparams(defaults, model_hparams)
+        defaults.stop_at_eos = True
+        if self.vocab_type == VocabType.CHARACTER:
+            defaults.loss_multiplier = 2.0
+
+    def eval_metrics(self) -> list[str]:
+        return [*super().eval_metrics(), "approx_bleu_score", "rouge_2_fscore", "rouge_L_fscore"]
+
+    def _record_fields(self) -> dict[str, Column]:
+        fields = super()._record_fields()
+        return fields if self.has_inputs else {"targets": fields["targets"]}
+
+
+class Text2ClassProblem(Text2TextProblem):
+    """`generate_samples` yields `inputs` text and an integer `label`. Targets are `[label]`."""
+
+    @property
+    def num_classes(self) -> int:
+        raise NotImplementedError(f"{type(self).__name__} must define num_classes.")
+
+    def class_labels(self, data_dir: str) -> list[str]:
+        return [f"ID_{i}" for i in range(self.num_classes)]
+
+    def feature_encoders(self, data_dir: str) -> dict[str, Any]:
+        labels = self.class_labels(data_dir)
+        if len(labels) != self.num_classes:
+            raise DataError(
+                f"{self.name} has {len(labels)} class_labels for {self.num_classes} classes."
+            )
+        return {"inputs": self._text_encoder(data_dir), "targets": ClassLabelEncoder(labels)}
+
+    def hparams(self, defaults: ProblemHParams, model_hparams: Any) -> None:
+        Problem.hparams(self, defaults, model_hparams)
+        defaults.modality["targets"] = ModalityType.CLASS_LABEL
+
+    def eval_metrics(self) -> list[str]:
+        return Problem.eval_metrics(self)
+
+    def _columns(self) -> dict[str, Column]:
+        return {"targets": Column("int", (1,))}
+
+    def _sample_fields(self, fields: dict[str, Any]) -> dict[str, Any]:
+        label = fields.pop("label", None)
+        if label is None:
+            raise DataError("this example has no label.")
+        if not isinstance(label, numbers.Integral) and getattr(label, "ndim", None) != 0:
+            raise DataError(f"its label must be a class's number, not {label!r}.")
+        return {**fields, "targets": label}
+
+
+settings.expose_to_gin(Text2ClassProblem)

@@ -1,0 +1,5 @@
+import sys
+
+from utterset.cli import main
+
+sys.exit(main())

@@ -1,0 +1,139 @@
+"""`encode` and `decode`."""
+
+import io
+import json
+import logging
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+import gin
+from absl import flags
+
+from utterset import registry
+from utterset.cli.command import Command, Context
+from utterset.cli.text_lines import line_batches
+from utterset.encoders.base import DESCRIPTION_FILE, Encoder
+from utterset.encoders.transcript import TranscriptEncoder
+from utterset.encoders.vocab_kind import encoder_name_for
+from utterset.errors import ConfigError, DataError, NotFoundError, UttersetError, suggestion
+from utterset.pipeline.preprocessing import Preprocessing
+from utterset.problems import vocabularies
+
+_INPUT = "standard input"
+_log = logging.getLogger(__name__)
+
+
+def _define_flags(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("feature", "targets", "The feature of --problem.", values)
+    flags.DEFINE_string("vocab", None, "A vocabulary file, or a saved encoder's folder.", values)
+    flags.DEFINE_string("encoder", None, "A registered name. Default: what --vocab is for.", values)
+
+
+def _define_encode_flags(values: flags.FlagValues) -> None:
+    _define_flags(values)
+    flags.DEFINE_string("lang", None, "The text's language, for an AggregateEncoder.", values)
+    flags.DEFINE_bool("start_end", False, "Add the BOS and EOS that stored ids have.", values)
+
+
+def _way(context: Context) -> TranscriptEncoder:
+    given = context.flags
+    if given.vocab or given.encoder:
+        if given.problem:
+            raise ConfigError("Pass --problem, or --vocab and --encoder, but not both.")
+        return TranscriptEncoder(_from_file(given.vocab, given.encoder))
+    if not context.problem_name:
+        raise ConfigError("Name a vocabulary file with --vocab, or a problem with --problem.")
+    problem = context.problem()
+    encoders = problem.get_feature_encoders(context.data_dir)
+    feature = Preprocessing(problem._was_reversed, problem._was_copy).stored_name(given.feature)
+    audio = [name for name, column in problem._columns().items() if column.kind == "audio"]
+    if feature not in encoders or feature in audio:
+        offer = suggestion(feature, (name for name in encoders if name not in audio))
+        raise ConfigError(f"{context.problem_name} has no text feature {given.feature!r}. {offer}")
+    return vocabularies.transcript(problem, feature, encoders[feature])
+
+
+def _from_file(vocab: str | None, name: str | None) -> Encoder:
+    arguments = []
+    if vocab:
+        path = Path(vocab).expanduser()
+        if (path / DESCRIPTION_FILE).is_file():
+            return Encoder.load(path)
+        if not path.exists():
+            raise NotFoundError(f"There is no vocabulary file at {vocab}.")
+        inside = (path / file for file in ("tokenizer.json", "vocab.json"))
+        path = next((file for file in inside if file.is_file()), path)
+        name, arguments = name or encoder_name_for(path), [str(path)]
+    encoder: Encoder = gin.get_configurable(registry.encoder(str(name)))(*arguments)
+    if not encoder.is_trained:
+        raise ConfigError(f"The {name} encoder needs a vocabulary. Name one with --vocab.")
+    return encoder
+
+
+def _filter(convert: Callable[[list[str]], list[str]]) -> None:
+    """Answers each line as it arrives. The lines before a bad one are still answered."""
+    for batch in line_batches(cast(io.BufferedIOBase, sys.stdin.buffer), _INPUT):
+        try:
+            answers = convert([text for _, text in batch]) if batch else []
+        except (UttersetError, ValueError, LookupError):
+            answers = []
+            for number, text in batch:
+                try:
+                    print(convert([text])[0])
+                except (UttersetError, ValueError, LookupError) as error:
+                    raise DataError(f"{_INPUT}:{number}: {error}") from None
+        sys.stdout.write("".join(f"{answer}\n" for answer in answers))
+        sys.stdout.flush()
+
+
+def _encode(context: Context) -> None:
+    given, way, losses = context.flags, _way(context), [0, 0]
+    way = replace(way, lang=given.lang or way.lang)
+    if not given.start_end:
+        way = replace(way, use_start_end_token=False)
+
+    def convert(texts: list[str]) -> list[str]:
+        batch = way.encode_arrays(texts)
+        losses[:] = losses[0] + batch.unknown, losses[1] + batch.dropped
+        ids, ends = batch.ids.tolist(), batch.lengths.cumsum().tolist()
+        rows = (ids[start:end] for start, end in zip([0, *ends], ends, strict=False))
+        return [json.dumps(row) if given.json else " ".join(map(str, row)) for row in rows]
+
+    _filter(convert)
+    if any(losses):
+        _log.warning("Of the text's characters, %d were unknown and %d dropped.", *losses)
+
+
+def _decode(context: Context) -> None:
+    way = _way(context)
+
+    def line(text: str) -> str:
+        try:
+            ids = [int(word) for word in text.strip().strip("[]").replace(",", " ").split()]
+        except ValueError:
+            raise DataError(f"{text[:60]!r} is not a row of ids, such as 12 7 1.") from None
+        decoded = way.decode(ids)
+        if context.flags.json:
+            return json.dumps(decoded, ensure_ascii=False)
+        return decoded.replace("\n", "\\n")
+
+    _filter(lambda texts: [line(text) for text in texts])
+
+
+ENCODE = Command(
+    "encode",
+    "text to ids, a line at a time",
+    "echo 'the cat' | utterset encode --vocab=vocab.subwords",
+    _encode,
+    _define_encode_flags,
+)
+DECODE = Command(
+    "decode",
+    "ids to text, a line at a time",
+    "echo 12 7 1 | utterset decode --problem=speech_to_text --data_dir=data",
+    _decode,
+    _define_flags,
+)

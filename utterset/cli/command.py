@@ -1,0 +1,73 @@
+"""What all commands share: their flags, and the problem that those name."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from absl import flags
+
+from utterset import registry
+from utterset.config import read_gin
+from utterset.errors import ConfigError
+from utterset.problems.problem import Problem
+
+
+def define_common_flags(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("problem", None, "The problem's name. Gin: Run.problem.", values)
+    flags.DEFINE_string("data_dir", None, "Where its data is. Gin: Run.data_dir.", values)
+    flags.DEFINE_multi_string("gin_file", [], "A gin file, yours or a shipped one.", values)
+    flags.DEFINE_multi_string("gin_param", [], "A gin binding, which overrides the files.", values)
+    flags.DEFINE_multi_string("usr_dir", [], "A folder of your own problems or encoders.", values)
+    flags.DEFINE_multi_string("t2t_usr_dir", [], "The same as --usr_dir.", values)
+    flags.DEFINE_bool("json", False, "Print JSON.", values)
+
+
+class Context:
+    """One call of a command, with its plug-ins and gin loaded. Flags override gin."""
+
+    def __init__(self, values: flags.FlagValues, arguments: list[str]) -> None:
+        self.flags: Any = values
+        self.arguments = arguments
+        for folder in [*values.t2t_usr_dir, *values.usr_dir]:
+            registry.import_usr_dir(folder)
+        run = read_gin(values.gin_file, values.gin_param)
+        self.problem_name: str | None = values.problem or run.problem
+        self.data_dir: str | None = values.data_dir or run.data_dir
+
+    def problem(self) -> Problem:
+        if not self.problem_name:
+            raise ConfigError(
+                "Name a problem with --problem, or with Run.problem in a gin file. "
+                "`utterset list` shows them."
+            )
+        return registry.problem(self.problem_name)
+
+    def need_data_dir(self) -> str:
+        if not self.data_dir:
+            raise ConfigError("Name a folder with --data_dir, or with Run.data_dir in a gin file.")
+        return self.data_dir
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    summary: str
+    example: str
+    run: Callable[[Context], int | None]
+    define_flags: Callable[[flags.FlagValues], None] = lambda values: None
+    takes_arguments: bool = False
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, ensure_ascii=False, default=_plain))
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def print_table(rows: list[tuple[str, str]], indent: str = "") -> None:
+    width = max((len(name) for name, _ in rows), default=0)
+    for name, text in rows:
+        print(f"{indent}{name:<{width}}  {text}".rstrip())

@@ -1,0 +1,109 @@
+"""Finds the command, parses its flags, and turns a user's error into one message."""
+
+import io
+import logging
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from absl import flags
+
+from utterset.cli import batches, coding, describe, prepare, show, vocab
+from utterset.cli.command import Command, Context, define_common_flags, print_table
+from utterset.errors import ConfigError, UttersetError, suggestion
+
+COMMANDS = {
+    command.name: command
+    for command in (
+        describe.LIST,
+        prepare.PREPARE,
+        show.SHOW,
+        describe.HPARAMS,
+        batches.BATCHES,
+        coding.ENCODE,
+        coding.DECODE,
+        vocab.VOCAB,
+    )
+}
+_HELP = {"-h", "-help", "--help", "--helpfull"}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs `utterset` with these arguments, and gives its exit status."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        with _warnings_to_stderr():
+            status = _run(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except UttersetError as error:
+        # gin appends the call that it was making, which is no place in the user's files.
+        print(f"error: {str(error).partition(chr(10) + '  In call to')[0]}", file=sys.stderr)
+        return 1
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    return status
+
+
+def _run(argv: list[str]) -> int:
+    name = next((word for word in argv if word in COMMANDS), None)
+    if argv and not argv[0].startswith("-") and argv[0] not in (*COMMANDS, "help"):
+        raise ConfigError(f"There is no command {argv[0]!r}. {suggestion(argv[0], COMMANDS)}")
+    wants_help = argv[:1] == ["help"] or not _HELP.isdisjoint(argv)
+    if name is None:
+        print("usage: utterset COMMAND [flags]\n")
+        print_table([(c.name, c.summary) for c in COMMANDS.values()], "  ")
+        print("\n`utterset COMMAND --help` gives a command's flags.")
+        return 0 if wants_help else 2
+    command, values = COMMANDS[name], flags.FlagValues()  # type: ignore[no-untyped-call]
+    command.define_flags(values)
+    define_common_flags(values)
+    if wants_help:
+        _print_help(command, values)
+        return 0
+    argv.remove(name)
+    try:
+        arguments = values([name, *argv])[1:]
+    except flags.UnrecognizedFlagError as error:
+        offer = suggestion(f"--{error.flagname}", (f"--{known}" for known in values))
+        raise ConfigError(f"{name} has no flag --{error.flagname}. {offer}") from None
+    except flags.Error as error:
+        raise ConfigError(f"{error}.") from None
+    if arguments and not command.takes_arguments:
+        raise ConfigError(f"{name} takes only flags, not {arguments[0]!r}. Try: {command.example}")
+    # Code ported from Tensor2Tensor defines global flags, and reads their defaults.
+    flags.FLAGS.mark_as_parsed()
+    return command.run(Context(values, arguments)) or 0
+
+
+def _print_help(command: Command, values: flags.FlagValues) -> None:
+    print(f"utterset {command.name}: {command.summary}\n\n  {command.example}\n")
+    rows = []
+    for name in values:
+        flag = values[name]
+        text = (flag.help or "").replace(
+            ";\n    repeat this option to specify a list of values", ""
+        )
+        text += " Repeatable." if isinstance(flag, flags.MultiFlag) else ""
+        rows.append((f"--{name}", text + (f" Default: {flag.default}." if flag.default else "")))
+    print_table(rows, "  ")
+
+
+@contextmanager
+def _warnings_to_stderr() -> Iterator[None]:
+    logger, handler = logging.getLogger("utterset"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("warning: %(message)s"))
+    logger.addHandler(handler)
+    logger.propagate, before = False, logger.propagate
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.propagate = before

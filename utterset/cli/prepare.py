@@ -1,0 +1,70 @@
+"""`prepare`."""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Any
+
+from absl import flags
+
+from utterset.cli.command import Command, Context, print_json, print_table
+
+
+def _define_flags(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("source", None, "The corpus. Gin: Problem.source.", values)
+    flags.DEFINE_string("tmp_dir", None, "A folder that a problem's own code may keep.", values)
+    flags.DEFINE_integer("workers", None, "Processes. Default: one a core.", 1, None, values)
+    flags.DEFINE_enum("on_error", "fail", ["fail", "skip"], "What a bad example does.", values)
+    flags.DEFINE_bool("overwrite", False, "Replace data that was prepared earlier.", values)
+
+
+def _prepare(context: Context) -> None:
+    given = context.flags
+    # A problem's own code may print, and standard output is for the summary.
+    with redirect_stdout(sys.stderr):
+        summary = context.problem().prepare(
+            context.need_data_dir(),
+            given.source,
+            tmp_dir=given.tmp_dir,
+            workers=given.workers,
+            on_error=given.on_error,
+            overwrite=given.overwrite,
+        )
+    if given.json:
+        print_json(summary)
+        return
+    state = "is up to date" if summary["unchanged"] else "is prepared"
+    megabytes = summary["size_bytes"] / 1e6
+    print(f"{summary['problem']} {state}: {megabytes:,.2f} MB in {summary['folder']}")
+    rows = [(split, _split_line(facts)) for split, facts in summary["splits"].items()]
+    rows += [(name, _vocabulary_line(facts)) for name, facts in summary["vocabularies"].items()]
+    if summary["skipped"]:
+        rows.append(("skipped", f"{summary['skipped']:,}, listed in {summary['skipped_list']}"))
+    print_table(rows + [("note", note) for note in summary["notes"]], "  ")
+
+
+def _split_line(facts: dict[str, Any]) -> str:
+    parts = [f"{facts['examples']:,} example{'s' * (facts['examples'] != 1)}"]
+    if (seconds := facts.get("seconds")) is not None:
+        parts.append(f"{seconds:,.1f} s" if seconds < 3600 else f"{seconds / 3600:,.2f} h")
+    return ", ".join(parts + [f"{n:,} ids of {name}" for name, n in facts["tokens"].items()])
+
+
+def _vocabulary_line(facts: dict[str, Any]) -> str:
+    size = f" with {facts['vocab_size']:,} ids" if facts["vocab_size"] else ""
+    line = f"{facts['encoder']}{size}, {facts['origin']}"
+    if "characters" in facts:
+        losses = (
+            f"{facts[loss]:,} {loss} ({facts[f'{loss}_share']:.2%})"
+            for loss in ("unknown", "dropped")
+        )
+        line += f"; of {facts['characters']:,} characters, {' and '.join(losses)}"
+    return line
+
+
+PREPARE = Command(
+    "prepare",
+    "builds a problem's vocabularies and store, and prints a summary",
+    "utterset prepare --problem=speech_to_text --source=manifest.jsonl --data_dir=data",
+    _prepare,
+    _define_flags,
+)

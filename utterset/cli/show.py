@@ -1,0 +1,95 @@
+"""`show`."""
+
+import itertools
+import reprlib
+from collections.abc import Iterator
+from typing import Any
+
+from absl import flags
+from numpy.typing import NDArray
+
+from utterset.cli.command import Command, Context, print_json, print_table
+from utterset.encoders.text_encoder import TextEncoder
+from utterset.pipeline.examples import Examples
+from utterset.problems import vocabularies
+from utterset.problems.loading import Loader, open_store
+from utterset.problems.problem import Problem
+from utterset.sources.sample import SPLITS
+from utterset.store.manifest import Column
+
+
+def _define_flags(values: flags.FlagValues) -> None:
+    flags.DEFINE_enum("split", "train", [*SPLITS, "all"], "Which examples.", values)
+    flags.DEFINE_integer("limit", 10, "How many; 0 means all.", 0, None, values)
+
+
+def _show(context: Context) -> None:
+    problem, given = context.problem(), context.flags
+    store = open_store(problem, context.need_data_dir())
+    splits = list(store.manifest.splits) if given.split == "all" else [given.split]
+    examples = itertools.chain.from_iterable(_decoded(problem, split) for split in splits)
+    for example in itertools.islice(examples, given.limit or None):
+        if given.json:
+            print_json(example)
+        else:
+            print(f"{example.pop('id')} ({example.pop('split')})")
+            print_table([(name, _line(value)) for name, value in example.items()], "  ")
+
+
+def _decoded(problem: Problem, split: str) -> Iterator[dict[str, Any]]:
+    loader = Loader.open(problem, split, None)
+    view, encoders = loader.view(), problem.get_feature_encoders()
+    decoders = {}
+    for name, gather in view.gathers.items():
+        stored = loader.steps.stored_name(name)
+        decoders[name] = _decoder(problem, stored, gather.stored.column, encoders.get(stored))
+    examples = Examples(view)
+    for i, example in enumerate(examples):
+        features = {name: decode(example[name]) for name, decode in decoders.items()}
+        # A feature of the user's may be called `id` or `split` too.
+        features = {f"{n}_feature" if n in ("id", "split") else n: v for n, v in features.items()}
+        yield {"id": examples.id(i), "split": split, **features}
+
+
+def _decoder(problem: Problem, feature: str, column: Column, encoder: Any) -> Any:
+    if column.kind == "audio":
+        return lambda audio: {"samples": len(audio), "sample_rate": column.sample_rate}
+    if column.kind == "bytes":
+        return _strings
+    # The default encoder only stands in, and would show each id less 2.
+    stands_in = type(encoder) is TextEncoder and not problem._overrides("generate_samples")
+    if column.kind != "int" or encoder is None or stands_in:
+        return lambda values: values.tolist()
+    way = vocabularies.transcript(problem, feature, encoder)
+
+    def text(values: NDArray[Any]) -> str:
+        ids = values.reshape(-1).tolist()
+        start = ids[:1] == [way.bos_id]
+        return way.encoder.decode(ids[start : len(ids) - (ids[-1:] == [way.eos_id])])
+
+    return text
+
+
+def _strings(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return [_strings(item) for item in value]
+
+
+def _line(value: Any) -> str:
+    if isinstance(value, dict):
+        seconds = value["samples"] / value["sample_rate"]
+        return f"{seconds:.2f} s: {value['samples']:,} samples at {value['sample_rate']:,} Hz"
+    return value if isinstance(value, str) and value.isprintable() else _SHORT.repr(value)
+
+
+_SHORT = reprlib.Repr()
+_SHORT.maxlist, _SHORT.maxstring = 20, 2000
+
+SHOW = Command(
+    "show",
+    "prepared examples, decoded",
+    "utterset show --problem=speech_to_text --data_dir=data --split=dev --limit=3",
+    _show,
+    _define_flags,
+)

@@ -1,0 +1,146 @@
+"""Reads gin files and parameters, in layers."""
+
+import io
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import gin
+
+from utterset import demo  # noqa: F401  It has gin names.
+from utterset.errors import ConfigError, NotFoundError, suggestion
+from utterset.pipeline.batching import BUDGETS
+from utterset.registry import gin_names, plugins
+
+SHIPPED = Path(__file__).parent / "gin"
+
+_INCLUDE = re.compile(r"""include\s+(["'])(.+)\1\s*(#.*)?""")
+_UNKNOWN_NAME = re.compile(r"No configurable matching (?:reference )?'@?(?:.*/)?([\w.]+)")
+_UNKNOWN_ARGUMENT = re.compile(r"Configurable '(.+?)' doesn't \D+? (?:named|kwarg) '(\w+)'")
+_WHERE = re.compile(r"""In (?:file "(.*?)",|bindings string) line (\d+)""")
+_UNTOUCHED = object()
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a gin file says to run: `Run.problem` and `Run.data_dir`."""
+
+    problem: str | None = None
+    data_dir: str | None = None
+
+
+gin_names.expose(Run, "Run")
+
+
+def read_gin(
+    files: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = (),
+    params: Iterable[str] = (),
+) -> Run:
+    """Binds the files in order, then `params`, as `--gin_file` and `--gin_param` do.
+
+    A file that is not found is looked for beside the file that includes it, then among those that
+    utterset ships. A later budget for `Batching` replaces an earlier one of any kind.
+    """
+    plugins.load_entry_points()
+    for file in [files] if isinstance(files, str | os.PathLike) else files:
+        _read_file(_find(os.fspath(file), None), ())
+    for param in [params] if isinstance(params, str) else params:
+        _bind(param, None)
+    try:
+        gin.config.validate_macros_hook(gin.config._CONFIG)
+    except ValueError as error:
+        raise ConfigError(f"A gin macro has no value. {error}") from None
+    run = Run(**gin.get_bindings(Run))
+    for name, value in vars(run).items():
+        if not isinstance(value, str | None):
+            raise ConfigError(f"Run.{name} must be a string, not {value!r}.")
+    return run
+
+
+def _find(name: str, including: Path | None) -> Path:
+    folders = [*([including.parent] if including else []), Path(), SHIPPED]
+    for folder in folders:
+        path = folder / Path(name).expanduser()
+        # A file may include the shipped one of its own name.
+        if path.is_file() and not (including and path.samefile(including)):
+            return path
+    offer = suggestion(Path(name).name, (path.name for path in SHIPPED.glob("*.gin")))
+    where = f", which {including} includes" if including else ""
+    raise NotFoundError(f"There is no gin file {name}{where}, here or in utterset. {offer}")
+
+
+def _read_file(path: Path, including: tuple[Path, ...]) -> None:
+    if path.resolve() in including:
+        raise ConfigError(f"{path} includes itself, through {including[-1]}.")
+    try:
+        lines = path.read_text(encoding="utf-8-sig").split("\n")
+    except (UnicodeDecodeError, OSError) as error:
+        raise ConfigError(f"{path} cannot be read as UTF-8 text: {error}.") from None
+    start = 0
+    # gin's own `include` knows neither the including file's folder nor an installed package's.
+    for number, line in enumerate(lines):
+        if included := _INCLUDE.fullmatch(line.strip()):
+            _bind("\n" * start + "\n".join(lines[start:number]), path)
+            _read_file(_find(included[2], path), (*including, path.resolve()))
+            start = number + 1
+    _bind("\n" * start + "\n".join(lines[start:]), path)
+
+
+def _bind(text: str, path: Path | None) -> None:
+    stream = io.StringIO(text + "\n")
+    stream.name = str(path or "")
+    try:
+        with _replacing_budget():
+            gin.parse_config(stream)
+    except (SyntaxError, TokenError) as error:
+        line = getattr(error, "lineno", None) or error.args[1][0]
+        cause = str(error.args[0]).splitlines()[0].rstrip(".")
+        raise ConfigError(
+            f"{f'{path}:{line}' if path else f'The gin parameter {text!r}'}: {cause}. "
+            "A binding is Name.argument = value, and a string needs quotes."
+        ) from None
+    except (ValueError, ImportError) as error:
+        place = f"The gin parameter {text!r}"
+        if path:
+            place = f"{path}:{found[2]}" if (found := _WHERE.search(str(error))) else str(path)
+        raise ConfigError(f"{place}: {_explained(str(error))}") from None
+
+
+def _explained(message: str) -> str:
+    if unknown := _UNKNOWN_NAME.search(message):
+        failed = "".join(f"\nThe plug-in {name} failed to load." for name in plugins.failures)
+        offer = suggestion(unknown[1], gin_names.known_names())
+        return f"gin knows nothing named {unknown[1]}. {offer}{failed}"
+    if unknown := _UNKNOWN_ARGUMENT.search(message):
+        name, argument = unknown.groups()
+        return (
+            f"{name} has no setting {argument}. {suggestion(argument, gin_names.arguments(name))}"
+        )
+    return message.splitlines()[0]
+
+
+@contextmanager
+def _replacing_budget() -> Iterator[None]:
+    def bound() -> dict[str, Any]:
+        values = {}
+        for name in BUDGETS:
+            with suppress(ValueError):
+                values[name] = gin.query_parameter(f"utterset.Batching.{name}")
+        return {name: value for name, value in values.items() if value is not None}
+
+    earlier = bound()
+    for name in earlier:
+        gin.bind_parameter(f"utterset.Batching.{name}", _UNTOUCHED)
+    try:
+        yield
+    finally:
+        now = bound()
+        replaced = any(value is not _UNTOUCHED for value in now.values())
+        for name in earlier:
+            if now.get(name) is _UNTOUCHED:
+                gin.bind_parameter(f"utterset.Batching.{name}", None if replaced else earlier[name])
