@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset import registry
-from utterset.errors import ConfigError, DataError, NotFoundError
+from utterset.errors import ConfigError, DataError, NotFoundError, UnknownNameError
 from utterset.registry import gin_names
 
 DESCRIPTION_FILE = "encoder.json"
@@ -99,7 +99,7 @@ class Encoder:
         try:
             return [table[token] for token in tokens]
         except KeyError as error:
-            raise DataError(f"{type(self).__name__} has no piece {error}.") from None
+            raise UnknownNameError(f"{type(self).__name__} has no piece {error}.") from None
 
     @overload
     def __call__(self, text: str) -> list[int]: ...

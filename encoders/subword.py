@@ -15,7 +15,7 @@ from utterset.encoders.subword_builder import SubwordBuilder, check_settings
 from utterset.encoders.subword_pieces import WordCutter, format_pieces, read_pieces
 from utterset.encoders.text import EOS, PAD, TextEncoder, checked_texts, write_file
 from utterset.encoders.words import join_words, split_words, unescape_words
-from utterset.errors import ConfigError, DataError
+from utterset.errors import ConfigError, UnknownNameError
 
 _FILE = "vocab.subwords"
 
@@ -95,7 +95,7 @@ class SubwordTextEncoder(TextEncoder):
         try:
             return [ids[token] for token in tokens]
         except KeyError as error:
-            raise DataError(
+            raise UnknownNameError(
                 f"{type(self).__name__} has no piece {error}. For text, use encode."
             ) from None
 

@@ -2,10 +2,13 @@
 
 from utterset.problems import (
     generator_utils,
+    mixture,
+    no_code,
     penn_treebank,
     problem,
     speech_recognition,
-    speech_to_text,
+    standard_timit,
+    standard_treebank,
     text_problems,
     timit,
 )
@@ -25,10 +28,13 @@ __all__ = [
     "Text2TextProblem",
     "VocabType",
     "generator_utils",
+    "mixture",
+    "no_code",
     "penn_treebank",
     "problem",
     "speech_recognition",
-    "speech_to_text",
+    "standard_timit",
+    "standard_treebank",
     "text_problems",
     "timit",
 ]

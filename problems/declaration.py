@@ -4,8 +4,11 @@ import os
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from utterset.audio.chain import AudioChain
 from utterset.pipeline.gather import Reading
 from utterset.problems.settings import Check, count, of_type, setting
+from utterset.sources.base import Source, Wanted
+from utterset.sources.choose import Location
 from utterset.sources.corpus import Corpus
 from utterset.sources.sample import Samples
 from utterset.store.manifest import Column, Origin
@@ -34,10 +37,14 @@ def _by_feature(kind: Any, words: str) -> Check:
 class Declaration:
     """The settings of `Problem`. Each is a gin name, and a subclass may override its default."""
 
-    source: str | os.PathLike[str] | None = setting(
-        None, of_type(str | os.PathLike | None, "a path"), shapes_data=False
+    source: Location | None = setting(
+        None, of_type(str | os.PathLike | Source | None, "a path or a Source"), shapes_data=False
     )
-    """The corpus: a folder, a file or an archive."""
+    """A folder, a file or an archive; a data set's name, such as `tfds:NAME`; or a `Source`."""
+    source_format: str | Source | None = setting(
+        None, of_type(str | Source | None, "a source's name or a Source"), shapes_data=False
+    )
+    """What reads the files, where that is not to be recognised."""
 
     # The manifest keeps these four as vocabularies, by fingerprint.
     inputs_encoder: Any = setting(None, _encoder, shapes_data=False)
@@ -63,8 +70,14 @@ class Declaration:
 
     _reads_corpus: ClassVar[bool] = False
 
+    _wanted: ClassVar[Wanted | None] = None
+    """Set where any source will do. A problem of one corpus has `_read_corpus` instead."""
+
     def _read_corpus(self, corpus: Corpus) -> Samples:
         raise NotImplementedError
+
+    def _audio_chain(self) -> AudioChain | None:
+        return None
 
     def _columns(self) -> dict[str, Column]:
         """The stored features that are not text."""
@@ -90,8 +103,8 @@ class Declaration:
     def _record_data(self, fields: dict[str, Ragged]) -> dict[str, Ragged]:
         return fields
 
-    def _record_audio_format(self, origin: Origin) -> str:
-        return "waveform"
+    def _record_readings(self, origin: Origin) -> dict[str, Reading]:
+        return {}
 
     def _as_record(self, example: dict[str, Any], origin: Origin) -> dict[str, Any]:
         return example

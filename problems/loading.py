@@ -2,7 +2,7 @@
 
 import contextvars
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -185,10 +185,7 @@ class Loader:
         return parts[shard]
 
     def _record_view(self) -> View:
-        audio_format = self.problem._record_audio_format(self.store.manifest.origin)
-        ways = {
-            name: replace(way, audio_format=audio_format) for name, way in self.readings.items()
-        }
+        ways = self.readings | self.problem._record_readings(self.store.manifest.origin)
         return View(self.stored, ways, Preprocessing())
 
     def _as_record(self, example: dict[str, Any]) -> dict[str, Any]:

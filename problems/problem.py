@@ -21,6 +21,7 @@ from utterset.problems.loading import Loader
 from utterset.problems.names import DatasetSplit, SpaceID, split_name
 from utterset.problems.prepared import PathLike, Prepared
 from utterset.problems.settings import Settings
+from utterset.sources.choose import Location
 
 __all__ = [
     "DatasetSplit",
@@ -91,7 +92,8 @@ class Problem(Declaration):
         return not getattr(self, hook).__module__.startswith("utterset.problems.")
 
     def _needs_source(self) -> bool:
-        return self._reads_corpus and not self._overrides("generate_samples")
+        reads = self._reads_corpus or self._wanted is not None
+        return reads and not self._overrides("generate_samples")
 
     # Hooks
 
@@ -143,7 +145,7 @@ class Problem(Declaration):
     def prepare(
         self,
         data_dir: PathLike,
-        source: PathLike | None = None,
+        source: Location | None = None,
         *,
         tmp_dir: PathLike | None = None,
         workers: int | None = None,

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from utterset.audio.clip import Clip
+from utterset.audio.chain import AudioChain
+from utterset.audio.clip import Clip, Waveform
 from utterset.encoders.text_encoder import ByteTextEncoder, TextEncoder
 from utterset.errors import DataError
 from utterset.modalities import ModalityType
 from utterset.pipeline.gather import AUDIO_FORMATS, Reading
-from utterset.preparing.scan import Waveform
 from utterset.problems import settings
 from utterset.problems.hparams import ProblemHParams
 from utterset.problems.problem import Problem
@@ -52,6 +52,9 @@ class SpeechRecognitionProblem(Problem):
     def _columns(self) -> dict[str, Column]:
         return {"inputs": Column("audio", sample_rate=self.sample_rate)}
 
+    def _audio_chain(self) -> AudioChain:
+        return AudioChain(self.sample_rate)
+
     def _readings(self) -> dict[str, Reading]:
         return {"inputs": Reading(audio_format=self.audio_format)}
 
@@ -78,8 +81,8 @@ class SpeechRecognitionProblem(Problem):
     def _record_data(self, fields: dict[str, Ragged]) -> dict[str, Ragged]:
         return fields | {"inputs": fields[_WAVEFORMS]} if _WAVEFORMS in fields else fields
 
-    def _record_audio_format(self, origin: Origin) -> str:
-        return "waveform" if origin.kind == "records" else self.audio_format
+    def _record_readings(self, origin: Origin) -> dict[str, Reading]:
+        return {"inputs": Reading()} if origin.kind == "records" else self._readings()
 
     def _as_record(self, example: dict[str, Any], origin: Origin) -> dict[str, Any]:
         store = self._prepared.store

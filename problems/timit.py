@@ -7,6 +7,7 @@ import numpy as np
 from utterset import registry
 from utterset.encoders.text_encoder import TextEncoder
 from utterset.errors import DataError
+from utterset.pipeline.gather import Reading
 from utterset.problems.hparams import ProblemHParams
 from utterset.problems.names import SpaceID
 from utterset.problems.problem import Problem
@@ -59,8 +60,8 @@ class AudioTimitProblem(SpeechRecognitionProblem):
             raise DataError("inputs must be bytes, from 0 to 255")
         return fields | {"inputs": Ragged(values.astype(np.uint8).view("<i2"), offsets // 2)}
 
-    def _record_audio_format(self, origin: Origin) -> str:
-        return "pcm_bytes"
+    def _record_readings(self, origin: Origin) -> dict[str, Reading]:
+        return {"inputs": Reading(audio_format="pcm_bytes")}
 
     def _as_record(self, example: dict[str, Any], origin: Origin) -> dict[str, Any]:
         import tensorflow as tf

@@ -1,6 +1,6 @@
 """Speech and text training data: define a problem once, and get fast batches by its name."""
 
-from utterset import encoders, modalities, problems, registry
+from utterset import encoders, modalities, problems, registry, sources
 from utterset.config import read_gin
 from utterset.errors import (
     ConfigError,
@@ -37,4 +37,5 @@ __all__ = [
     "problems",
     "read_gin",
     "registry",
+    "sources",
 ]

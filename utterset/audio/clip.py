@@ -3,9 +3,9 @@
 import functools
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,17 @@ class Clip:
     path: Path
     offset_seconds: float = 0.0
     duration_seconds: float | None = None
+    content: bytes | None = field(default=None, repr=False)
+    """The file's bytes, where they are in memory already. `path` then only names it."""
+    channel: int | None = None
+    """The one channel that the corpus means, from 0."""
+
+
+class Waveform(NamedTuple):
+    """Audio that is decoded already: `[frames]` or `[frames, channels]`."""
+
+    samples: NDArray[Any]
+    sample_rate: int
 
 
 def read_clip(clip: Clip, sample_rate: int) -> NDArray[Any]:

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from utterset.audio.clip import conform, read_clip
+from utterset.audio.chain import AudioChain
 from utterset.encoders.base import EncodedBatch
 from utterset.encoders.transcript import TranscriptEncoder
 from utterset.errors import DataError, UttersetError
 from utterset.preparing.faults import Faults
 from utterset.preparing.progress import progress
-from utterset.preparing.scan import Row, Task, Waveform
+from utterset.preparing.scan import Row, Task
 from utterset.preparing.workers import run_tasks
 from utterset.sources.sample import SPLITS, Fault
 from utterset.store.manifest import Column, Shard
@@ -49,6 +49,7 @@ class Builder:
     transcripts: Mapping[str, TranscriptEncoder]
     """For the features that are text."""
     vocab_sizes: Mapping[str, int | None]
+    chain: AudioChain | None = None
 
     def build(self, tasks: list[Task], faults: Faults, workers: int) -> Built:
         built = Built()
@@ -139,10 +140,8 @@ class Builder:
 
     def _array(self, name: str, value: Any) -> NDArray[Any]:
         column = self.columns[name]
-        if column.sample_rate:
-            if isinstance(value, Waveform):
-                return conform(value.samples, value.sample_rate, column.sample_rate)
-            return read_clip(value, column.sample_rate)
+        if column.kind == "audio" and self.chain:
+            return self.chain.load(value)
         array = np.asarray(value, object if column.kind == "bytes" else None)
         if column.kind == "bytes":
             fits = all(isinstance(item, str | bytes) for item in array.flat)

@@ -12,25 +12,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from utterset.audio.clip import Clip
+from utterset.audio.clip import Clip, Waveform
 from utterset.preparing.faults import Faults
 from utterset.preparing.progress import progress
-from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples
+from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples, VocabularyFile
 
 _TASK_BYTES = 64 << 20
 # A task closes on its weight: about the bytes that it decodes to, and more for work per sample.
 _CLIP_WEIGHT = 256 << 10
 _TEXT_WEIGHT = 1 << 10
 _UNCOMPRESSED = frozenset({".wav", ".sph"})
-
-
-class Waveform(NamedTuple):
-    """Audio that is in memory already."""
-
-    samples: NDArray[Any]
-    sample_rate: int
 
 
 class Row(NamedTuple):
@@ -56,6 +48,8 @@ class Task:
 class Scan:
     tasks: list[Task] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    vocabularies: dict[str, Path] = field(default_factory=dict)
+    """The files that the source's ids were made with, by feature."""
     content: str = ""
     """A digest of ids, splits, text, and the sizes of audio files."""
     stamp: str = ""
@@ -83,6 +77,9 @@ def scan(samples: Samples, features: Collection[str], folder: Path, faults: Faul
         for item in samples:
             if isinstance(item, Note):
                 result.notes.append(faults.describe(item.text))
+            elif isinstance(item, VocabularyFile):
+                result.vocabularies[item.feature] = item.path
+                digests.content.update(item.path.read_bytes())
             elif isinstance(item, Fault):
                 faults.add(item)
             elif fault := _fault(item, features, places):
@@ -141,7 +138,7 @@ class _Digests:
             if isinstance(value, str):
                 weight += _TEXT_WEIGHT + 8 * len(value)
             elif isinstance(value, Clip):
-                size = self._size(Path(value.path))
+                size = self._size(value)
                 weight += max(_CLIP_WEIGHT, _decoded_bytes(value, size))
                 value = size, value.offset_seconds, value.duration_seconds
             elif isinstance(value, Waveform | np.ndarray):
@@ -154,7 +151,11 @@ class _Digests:
         self.content.update(ascii(parts).encode())
         return weight
 
-    def _size(self, path: Path) -> int:
+    def _size(self, clip: Clip) -> int:
+        if clip.content is not None:
+            self.content.update(clip.content)
+            return len(clip.content)
+        path = Path(clip.path)
         try:
             status = path.stat()
         except (OSError, ValueError):

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from utterset import registry
 from utterset.audio.clip import Clip
 from utterset.errors import DataError
 from utterset.sources.audio_paths import AudioFinder, short_names
+from utterset.sources.base import Source, Wanted
 from utterset.sources.corpus import NOT_UTF8, Corpus, counted, read_text
 from utterset.sources.sample import Fault, Note, Sample, Samples
 from utterset.sources.splits import fixed_split, named_splits
@@ -225,3 +227,15 @@ def _ids(lines: list[_Line], names: dict[Path, str]) -> Iterator[str]:
             line_id = f"{plain}#{uses[plain] + 1}"
         taken.add(line_id)
         yield line_id
+
+
+@registry.register_source("nemo")
+class NemoManifestSource(Source):
+    def looks_for(self, wanted: Wanted) -> str | None:
+        return "NeMo manifests" if wanted == {"inputs": "audio", "targets": "text"} else None
+
+    def recognises(self, corpus: Corpus, wanted: Wanted) -> bool:
+        return corpus.is_one_file or any(path.suffix.lower() in _ENDINGS for path in corpus.files)
+
+    def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
+        return read_manifest(corpus)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 SPLITS = ("train", "dev", "test")
@@ -37,4 +38,12 @@ class Note:
     text: str
 
 
-Samples = Iterator[Sample | Fault | Note]
+@dataclass(frozen=True, slots=True)
+class VocabularyFile:
+    """Says that a feature's values are ids already, as arrays, and which vocabulary made them."""
+
+    feature: str
+    path: Path
+
+
+Samples = Iterator[Sample | Fault | Note | VocabularyFile]

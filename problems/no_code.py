@@ -1,10 +1,10 @@
 """Speech recognition on your own recordings, with no code."""
 
+from typing import ClassVar
+
 from utterset import registry
 from utterset.problems.speech_recognition import SpeechRecognitionProblem
-from utterset.sources.corpus import Corpus
-from utterset.sources.nemo_manifest import read_manifest
-from utterset.sources.sample import Samples
+from utterset.sources.base import Wanted
 
 __all__ = ["SpeechToText"]
 
@@ -13,7 +13,4 @@ __all__ = ["SpeechToText"]
 class SpeechToText(SpeechRecognitionProblem):
     """Your own recordings and transcripts, from NeMo manifests."""
 
-    _reads_corpus = True
-
-    def _read_corpus(self, corpus: Corpus) -> Samples:
-        return read_manifest(corpus)
+    _wanted: ClassVar[Wanted] = {"inputs": "audio", "targets": "text"}

@@ -1,0 +1,1 @@
+"""Several problems, drawn from as one."""

@@ -1,0 +1,1 @@
+"""TIMIT as papers score it: phones, and characters."""

@@ -1,0 +1,1 @@
+"""Penn Treebank parsing as papers score it."""

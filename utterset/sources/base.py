@@ -1,0 +1,67 @@
+"""The interface of a source: one layout of files, or one kind of data set."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
+
+from utterset.errors import ConfigError
+from utterset.registry import gin_names
+from utterset.sources.corpus import Corpus
+from utterset.sources.sample import Samples
+
+Wanted = Mapping[str, Literal["audio", "text", "label"]]
+"""What a problem needs of each sample, by feature. A label is a string."""
+
+
+class Source:
+    """Yields samples, and knows nothing of encoders.
+
+    A subclass takes its options as keyword arguments that JSON can hold. They are its gin names,
+    and are kept with the data.
+    """
+
+    name: ClassVar[str]
+    """The registered name, as `--source_format` takes it."""
+    precedence: ClassVar[int] = 100
+    """Of the sources that recognise a corpus, the highest reads it. Built-in ones are below 100."""
+    _registry_kind: ClassVar[str] = "source"
+    _options: dict[str, Any]
+
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        if args:
+            raise ConfigError(f"{cls.__name__} takes its options by keyword.")
+        self = super().__new__(cls)
+        self._options = options
+        return self
+
+    @classmethod
+    def _registered_as(cls, name: str) -> None:
+        cls.name = name
+        if not gin_names.is_exposed(cls):
+            gin_names.expose(cls, cls.__name__)
+
+    def looks_for(self, wanted: Wanted) -> str | None:
+        """A few words on its layout, for messages. None if it cannot give what is `wanted`."""
+        return self.name
+
+    def recognises(self, corpus: Corpus, wanted: Wanted) -> bool:
+        """Whether the files are in its layout. A look at a few must be enough."""
+        return False
+
+    def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
+        """Yields a `Sample` or a `Fault` for each example, always in the same order."""
+        raise ConfigError(f"{type(self).__name__} does not read files.")
+
+    def read_named(self, name: str | None, wanted: Wanted) -> Samples:
+        """As `read`, for `--source=<its name>:NAME`. With None, its options name the data."""
+        raise ConfigError(f"{type(self).__name__} reads files: give their path as the source.")
+
+    def options(self) -> dict[str, Any]:
+        """The arguments that it was given, as JSON values."""
+        options: dict[str, Any] = json.loads(json.dumps(self._options, default=_plain))
+        return options
+
+
+def _plain(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else type(value).__name__

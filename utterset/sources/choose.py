@@ -1,0 +1,78 @@
+"""Finds the source that reads what a user named."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gin
+
+from utterset import registry
+from utterset.errors import ConfigError
+from utterset.sources.base import Source, Wanted
+from utterset.sources.corpus import Corpus, open_corpus
+from utterset.sources.sample import Note, Samples
+
+Location = str | os.PathLike[str] | Source
+
+
+class Opened(NamedTuple):
+    source: Source
+    corpus: Corpus | None
+    name: str | None
+    """The data set's, where it is not files."""
+
+    def samples(self, wanted: Wanted) -> Samples:
+        yield Note(f"Read as {self.source.name}.")
+        if self.corpus is None:
+            yield from self.source.read_named(self.name, wanted)
+        else:
+            yield from self.source.read(self.corpus, wanted)
+
+    @property
+    def describe(self) -> Callable[[str], str]:
+        return self.corpus.describe if self.corpus else str
+
+
+def make_source(name: str, stored: Mapping[str, Any] | None = None) -> Source:
+    """The source of this name, with gin's bindings over the `stored` options."""
+    cls = registry.source(name)
+    return cls(**{**(stored or {}), **gin.get_bindings(cls)})
+
+
+def named_set(location: str | os.PathLike[str]) -> tuple[str, str] | None:
+    """The two parts of `tfds:mnist`. A path that exists is never such a name."""
+    kind, colon, name = os.fspath(location).partition(":")
+    is_named = colon and kind in registry.list_sources() and not Path(location).exists()
+    return (kind, name) if is_named else None
+
+
+def open_source(
+    location: Location,
+    source_format: str | Source | None,
+    wanted: Wanted,
+    scratch: Path,
+    stored: Mapping[str, Mapping[str, Any]] | None = None,
+) -> Opened:
+    """`stored` holds options by source name. An archive is unpacked under `scratch`."""
+
+    def make(name: str) -> Source:
+        return make_source(name, (stored or {}).get(name))
+
+    if isinstance(location, Source):
+        return Opened(location, None, None)
+    source = make(source_format) if isinstance(source_format, str) else source_format
+    if named := named_set(location):
+        return Opened(source or make(named[0]), None, named[1] or None)
+    corpus = open_corpus(location, scratch)
+    if source is None:
+        names = sorted(registry.list_sources(), key=lambda name: -registry.source(name).precedence)
+        able = [source for source in map(make, names) if source.looks_for(wanted)]
+        source = next((source for source in able if source.recognises(corpus, wanted)), None)
+        if source is None:
+            layouts = "; ".join(str(source.looks_for(wanted)) for source in able)
+            raise corpus.nothing_found("examples", layouts)
+    elif not source.looks_for(wanted):
+        needs = " and ".join(f"{kind} as {feature}" for feature, kind in wanted.items())
+        raise ConfigError(f"The source format {source.name} cannot give {needs}.")
+    return Opened(source, corpus, None)
