@@ -1,7 +1,6 @@
 """Prepares a problem: decides whether there is work to do, has it done, and commits it."""
 
 import logging
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,7 +8,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from utterset import registry
 from utterset.encoders.transcript import TranscriptEncoder
+from utterset.encoders.vocab_kind import encoder_name_for
 from utterset.errors import ConfigError, DataError, MismatchError, NotFoundError, UttersetError
 from utterset.preparing import staging
 from utterset.preparing.build import Builder
@@ -21,6 +22,8 @@ from utterset.problems import generated, records, vocabularies
 from utterset.problems.hparams import vocab_size_of
 from utterset.problems.prepared import PathLike, absolute
 from utterset.problems.vocabularies import Encoders
+from utterset.sources.base import Source
+from utterset.sources.choose import Location, make_source, open_source
 from utterset.sources.corpus import open_corpus
 from utterset.store.manifest import Column, Manifest, NewerFormatError, Origin
 from utterset.store.reader import Store
@@ -81,23 +84,33 @@ class _Run:
         self.data_dir = self.prepared.need_data_dir()
         self.notes: list[str] = []
         self.origin = Origin("samples")
+        self.location: Location | None = None
+        self.source_format: str | Source | None = None
+        self.source_options: dict[str, dict[str, Any]] = {}
 
     def execute(self, overwrite: bool, use_hook: bool) -> tuple[Manifest, bool]:
         """The manifest that is to stand, and whether its data is what was there before."""
         problem, prepared = self.problem, self.prepared
         earlier = self._earlier(overwrite)
-        if problem.source is not None:
-            source = problem.source
-            self.origin = Origin("samples", os.fspath(source), str(absolute(source)))
-        elif earlier:
+        self.origin, self.location = prepared.origin(), problem.source
+        self.source_format = problem.source_format
+        if earlier and problem.source is None:
+            # With no source named, the earlier one is meant, read as it was then.
             old = earlier.manifest.origin
-            self.origin = Origin("samples", old.source, old.path)
+            self.origin, self.location = Origin("samples", old.source, old.path), old.path
+            self.source_format = self.source_format or old.source_format
+            if old.source_format and old.path is None:
+                self.location = make_source(old.source_format, old.source_options)
+        if earlier and (old := earlier.manifest.origin).source_format and not overwrite:
+            self.source_options = {old.source_format: old.source_options or {}}
+            if old.path == self.origin.path:
+                self.source_format = self.source_format or old.source_format
         kept = None if overwrite else self._checked(earlier)
         if overwrite:
             self._start_afresh(earlier)
 
         own_writer = use_hook and problem._overrides("generate_data")
-        sourceless = problem._needs_source() and self.origin.path is None
+        sourceless = problem._needs_source() and self.location is None
         sourceless |= not problem._needs_source() and not problem._overrides("generate_samples")
         if kept and kept.manifest.origin.kind == "records":
             prepared.check_source(kept)
@@ -204,9 +217,13 @@ class _Run:
             old = kept.manifest.origin
             if old.content != origin.content or kept.manifest.columns != columns:
                 raise self._other_source(kept)
-            if (old.path, old.stamp) == (origin.path, origin.stamp):
+            if replace(old, source=origin.source) == origin:
                 return kept.manifest, True
 
+        for feature, path in found.vocabularies.items():
+            if not kept:
+                encoders[feature] = self._source_vocabulary(feature, path, encoders, given)
+                given.add(feature)
         untrained = {f: e for f, e in encoders.items() if not vocabularies.is_trained(e)}
         trained = encoders | self._train(untrained, found)
         built = Builder(
@@ -217,6 +234,7 @@ class _Run:
                 for feature in texts
             },
             {feature: vocab_size_of(trained[feature]) for feature in trained if feature in columns},
+            problem._audio_chain(),
         ).build(found.tasks, self.faults, self.workers)
         if not built.splits:
             raise self._no_examples()
@@ -232,16 +250,27 @@ class _Run:
             return replace(kept.manifest, generation=made.generation, origin=origin), True
         origins = {f: self._describe(f, encoders[f], trained[f], f in given) for f in texts}
         summary = summarise(built, columns, origins, len(self.faults.skipped))
-        summary |= {"source": origin.path, "notes": found.notes + self.notes}
+        summary |= {
+            "source": origin.path,
+            "notes": found.notes + summary.get("notes", []) + self.notes,
+        }
         return prepared.manifest(made, columns, built.splits, stored, origin, summary), False
 
     def _scan(self, columns: dict[str, Column]) -> Scan:
         problem, scratch = self.problem, self.made.scratch
-        if problem._needs_source():
-            (scratch / "corpus").mkdir()
-            corpus = open_corpus(problem.source or str(self.origin.path), scratch / "corpus")
-            self.faults.describe = corpus.describe
-            samples = problem._read_corpus(corpus)
+        if problem._needs_source() and self.location is not None:
+            if problem._wanted is not None:
+                opened = open_source(
+                    self.location, self.source_format, problem._wanted, scratch, self.source_options
+                )
+                self.faults.describe, samples = opened.describe, opened.samples(problem._wanted)
+                name, options = opened.source.name, opened.source.options()
+                self.origin = replace(self.origin, source_format=name, source_options=options)
+            elif isinstance(self.location, Source) or self.source_format:
+                raise ConfigError(f"{problem.name} reads its own corpus. Give it only a path.")
+            else:
+                corpus = open_corpus(self.location, scratch)
+                self.faults.describe, samples = corpus.describe, problem._read_corpus(corpus)
         else:
             if problem.source is None and self.origin.path:
                 problem.source = self.origin.path
@@ -250,6 +279,18 @@ class _Run:
         if not found.tasks:
             raise self._no_examples()
         return found
+
+    def _source_vocabulary(
+        self, feature: str, path: Path, chosen: Encoders, given: set[str]
+    ) -> Any:
+        encoder = registry.encoder(encoder_name_for(path))(str(path))  # type: ignore[call-arg]
+        if feature in given and vocabularies.identity(chosen[feature]) != encoder.fingerprint:
+            raise ConfigError(
+                f"The source's {feature} are ids of {self.faults.describe(str(path))}, so a "
+                "setting cannot give them another encoder."
+            )
+        self.notes.append(f"The {feature} are ids of {self.faults.describe(str(path))}.")
+        return encoder
 
     def _train(self, untrained: Encoders, found: Scan) -> Encoders:
         """Features that share an encoder train it together, on the training split alone."""

@@ -9,12 +9,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from utterset import registry
 from utterset.errors import ConfigError, MismatchError, NotFoundError, UttersetError
 from utterset.preparing import record_files, staging
 from utterset.problems import vocabularies
 from utterset.problems.hparams import ProblemHParams
 from utterset.problems.vocabularies import Encoders
 from utterset.registry import plugins
+from utterset.sources.base import Source
+from utterset.sources.choose import make_source, named_set
 from utterset.store.manifest import Column, Manifest, Origin, Shard, Vocabulary
 from utterset.store.reader import Store
 from utterset.store.transaction import Transaction, locked
@@ -76,8 +79,8 @@ class Prepared:
         problem = self.problem
         words = ["utterset", "prepare", f"--problem={problem.name}"]
         words.append(f"--data_dir={self.data_dir or 'DIR'}")
-        if problem.source is not None or problem._needs_source():
-            words.append(f"--source={os.fspath(problem.source or 'PATH')}")
+        if source := self.origin().source or (problem._needs_source() and not problem.source):
+            words.append(f"--source={'PATH' if source is True else source}")
         words += [f"--usr_dir={folder}" for folder in plugins.usr_dirs()]
         given = problem._settings.given
         where = f"in {self.data_dir}" if self.data_dir else "without a data_dir"
@@ -170,15 +173,33 @@ class Prepared:
                 f"prepared with: {changes}. Set them back, or run prepare with --overwrite."
             )
 
+    def origin(self) -> Origin:
+        """Where the problem's settings say that its examples come from."""
+        source = self.problem.source
+        if source is None or isinstance(source, Source):
+            return Origin("samples")
+        path = os.fspath(source) if named_set(source) else str(absolute(source))
+        return Origin("samples", os.fspath(source), path)
+
     def check_source(self, store: Store) -> None:
-        source, origin = self.problem.source, store.manifest.origin
-        if source is None or os.fspath(source) == origin.source:
-            return
-        if str(absolute(source)) != origin.path:
+        problem, old, new = self.problem, store.manifest.origin, self.origin()
+        reader = problem.source if isinstance(problem.source, Source) else problem.source_format
+        name = reader.name if isinstance(reader, Source) else reader or old.source_format
+        change = None
+        if new.source not in (None, old.source) and new.path != old.path:
+            change = f"it is {new.source}, and was {old.path or old.source_format or 'none'}"
+        elif old.source_format and name != old.source_format:
+            change = f"its format is {name}, and was {old.source_format}"
+        elif old.source_format and name in registry.list_sources():
+            before = old.source_options or {}
+            now = (reader if isinstance(reader, Source) else make_source(name, before)).options()
+            changed = [key for key in now | before if now.get(key) != before.get(key)]
+            change = "; ".join(f"{k} is {now.get(k)!r}, and was {before.get(k)!r}" for k in changed)
+        if change:
             raise MismatchError(
-                f"The source of {self.problem.name} is {os.fspath(source)}, but {store.folder} "
-                f"was prepared from {origin.path or 'none'}. If the corpus has only moved, run "
-                "prepare again. For another corpus, add --overwrite or use another data_dir."
+                f"The source of {problem.name} differs from the one that {store.folder} was "
+                f"prepared from: {change}. If the examples are the same, run prepare again. "
+                "For others, add --overwrite or use another data_dir."
             )
 
     @contextmanager

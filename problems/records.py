@@ -14,7 +14,6 @@ from utterset.preparing import record_files
 from utterset.preparing.summary import summarise
 from utterset.problems import vocabularies
 from utterset.problems.hparams import vocab_size_of
-from utterset.problems.prepared import absolute
 from utterset.problems.vocabularies import Encoders
 from utterset.store.manifest import Column, Manifest, Origin
 from utterset.store.reader import Store
@@ -134,9 +133,7 @@ def copy_if_needed(problem: "Problem") -> None:
             if is_needed():
                 if prepared.store:
                     prepared.encoders()
-                source = problem.source
-                origin = Origin("records", source and str(source), source and str(absolute(source)))  # type: ignore[arg-type]
-                made.commit(copy(problem, made, prepared.need_data_dir(), origin))
+                made.commit(copy(problem, made, prepared.need_data_dir(), prepared.origin()))
         prepared.store = None
         prepared.refresh()
 

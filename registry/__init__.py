@@ -1,5 +1,6 @@
-"""Names to classes: problems and encoders."""
+"""Names to classes: problems, mixtures, encoders, sources, modalities and perturbations."""
 
+import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
@@ -11,6 +12,7 @@ from utterset.registry.table import Table, default_name
 if TYPE_CHECKING:
     from utterset.encoders.base import Encoder
     from utterset.problems.problem import Problem
+    from utterset.sources.base import Source
 
 __all__ = [
     "Modalities",
@@ -19,15 +21,26 @@ __all__ = [
     "import_usr_dir",
     "list_encoders",
     "list_problems",
+    "list_sources",
+    "modality",
+    "perturbation",
     "problem",
     "register_encoder",
+    "register_mixture",
+    "register_modality",
+    "register_perturbation",
     "register_problem",
+    "register_source",
+    "source",
 ]
 
 _Class = TypeVar("_Class", bound=type)
 
 PROBLEMS = Table("problem")
 ENCODERS = Table("encoder")
+SOURCES = Table("source")
+MODALITIES = Table("modality")
+PERTURBATIONS = Table("perturbation")
 
 
 class Modalities:
@@ -57,6 +70,42 @@ def register_encoder(name: str | None = None) -> Callable[[_Class], _Class]: ...
 def register_encoder(name: Any = None) -> Any:
     """As `register_problem`, for an `Encoder`. Gin files then know it as `@ClassName()`."""
     return _decorator(ENCODERS, name)
+
+
+@overload
+def register_source(name: _Class) -> _Class: ...
+@overload
+def register_source(name: str | None = None) -> Callable[[_Class], _Class]: ...
+def register_source(name: Any = None) -> Any:
+    """As `register_problem`, for a `Source`. `--source_format` then takes its name."""
+    return _decorator(SOURCES, name)
+
+
+@overload
+def register_modality(name: _Class) -> _Class: ...
+@overload
+def register_modality(name: str | None = None) -> Callable[[_Class], _Class]: ...
+def register_modality(name: Any = None) -> Any:
+    """As `register_problem`, for a `Modality`. A problem's hparams can then name it."""
+    return _decorator(MODALITIES, name)
+
+
+@overload
+def register_perturbation(name: _Class) -> _Class: ...
+@overload
+def register_perturbation(name: str | None = None) -> Callable[[_Class], _Class]: ...
+def register_perturbation(name: Any = None) -> Any:
+    """As `register_problem`, for a `Perturbation` of audio."""
+    return _decorator(PERTURBATIONS, name)
+
+
+@overload
+def register_mixture(name: _Class) -> _Class: ...
+@overload
+def register_mixture(name: str | None = None) -> Callable[[_Class], _Class]: ...
+def register_mixture(name: Any = None) -> Any:
+    """As `register_problem`, for a `Mixture`, which `problem` then gives by its name."""
+    return _decorator(PROBLEMS, name)
 
 
 def _decorator(table: Table, name_or_class: Any) -> Any:
@@ -99,6 +148,29 @@ def encoder(name: str) -> "type[Encoder]":
     """The encoder class of this name."""
     found: type[Encoder] = _lookup(ENCODERS, name)
     return found
+
+
+def source(name: str) -> "type[Source]":
+    """The source class of this name."""
+    found: type[Source] = _lookup(SOURCES, name)
+    return found
+
+
+def modality(name: str) -> Any:
+    """The modality class of this name. The built-in ones import Keras."""
+    importlib.import_module("utterset.modalities.layers")
+    return _lookup(MODALITIES, name)
+
+
+def perturbation(name: str) -> Any:
+    """The perturbation class of this name."""
+    return _lookup(PERTURBATIONS, name)
+
+
+def list_sources() -> list[str]:
+    """Every source's name, sorted."""
+    plugins.load_entry_points()
+    return SOURCES.names()
 
 
 def list_problems() -> list[str]:

@@ -1,7 +1,9 @@
 """The errors that a user can cause. Each also derives from the built-in that callers expect."""
 
 import difflib
+import importlib
 from collections.abc import Iterable
+from typing import Any
 
 
 class UttersetError(Exception):
@@ -43,3 +45,17 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if near:
         return f"Did you mean {' or '.join(near)}?"
     return f"Known names: {', '.join(names) or 'none'}."
+
+
+class MissingExtraError(UttersetError, ImportError):
+    """An optional dependency that is not installed."""
+
+
+def need_extra(module: str, extra: str, job: str) -> Any:
+    """Imports an optional dependency, or says how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"{job} needs {error.name}. In utterset's folder, run: pip install '.[{extra}]'"
+        ) from None

@@ -1,31 +1,27 @@
 """Finds the command, parses its flags, and turns a user's error into one message."""
 
+import importlib
 import io
 import logging
 import os
+import pkgutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from absl import flags
 
-from utterset.cli import batches, coding, describe, prepare, show, vocab
 from utterset.cli.command import Command, Context, define_common_flags, print_table
 from utterset.errors import ConfigError, UttersetError, suggestion
 
-COMMANDS = {
-    command.name: command
-    for command in (
-        describe.LIST,
-        prepare.PREPARE,
-        show.SHOW,
-        describe.HPARAMS,
-        batches.BATCHES,
-        coding.ENCODE,
-        coding.DECODE,
-        vocab.VOCAB,
-    )
-}
+_MODULES = (
+    importlib.import_module(f"{__package__}.{module.name}")
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)])
+    if module.name != "main"
+)
+_FOUND = (value for m in _MODULES for value in vars(m).values() if isinstance(value, Command))
+COMMANDS = {command.name: command for command in sorted(_FOUND, key=lambda c: c.name)}
 _HELP = {"-h", "-help", "--help", "--helpfull"}
 
 

@@ -11,6 +11,7 @@ from utterset.cli.command import Command, Context, print_json, print_table
 
 def _define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("source", None, "The corpus. Gin: Problem.source.", values)
+    flags.DEFINE_string("source_format", None, "Its layout, if not to be recognised.", values)
     flags.DEFINE_string("tmp_dir", None, "A folder that a problem's own code may keep.", values)
     flags.DEFINE_integer("workers", None, "Processes. Default: one a core.", 1, None, values)
     flags.DEFINE_enum("on_error", "fail", ["fail", "skip"], "What a bad example does.", values)
@@ -18,10 +19,12 @@ def _define_flags(values: flags.FlagValues) -> None:
 
 
 def _prepare(context: Context) -> None:
-    given = context.flags
+    given, problem = context.flags, context.problem()
+    if given.source_format:
+        problem.source_format = given.source_format
     # A problem's own code may print, and standard output is for the summary.
     with redirect_stdout(sys.stderr):
-        summary = context.problem().prepare(
+        summary = problem.prepare(
             context.need_data_dir(),
             given.source,
             tmp_dir=given.tmp_dir,

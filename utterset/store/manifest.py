@@ -61,6 +61,8 @@ class Origin:
     """As it was given."""
     path: str | None = None
     """The source's absolute path."""
+    source_format: str | None = None
+    source_options: dict[str, Any] | None = None
     content: str = ""
     """A digest of the samples' ids and text and their audio files' sizes, or of the records."""
     stamp: str = ""
