@@ -133,7 +133,7 @@ class Loader:
             batches: Iterator[Batch] = self.batches(*self.schedule(batching)).as_numpy_iterator()
             return batches
         view, schedule = self.schedule(batching)
-        return map(view.batch, map(schedule.plan.rows, schedule.steps()))
+        return (view.batch(schedule.plan.rows(s), schedule.plan.keys(s)) for s in schedule.steps())
 
     def batches(self, view: View, schedule: Schedule) -> Any:
         from utterset.pipeline import tf_handover

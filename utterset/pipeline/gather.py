@@ -1,12 +1,13 @@
 """Copies stored rows, once, into a padded array."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from utterset.pipeline.buffers import BufferPool
+from utterset.pipeline.permutation import Keys
 from utterset.store.reader import Rows, StoredFeature
 from utterset.store.shards import PCM_SCALE
 
@@ -28,6 +29,26 @@ class Spec(NamedTuple):
     shape: tuple[int | None, ...]
 
 
+class Transform(Protocol):
+    """Work on a gathered batch of float32, such as augmentation and log-mel.
+
+    A row's result depends on that row and its key alone, and is zero beyond its length. One that
+    lengthens audio also has `samples(lengths)`, the most samples that each row stands for, which
+    `max_seconds` counts. Outside training, `for_evaluation()` stands in for one that has it.
+    """
+
+    def shape(self, shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
+        """Of one example afterwards."""
+
+    def lengths(self, lengths: NDArray[np.int32]) -> NDArray[np.int32]:
+        """The most that each row can have afterwards."""
+
+    def __call__(
+        self, values: NDArray[np.float32], lengths: NDArray[np.int32], keys: Keys | None
+    ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+        """May overwrite `values`, but not `lengths`. `keys` is None outside training."""
+
+
 @dataclass(frozen=True)
 class Reading:
     """How a stored feature is to be handed out."""
@@ -35,6 +56,7 @@ class Reading:
     pad_id: int = 0
     eos_id: int | None = None
     audio_format: str = "waveform"
+    transform: Transform | None = None
 
 
 class FeatureGather:
@@ -46,24 +68,47 @@ class FeatureGather:
         self._pool = BufferPool()
         kind, shape = stored.column.kind, stored.column.shape
         self.padding: Any = {"int": reading.pad_id, "bytes": b""}.get(kind, 0)
+        as_bytes = kind == "audio" and reading.audio_format == "pcm_bytes"
         self._copy = _copy_values
-        if kind == "audio" and reading.audio_format == "pcm_bytes":
-            self.spec, self._copy = Spec(np.dtype(np.int32), (None, 2, 1)), _copy_pcm_bytes
+        if as_bytes and reading.transform is None and len(shape) == 1:
+            self._raw, self._copy = Spec(np.dtype(np.int32), (None, 2, 1)), _copy_pcm_bytes
         elif kind == "audio":
-            self.spec, self._copy = Spec(np.dtype(np.float32), shape), _copy_waveform
+            self._raw, self._copy = Spec(np.dtype(np.float32), shape), _copy_waveform
         elif kind == "int":
-            self.spec = Spec(np.dtype(np.int64 if stored.needs_int64 else np.int32), shape)
+            self._raw = Spec(np.dtype(np.int64 if stored.needs_int64 else np.int32), shape)
         else:
-            self.spec = Spec(np.dtype(np.float32 if kind == "float" else object), shape)
+            self._raw = Spec(np.dtype(np.float32 if kind == "float" else object), shape)
+        self.spec = self._raw
+        if reading.transform is not None:
+            self.spec = self.spec._replace(shape=tuple(reading.transform.shape(shape)))
+        self._bytes_last = as_bytes and self._copy is _copy_waveform
+        if self._bytes_last:
+            self.spec = Spec(np.dtype(np.int32), (None, 2, *(self.spec.shape[1:] or (1,))))
 
-    def __call__(self, rows: Rows, shards: Rows, positions: Rows, limit: int = 0) -> Padded:
+    def lengths(self) -> NDArray[np.int32]:
+        """The most that each stored row can have once it is gathered."""
+        transform, lengths = self.reading.transform, self.stored.lengths
+        return lengths if transform is None else np.asarray(transform.lengths(lengths), np.int32)
+
+    def __call__(
+        self, rows: Rows, shards: Rows, positions: Rows, limit: int = 0, keys: Keys | None = None
+    ) -> Padded:
         """The rows, which lie at `positions` of `shards`. A `limit` cuts them, and keeps an EOS."""
+        transform = self.reading.transform
+        values, lengths = self._gather(rows, shards, positions, 0 if transform else limit)
+        if transform is not None:
+            values, lengths = transform(values, lengths, keys)
+            lengths = np.asarray(np.minimum(lengths, limit) if limit else lengths, np.int32)
+            values = np.ascontiguousarray(values[:, : lengths.max()])
+        return Padded(_as_pcm_bytes(values) if self._bytes_last else values, lengths)
+
+    def _gather(self, rows: Rows, shards: Rows, positions: Rows, limit: int) -> Padded:
         stored = self.stored
         whole = stored.lengths[rows]
         lengths = np.minimum(whole, limit) if limit else whole
         width = int(lengths.max())
-        shape = (len(rows), width, *(n or 1 for n in self.spec.shape[1:]))
-        out = self._pool.empty(shape, self.spec.dtype)
+        shape = (len(rows), width, *(n or 1 for n in self._raw.shape[1:]))
+        out = self._pool.empty(shape, self._raw.dtype)
         flat = out.reshape(len(rows), -1)
         short = stored.column.kind in ("int", "float") and flat.shape[1] < _LONG_ROW
         if short and len(stored.parts) * 16 <= len(rows):
@@ -77,7 +122,7 @@ class FeatureGather:
             for i in np.flatnonzero(whole > limit):
                 if stored.row(shards[i], positions[i])[-1] == self.reading.eos_id:
                     out[i, limit - 1] = self.reading.eos_id
-        return Padded(out if self.spec.shape else out.reshape(-1), lengths)
+        return Padded(out if self._raw.shape else out.reshape(-1), lengths)
 
     def _by_shard(
         self, out: NDArray[Any], shards: Rows, positions: Rows, sizes: NDArray[Any]
@@ -108,3 +153,9 @@ def _copy_pcm_bytes(row: NDArray[Any], target: NDArray[Any]) -> int:
     if row.dtype != np.int16:
         row = np.clip(np.rint(row / PCM_SCALE), -32768, 32767)
     return _copy_values(row.astype("<i2", copy=False).view(np.uint8), target)
+
+
+def _as_pcm_bytes(samples: NDArray[np.float32]) -> NDArray[np.int32]:
+    pcm = np.clip(np.rint(samples / PCM_SCALE), -32768, 32767).astype(np.int32)
+    pcm = pcm[:, :, None] if pcm.ndim == 2 else pcm
+    return np.stack([pcm & 0xFF, (pcm >> 8) & 0xFF], axis=2)

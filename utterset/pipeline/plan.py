@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset.pipeline.buckets import make_buckets
-from utterset.pipeline.permutation import derive_keys, permute
+from utterset.pipeline.permutation import Keys, derive_keys, permute
 from utterset.store.reader import Rows
 
 _BLOCK_ROWS = 16384
-_BATCH_ORDER, _ROW_ORDER = 0, 1
+_BATCH_ORDER, _ROW_ORDER, _EXAMPLE = 0, 1, 2
 
 
 class Plan:
@@ -49,6 +49,11 @@ class Plan:
         block, offset = divmod(step, self._block_steps)
         rows, bounds = self._block(block)
         return rows[bounds[offset] : bounds[offset + 1]]
+
+    def keys(self, step: int) -> Keys | None:
+        if self._seed is None:
+            return None
+        return derive_keys(self._seed, _EXAMPLE, step // self.steps_per_epoch, self.rows(step))
 
     def _make_block(self, block: int) -> tuple[Rows, list[int]]:
         buckets, seed = self._buckets, self._seed

@@ -24,7 +24,9 @@ plain = tf.autograph.experimental.do_not_convert
 
 def batches(view: View, schedule: Schedule) -> Any:
     """The planned batches, each gathered and preprocessed as a whole."""
-    return _gathered(view, _steps(schedule), schedule.plan.rows).prefetch(_PREFETCH)
+    return _gathered(view, _steps(schedule), schedule.plan.rows, schedule.plan.keys).prefetch(
+        _PREFETCH
+    )
 
 
 def examples(view: View, order: Rows, hook: Hook | None = None, finish: Hook | None = None) -> Any:
@@ -74,7 +76,7 @@ def hooked_batches(
     # The hook runs in one long-lived map. Inside a dataset per batch, a seeded random op would
     # start again, and draw the same numbers, for every batch.
     return (
-        _gathered(view, _steps(schedule), schedule.plan.rows)
+        _gathered(view, _steps(schedule), schedule.plan.rows, schedule.plan.keys)
         .enumerate()
         .map(plain(keyed))
         .unbatch()
@@ -94,12 +96,12 @@ def _steps(schedule: Schedule) -> Any:
     return tf.data.Dataset.range(schedule.start, schedule.stop)
 
 
-def _gathered(view: View, steps: Any, rows: Callable[[int], Rows]) -> Any:
+def _gathered(view: View, steps: Any, rows: Callable[[int], Rows], keys: Any = None) -> Any:
     spec = view.spec
     types = [tf.string if s.dtype.hasobject else tf.as_dtype(s.dtype) for s in spec.values()]
 
     def gather(step: np.int64) -> list[Any]:
-        batch = view.batch(rows(int(step)))
+        batch = view.batch(rows(int(step)), keys and keys(int(step)))
         return [batch[name] for name in spec]
 
     def to_tensors(step: Any) -> Tensors:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from utterset.errors import ConfigError, DataError
 from utterset.pipeline.gather import FeatureGather, Padded, Reading, Spec
+from utterset.pipeline.permutation import Keys
 from utterset.pipeline.preprocessing import Preprocessing, join, split, truncate
 from utterset.store.reader import Rows, StoredSplit
 
@@ -89,9 +90,7 @@ class View:
         steps, lengths = self.steps, {}
         for name, gather in self.gathers.items():
             limit = self._limit(name)
-            lengths[name] = (
-                np.minimum(gather.stored.lengths, limit) if limit else gather.stored.lengths
-            )
+            lengths[name] = np.minimum(gather.lengths(), limit) if limit else gather.lengths()
         if steps.prepend_to == "targets":
             joined = lengths["inputs"] + 1 + lengths["targets"]
             limit = steps.max_target_seq_length
@@ -114,11 +113,12 @@ class View:
                 f"{self.stored.id(int(wrong[0]))} has {found} ids."
             )
 
-    def batch(self, rows: Rows) -> Batch:
+    def batch(self, rows: Rows, keys: Keys | None = None) -> Batch:
+        """`keys`, one a row, are all the randomness of training."""
         steps = self.steps
         shards, positions = self.stored.locate(rows)
         features: dict[str, Padded] = {
-            name: gather(rows, shards, positions, self._limit(name))
+            name: gather(rows, shards, positions, self._limit(name), keys)
             for name, gather in self.gathers.items()
         }
         if steps.prepend_to in self.features:
