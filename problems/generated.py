@@ -86,12 +86,14 @@ def _sample(problem: "Problem", item: Any, split: str, place: str) -> Sample | F
         return Fault(place, f"it is {reprlib.repr(item)}, not a dict of features.")
     fields = dict(item)
     name, lang = fields.pop("id", None), fields.pop("lang", None)
+    # A number may be a feature of the user's own reading spec.
+    extras = {"speaker": fields.pop("speaker")} if isinstance(fields.get("speaker"), str) else None
     name = "" if name is None else str(name)
     try:
         fields = problem._sample_fields({key: _own(value) for key, value in fields.items()})
     except ValueError as error:
         return Fault(place, str(error).rstrip(".") + ".", name or None)
-    return Sample(name, split, fields, place, lang)
+    return Sample(name, split, fields, place, lang, extras)
 
 
 def _own(value: Any) -> Any:

@@ -252,6 +252,8 @@ class _Run:
         summary = summarise(built, columns, origins, len(self.faults.skipped))
         summary |= {
             "source": origin.path,
+            "source_format": origin.source_format,
+            "facts": found.facts,
             "notes": found.notes + summary.get("notes", []) + self.notes,
         }
         return prepared.manifest(made, columns, built.splits, stored, origin, summary), False

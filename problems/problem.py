@@ -102,7 +102,7 @@ class Problem(Declaration):
     ) -> Iterable[Mapping[str, Any]]:
         """Yields a dict per example: text, or a list of ids, for each feature with an encoder.
 
-        `id` and `lang` are optional keys. Other features are those of `example_reading_spec`.
+        `id`, `lang` and `speaker` are optional. Other keys are those of `example_reading_spec`.
         """
         raise NotImplementedError(f"{type(self).__name__} does not define generate_samples.")
 

@@ -93,7 +93,12 @@ def copy(problem: "Problem", made: Transaction, data_dir: Path, origin: Origin) 
     }
     notes = [f"No record has a value for {name}." for name in columns if name not in filled]
     notes.append(f"Copied from {sum(map(len, counts.values()))} TFRecord files.")
-    summary = summarise(built, columns, origins, 0) | {"source": origin.path, "notes": notes}
+    summary = summarise(built, columns, origins, 0) | {
+        "source": origin.path,
+        "source_format": None,
+        "facts": {},
+        "notes": notes,
+    }
     stored = vocabularies.keep_copies(made.files, encoders, {}, ())
     origin = replace(origin, records=counts)
     return prepared.manifest(made, columns, built.splits, stored, origin, summary)

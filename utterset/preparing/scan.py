@@ -5,8 +5,11 @@ gives the same samples twice still gets a vocabulary that fits them.
 """
 
 import hashlib
+import json
 import pickle
-from collections.abc import Collection, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +19,7 @@ import numpy as np
 from utterset.audio.clip import Clip, Waveform
 from utterset.preparing.faults import Faults
 from utterset.preparing.progress import progress
+from utterset.preparing.seen_ids import SeenIds
 from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples, VocabularyFile
 
 _TASK_BYTES = 64 << 20
@@ -30,6 +34,18 @@ class Row(NamedTuple):
     place: str
     lang: str | None
     fields: dict[str, Any]
+    extras: dict[str, str] | None = None
+
+    def kept(self, text_features: Iterable[str]) -> str:
+        """What is stored beside the row, as JSON: its extras, language and text as it was given."""
+        kept: dict[str, Any] = dict(self.extras or {})
+        if self.lang is not None:
+            kept["lang"] = self.lang
+        for name in text_features:
+            if isinstance(self.fields[name], str | list):
+                kept[name] = self.fields[name]
+        text = json.dumps(kept, ensure_ascii=False, separators=(",", ":"), default=str)
+        return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 @dataclass(frozen=True)
@@ -39,6 +55,8 @@ class Task:
     split: str
     path: Path
     count: int
+    digest: str = ""
+    """Of all that the rows are, their audio files' times included."""
 
     def rows(self) -> list[Row]:
         return list(map(Row._make, pickle.loads(self.path.read_bytes())))
@@ -48,6 +66,7 @@ class Task:
 class Scan:
     tasks: list[Task] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    facts: dict[str, Any] = field(default_factory=dict)
     vocabularies: dict[str, Path] = field(default_factory=dict)
     """The files that the source's ids were made with, by feature."""
     content: str = ""
@@ -59,109 +78,124 @@ class Scan:
         return (row for task in self.tasks if task.split == split for row in task.rows())
 
 
-def scan(samples: Samples, features: Collection[str], folder: Path, faults: Faults) -> Scan:
-    """Sorts `samples` by split into files in `folder`. One with no id is given its number."""
-    result, digests = Scan(), _Digests()
-    pending: dict[str, list[tuple[Any, ...]]] = {split: [] for split in SPLITS}
-    weights, counts = dict.fromkeys(SPLITS, 0), dict.fromkeys(SPLITS, 0)
-    places: dict[str, str] = {}
-    unused: set[str] = set()
-
-    def flush(split: str) -> None:
-        path = folder / f"{split}-{sum(task.split == split for task in result.tasks):05d}"
-        path.write_bytes(pickle.dumps(pending[split], pickle.HIGHEST_PROTOCOL))
-        result.tasks.append(Task(split, path, len(pending[split])))
-        pending[split], weights[split] = [], 0
-
-    with progress("Reading") as advance:
-        for item in samples:
-            if isinstance(item, Note):
-                result.notes.append(faults.describe(item.text))
-            elif isinstance(item, VocabularyFile):
-                result.vocabularies[item.feature] = item.path
-                digests.content.update(item.path.read_bytes())
-            elif isinstance(item, Fault):
-                faults.add(item)
-            elif fault := _fault(item, features, places):
-                faults.add(fault)
-            else:
-                split, fields = item.split, {name: item.fields[name] for name in features}
-                if len(fields) != len(item.fields):
-                    unused.update(item.fields.keys() - fields.keys())
-                # A file's name may hold bytes that are not UTF-8.
-                name = item.id.encode(errors="backslashreplace").decode()
-                name = name or f"{split}-{counts[split]}"
-                counts[split] += 1
-                weights[split] += digests.add(name, item, fields)
-                pending[split].append((name, item.place, item.lang, fields))
-                if weights[split] >= _TASK_BYTES:
-                    flush(split)
-            advance(1)
-    for split in SPLITS:
-        if pending[split]:
-            flush(split)
-    if unused:
-        names = ", ".join(sorted(map(str, unused)))
-        result.notes.append(f"Not stored, for want of an encoder or a reading spec: {names}.")
-    result.content, result.stamp = digests.content.hexdigest(), digests.stamp.hexdigest()
-    return result
-
-
-def _fault(sample: Sample, features: Collection[str], places: dict[str, str]) -> Fault | None:
-    for name in features:
-        value = sample.fields.get(name)
+def to_row(sample: Sample, features: Collection[str], number: int) -> Row | Fault:
+    """A sample with no id is named for its split and its `number` there."""
+    # A file's name may hold bytes that are not UTF-8.
+    name = sample.id.encode(errors="backslashreplace").decode()
+    if sample.split not in SPLITS:
+        reason = f"its split is {sample.split!r}, not train, dev or test."
+        return Fault(sample.place, reason, name or None)
+    for feature in features:
+        value = sample.fields.get(feature)
         if value is None:
-            return Fault(sample.place, f"this example has no {name}.", sample.id or None)
+            return Fault(sample.place, f"this example has no {feature}.", name or None)
         if isinstance(value, str) and not value.isascii():
             try:
                 value.encode()
             except UnicodeEncodeError as error:
-                reason = f"character {error.start} of its {name} is a lone surrogate."
-                return Fault(sample.place, reason, sample.id or None)
-    if sample.id in places:
-        return Fault(sample.place, f"{places[sample.id]} has the id {sample.id} too.", sample.id)
-    if sample.id:
-        places[sample.id] = sample.place
-    return None
+                reason = f"character {error.start} of its {feature} is a lone surrogate."
+                return Fault(sample.place, reason, name or None)
+    fields = {feature: sample.fields[feature] for feature in features}
+    extras = dict(sample.extras) if sample.extras else None
+    return Row(name or f"{sample.split}-{number}", sample.place, sample.lang, fields, extras)
 
 
-class _Digests:
+def scan(samples: Samples, features: Collection[str], folder: Path, faults: Faults) -> Scan:
+    """Sorts `samples` by split into files in `folder`, in memory that does not grow with them."""
+    result, spool = Scan(), _Spool(folder)
+    unused: set[str] = set()
+    with progress("Reading") as advance, closing(SeenIds(folder / "ids")) as seen:
+        for item in samples:
+            if isinstance(item, Note):
+                result.notes.append(faults.describe(item.text))
+                result.facts.update(item.facts or {})
+            elif isinstance(item, VocabularyFile):
+                result.vocabularies[item.feature] = item.path
+                spool.content.update(item.path.read_bytes())
+            elif isinstance(item, Fault):
+                faults.add(item)
+            elif isinstance(row := to_row(item, features, spool.counts[item.split]), Fault):
+                faults.add(row)
+            elif item.id and (earlier := seen.add(row.id, row.place)) is not None:
+                faults.add(Fault(row.place, f"{earlier} has the id {row.id} too.", row.id))
+            else:
+                if len(row.fields) != len(item.fields):
+                    unused.update(item.fields.keys() - row.fields.keys())
+                spool.add(item.split, row)
+                advance(1)
+    if unused:
+        names = ", ".join(sorted(map(str, unused)))
+        result.notes.append(f"Not stored, for want of an encoder or a reading spec: {names}.")
+    result.tasks = spool.finish()
+    result.content, result.stamp = spool.content.hexdigest(), spool.stamp.hexdigest()
+    return result
+
+
+class _Pending:
     def __init__(self) -> None:
-        self.content = hashlib.sha256()
-        self.stamp = hashlib.sha256()
+        self.rows: list[tuple[Any, ...]] = []
+        self.weight = 0
+        self.digest = hashlib.sha256()
 
-    def add(self, name: str, sample: Sample, fields: dict[str, Any]) -> int:
-        """Takes in a sample, and gives its weight."""
-        parts: list[Any] = [name, sample.split, sample.lang]
-        weight = 0
-        for value in fields.values():
+
+class _Spool:
+    def __init__(self, folder: Path) -> None:
+        self.content, self.stamp = hashlib.sha256(), hashlib.sha256()
+        self.counts: Counter[str] = Counter()
+        self._folder = folder
+        self._pending: dict[str, _Pending] = defaultdict(_Pending)
+        self._tasks: dict[str, list[Task]] = {split: [] for split in SPLITS}
+
+    def add(self, split: str, row: Row) -> None:
+        pending = self._pending[split]
+        parts: list[Any] = [row.id, split, row.lang, row.extras]
+        for value in row.fields.values():
             if isinstance(value, str):
-                weight += _TEXT_WEIGHT + 8 * len(value)
+                pending.weight += _TEXT_WEIGHT + 8 * len(value)
             elif isinstance(value, Clip):
-                size = self._size(value)
-                weight += max(_CLIP_WEIGHT, _decoded_bytes(value, size))
-                value = size, value.offset_seconds, value.duration_seconds
+                size, stamp, inner = _file_facts(value)
+                self.stamp.update(stamp)
+                pending.digest.update(stamp)
+                pending.weight += max(_CLIP_WEIGHT, _decoded_bytes(value, size))
+                value = size, inner, value.offset_seconds, value.duration_seconds, value.channel
             elif isinstance(value, Waveform | np.ndarray):
                 array, rate = value if isinstance(value, Waveform) else (value, None)
-                weight += _TEXT_WEIGHT + array.nbytes
-                value = rate, array.shape, hashlib.sha256(array.tobytes()).hexdigest()
+                pending.weight += _TEXT_WEIGHT + array.nbytes
+                data = ascii(array.tolist()).encode() if array.dtype.hasobject else array.tobytes()
+                value = rate, array.shape, hashlib.sha256(data).hexdigest()
             else:
-                weight += _TEXT_WEIGHT
+                pending.weight += _TEXT_WEIGHT
             parts.append(value)
-        self.content.update(ascii(parts).encode())
-        return weight
+        facts = ascii(parts).encode()
+        self.content.update(facts)
+        pending.digest.update(facts)
+        pending.rows.append(tuple(row))
+        self.counts[split] += 1
+        if pending.weight >= _TASK_BYTES:
+            self._flush(split)
 
-    def _size(self, clip: Clip) -> int:
-        if clip.content is not None:
-            self.content.update(clip.content)
-            return len(clip.content)
-        path = Path(clip.path)
-        try:
-            status = path.stat()
-        except (OSError, ValueError):
-            return 0  # Decoding will say what is wrong.
-        self.stamp.update(ascii((path.name, status.st_mtime_ns)).encode())
-        return status.st_size
+    def _flush(self, split: str) -> None:
+        pending, tasks = self._pending.pop(split), self._tasks[split]
+        path = self._folder / f"{split}-{len(tasks):05d}"
+        with path.open("wb") as file:
+            pickle.dump(pending.rows, file, pickle.HIGHEST_PROTOCOL)
+        tasks.append(Task(split, path, len(pending.rows), pending.digest.hexdigest()))
+
+    def finish(self) -> list[Task]:
+        for split in list(self._pending):
+            self._flush(split)
+        return [task for tasks in self._tasks.values() for task in tasks]
+
+
+def _file_facts(clip: Clip) -> tuple[int, bytes, str]:
+    """Its size, its name and time, and a digest of its bytes where those are at hand."""
+    if clip.content is not None:
+        return len(clip.content), b"", hashlib.sha256(clip.content).hexdigest()
+    try:
+        status = Path(clip.path).stat()
+    except (OSError, ValueError):
+        return 0, b"", ""  # Decoding will say what is wrong.
+    return status.st_size, ascii((Path(clip.path).name, status.st_mtime_ns)).encode(), ""
 
 
 def _decoded_bytes(clip: Clip, file_bytes: int) -> int:

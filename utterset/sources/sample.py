@@ -19,6 +19,8 @@ class Sample:
     place: str
     """Where it is, for messages: `file:line`, or a file."""
     lang: str | None = None
+    extras: Mapping[str, str] | None = None
+    """Kept beside the example, and never batched: `speaker`, for one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,8 @@ class Note:
     """A sentence for the summary: how the splits were made, what was passed over."""
 
     text: str
+    facts: Mapping[str, Any] | None = None
+    """The same for programs, as JSON values. The summary holds them under `facts`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """Opens prepared data."""
 
+import json
 import math
 import zlib
 from functools import cached_property
@@ -68,6 +69,14 @@ class StoredSplit:
     def id(self, row: int) -> str:
         shards, positions = self.locate(np.array([row]))
         return str(self._shards[shards[0]].ids[int(positions[0])].as_py())
+
+    def extras(self, row: int) -> dict[str, Any]:
+        """What is kept beside a row: `lang`, its text before encoding, and what its source adds."""
+        shards, positions = self.locate(np.array([row]))
+        extras: dict[str, Any] = json.loads(
+            self._shards[shards[0]].extras[int(positions[0])].as_py() or "{}"
+        )
+        return extras
 
     def verify(self) -> None:
         """Reads every byte, and compares checksums."""

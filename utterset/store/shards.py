@@ -14,6 +14,7 @@ from utterset.errors import DataError
 from utterset.store.manifest import REBUILD, Column, Shard
 
 ID_COLUMN = "__id__"
+EXTRAS_COLUMN = "__extras__"
 PCM_SCALE = np.float32(1 / 32768)
 MERGED_BYTES = 256 << 20
 
@@ -48,16 +49,23 @@ class Ragged(NamedTuple):
 
 class MappedShard(NamedTuple):
     ids: Any
+    extras: Any
+    """A JSON object a row, or null."""
     columns: dict[str, Ragged]
     content: Any
     """The whole file's bytes."""
 
 
 def write_shard(
-    path: Path, ids: Sequence[str], data: Mapping[str, Ragged], columns: Mapping[str, Column]
+    path: Path,
+    ids: Sequence[str],
+    data: Mapping[str, Ragged],
+    columns: Mapping[str, Column],
+    extras: Sequence[str | None] | None = None,
 ) -> Shard:
     """Writes the rows through to the disk, with integers in the narrowest type that holds them."""
-    arrays = {ID_COLUMN: pa.array(ids, pa.large_string())}
+    strings = {ID_COLUMN: ids, EXTRAS_COLUMN: [None] * len(ids) if extras is None else extras}
+    arrays = {name: pa.array(values, pa.large_string()) for name, values in strings.items()}
     for name, column in columns.items():
         values, offsets = data[name]
         if column.kind == "int":
@@ -100,7 +108,7 @@ def map_shard(folder: Path, shard: Shard, columns: Mapping[str, Column]) -> Mapp
         batch = pa.ipc.open_file(content).get_batch(0)
         batch.validate()
         data = {name: _ragged(batch[name], column) for name, column in columns.items()}
-        mapped = MappedShard(batch[ID_COLUMN], data, content)
+        mapped = MappedShard(batch[ID_COLUMN], batch[EXTRAS_COLUMN], data, content)
     except DataError:
         raise
     except FileNotFoundError:
@@ -146,6 +154,7 @@ def _merge(folder: Path, shards: list[Shard], columns: Mapping[str, Column]) -> 
     parts = [map_shard(folder, shard, columns) for shard in shards]
     data = {name: Ragged.join([part.columns[name] for part in parts]) for name in columns}
     ids = pa.concat_arrays([part.ids for part in parts])
+    extras = pa.concat_arrays([part.extras for part in parts])
     for shard in shards:
         (folder / shard.file).unlink()
-    return write_shard(folder / shards[0].file, ids, data, columns)
+    return write_shard(folder / shards[0].file, ids, data, columns, extras)
