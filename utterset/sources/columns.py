@@ -1,0 +1,251 @@
+"""Finds the columns that a problem needs, in any table or data set, and makes samples of rows."""
+
+import functools
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from utterset.audio.clip import Clip
+from utterset.errors import ConfigError, DataError
+from utterset.sources import cells
+from utterset.sources.base import Wanted
+from utterset.sources.sample import Fault, Note, Sample
+
+Row = Mapping[str, Any]
+KeyPath = tuple[str, ...]
+
+USUAL_NAMES = {
+    role: tuple(names.split())
+    for role, names in {
+        "audio": "audio audio_filepath audio_path audio_file audio_filename wav wav_filename "
+        "wav_path wav_file speech path file_path file_name file recording clip",
+        "text": "text sentence transcript transcription txt normalized_text raw_text "
+        "raw_transcription wrd words content review comment tweet message document utterance",
+        "label": "label class category class_name label_name intent sentiment emotion labels "
+        "target",
+        "inputs": "inputs input source src source_text input_text src_text question prompt "
+        "article document text sentence",
+        "targets": "targets target tgt trg target_text output_text tgt_text output translation "
+        "answer response completion summary highlights",
+        "id": "id utt_id utterance_id uid key",
+        "lang": "lang language locale",
+        "sample_rate": "sampling_rate sample_rate",
+        "split": "split subset partition set",
+        "offset": "offset start start_time begin begin_time",
+        "duration": "duration",
+        "end": "end end_time stop",
+    }.items()
+}
+"""By role, best first. Case, spaces and punctuation do not count."""
+
+_LANGUAGE = re.compile(
+    r"(ar|bg|bn|ca|cs|cy|da|de|el|en|es|et|fa|fi|fr|he|hi|hr|hu|is|it|ja|ko|lt|lv|nl|pl|pt|ro|ru"
+    r"|sk|sl|sv|sw|ta|th|tr|uk|ur|vi|zh)([-_][a-z]{2,4})?|arabic|chinese|dutch|english|french"
+    r"|german|hindi|italian|japanese|korean|portuguese|russian|spanish",
+    re.IGNORECASE,
+)
+_SEGMENT = ("offset", "duration", "end")
+
+
+@dataclass(frozen=True)
+class Keys:
+    """The columns that a user named, as dotted paths. None finds one; "" uses none."""
+
+    audio_key: str | None = None
+    text_key: str | None = None
+    """A transcript, the text to classify, or a language model's text."""
+    label_key: str | None = None
+    inputs_key: str | None = None
+    targets_key: str | None = None
+    """With `inputs_key`, the two sides of a pair of texts."""
+    id_key: str | None = None
+    lang_key: str | None = None
+    sample_rate_key: str | None = None
+    split_key: str | None = None
+    offset_key: str | None = None
+    duration_key: str | None = None
+    end_key: str | None = None
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if not isinstance(value := getattr(self, field.name), str | None):
+                raise ConfigError(f"{field.name} is the name of a column, not {value!r}.")
+
+    def of(self, role: str) -> str | None:
+        return getattr(self, f"{role}_key", None)
+
+
+class MissingColumnError(ConfigError):
+    """A column that is needed, or was named, and is not there."""
+
+
+def roles(wanted: Wanted) -> dict[str, str]:
+    """The role of each feature's column. Of two features of one kind, each goes by its name."""
+    kinds = list(wanted.values())
+    return {name: kind if kinds.count(kind) == 1 else name for name, kind in wanted.items()}
+
+
+@functools.lru_cache(maxsize=1024)
+def plain_name(name: str) -> str:
+    """What is left of a column's name without case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Where each role is in a row."""
+
+    wanted: Wanted
+    roles: Mapping[str, str]
+    paths: Mapping[str, KeyPath]
+    label_names: Sequence[str] | None = None
+    """What a label that is a number stands for."""
+
+    @property
+    def names(self) -> list[str]:
+        """The top-level columns that `sample` looks at."""
+        return list(dict.fromkeys(path[0] for path in self.paths.values()))
+
+    def note(self) -> Note:
+        used = (f"{role} is {'.'.join(path)!r}" for role, path in self.paths.items())
+        return Note(f"Columns: {', '.join(used)}.")
+
+    def value(self, row: Row, role: str) -> Any:
+        """None where the role has no column, or the row no value."""
+        if role not in self.paths:
+            return None
+        value: Any = row
+        for key in self.paths[role]:
+            value = value.get(key) if hasattr(value, "get") else None
+        return value
+
+    def sample(
+        self,
+        row: Row,
+        default_id: str,
+        split: str,
+        place: str,
+        *,
+        lang: str | None = None,
+        locate: Callable[[str], Path] = Path,
+    ) -> Sample | Fault:
+        """`default_id` and `lang` are for a row that has none. `locate` finds an audio file."""
+        name = None
+        try:
+            name = cells.name(self.value(row, "id"), "id")
+            values: dict[str, Any] = {}
+            for feature, role in self.roles.items():
+                value, column = self.value(row, role), ".".join(self.paths[role])
+                if self.wanted[feature] == "audio":
+                    rate = self.value(row, "sample_rate")
+                    audio = cells.audio(value, column, rate, name or default_id, locate)
+                    values[feature] = self._segment(audio, row)
+                elif self.wanted[feature] == "label":
+                    values[feature] = cells.label(value, column, self.label_names)
+                else:
+                    values[feature] = cells.text(value, column)
+            lang = cells.name(self.value(row, "lang"), "lang") or lang
+        except DataError as error:
+            return Fault(place, str(error), name)
+        return Sample(name or default_id, split, values, place, lang)
+
+    def _segment(self, audio: Any, row: Row) -> Any:
+        if not any(role in self.paths for role in _SEGMENT):
+            return audio
+        if not isinstance(audio, Clip):
+            raise DataError("an offset, duration or end needs an audio file, not an array.")
+        offset, duration, end = (cells.seconds(self.value(row, role), role) for role in _SEGMENT)
+        if duration is None and end is not None:
+            duration = round(end - (offset or 0.0), 9)
+        if duration is not None and duration <= 0:
+            raise DataError(f"the clip must last longer than 0 s, but lasts {duration:g} s.")
+        return replace(audio, offset_seconds=offset or 0.0, duration_seconds=duration)
+
+
+def find_columns(row: Row, wanted: Wanted, keys: Keys, where: str, owner: str = "") -> Columns:
+    """Looks only at the keys of `row`, and of the mappings in it: any other value may be None.
+
+    `where` names the data in errors, and `owner` the class whose gin names the keys are.
+    """
+    needed = roles(wanted)
+    has_audio = "audio" in wanted.values()
+    optional = ["id", "lang", "split", *(("sample_rate", *_SEGMENT) if has_audio else ())]
+    prefix = f"{owner}." if owner else ""
+    paths: dict[str, KeyPath] = {}
+    for role in [*needed.values(), *optional]:
+        if key := keys.of(role):
+            paths[role] = _named(row, key, f"{where}: {prefix}{role}_key")
+    for role in [*needed.values(), *optional]:
+        if keys.of(role) is None and _is_sought(role, row, paths):
+            free = [name for name in row if (name,) not in paths.values()]
+            if found := _usual(free, role, where):
+                paths[role] = (found,)
+    languages = [name for name in row if _LANGUAGE.fullmatch(str(name).strip())]
+    if len(languages) == 2 and {"inputs", "targets"} == set(needed.values()) - set(paths):
+        paths |= {"inputs": (languages[0],), "targets": (languages[1],)}
+    for feature, role in needed.items():
+        is_nested = len(paths.get(role, ())) == 1 and isinstance(row[paths[role][0]], Mapping)
+        if role not in paths or (is_nested and wanted[feature] != "audio"):
+            usual = ", ".join(USUAL_NAMES.get(role, (role,))[:4])
+            raise MissingColumnError(
+                f"{where} has no column for the {role}, such as {usual}. It has {_listed(row)}. "
+                f"Name the one to use: {prefix}{role}_key = 'NAME'."
+            )
+    ordered = {role: paths[role] for role in [*needed.values(), *optional] if role in paths}
+    return Columns(wanted, needed, ordered)
+
+
+def _is_sought(role: str, row: Row, paths: Mapping[str, KeyPath]) -> bool:
+    if role == "offset":
+        # Beside audio that is embedded, times say where it was cut from.
+        audio = paths.get("audio", ())
+        return len(audio) == 1 and isinstance(row[audio[0]], str)
+    # Alone, a duration only describes the file, and in no fixed unit.
+    if role == "duration":
+        return "offset" in paths and "end" not in paths and not _usual(list(row), "end", "A row")
+    return role != "end" or ("offset" in paths and "duration" not in paths)
+
+
+def _usual(names: Sequence[str], role: str, where: str) -> str | None:
+    for usual in map(plain_name, USUAL_NAMES.get(role, (role,))):
+        found = [name for name in names if plain_name(str(name)) == usual]
+        if len(found) > 1:
+            raise DataError(
+                f"{where} has {len(found)} columns that could be the {role}: "
+                f"{', '.join(map(repr, found))}. Rename one, or set {role}_key."
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def _named(row: Row, key: str, setting: str) -> KeyPath:
+    path: list[str] = []
+    level: Any = row
+    parts = key.split(".")
+    while parts and isinstance(level, Mapping):
+        # Audio that is not decoded has neither of the last two, but its bytes hold both.
+        if path and "bytes" in level and parts in (["path"], ["array"], ["sampling_rate"]):
+            return (*path, *parts) if parts == ["sampling_rate"] else tuple(path)
+        for count in range(len(parts), 0, -1):  # A column's own name may hold dots.
+            name = ".".join(parts[:count])
+            alike = [each for each in level if plain_name(str(each)) == plain_name(name)]
+            if name in level or len(alike) == 1:
+                path.append(name if name in level else alike[0])
+                level, parts = level[path[-1]], parts[count:]
+                break
+        else:
+            break
+    if parts and (level is not None or not path):
+        raise MissingColumnError(f"{setting} is {key!r}, but the keys are {_listed(row)}.")
+    return (*path, *parts)
+
+
+def _listed(row: Row) -> str:
+    names: list[str] = []
+    for name, value in row.items():
+        names += [f"{name}.{key}" for key in value] if isinstance(value, Mapping) else [str(name)]
+    shown = ", ".join(repr(name[:40]) for name in names[:30])
+    return shown + (f" and {len(names) - 30:,} more" if len(names) > 30 else "") or "none"
