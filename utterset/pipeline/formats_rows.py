@@ -1,0 +1,118 @@
+"""Rows of ids, packed or not, and the few ways in which batch formats rearrange them."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utterset.pipeline.formats_base import Batch, Tokens
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class IdRows:
+    """A row that is not packed is one segment. Padding is segment 0, and comes last."""
+
+    ids: NDArray[Any]
+    segments: NDArray[np.int32]
+    tokens: Tokens
+
+    @classmethod
+    def read(cls, batch: Batch, feature: str, tokens: Tokens) -> Self:
+        ids, segments = batch[feature], batch.get(f"{feature}_segmentation")
+        if segments is None:
+            segments = np.arange(ids.shape[1]) < batch[f"{feature}_length"][:, None]
+        return cls(ids, segments.astype(np.int32, copy=False), tokens)
+
+    def entries(self, feature: str, is_packed: bool) -> Batch:
+        result = {feature: self.ids, f"{feature}_length": self.real.sum(1, dtype=np.int32)}
+        if is_packed:
+            result[f"{feature}_segmentation"] = self.segments
+            result[f"{feature}_position"] = self.positions
+        return result
+
+    @property
+    def real(self) -> Mask:
+        return self.segments > 0
+
+    @property
+    def firsts(self) -> Mask:
+        return self.real & (np.diff(self.segments, axis=1, prepend=0) != 0)
+
+    @property
+    def lasts(self) -> Mask:
+        return self.real & (np.diff(self.segments, axis=1, append=0) != 0)
+
+    @property
+    def positions(self) -> NDArray[np.int32]:
+        steps = np.arange(self.ids.shape[1], dtype=np.int32)
+        starts = np.maximum.accumulate(steps * self.firsts, axis=1)
+        return ((steps - starts) * self.real).astype(np.int32, copy=False)
+
+    @property
+    def eos(self) -> Mask:
+        """Where a segment ends in EOS."""
+        return self.lasts & (self.ids == self.tokens.eos_id)
+
+    @property
+    def bos(self) -> Mask:
+        """Where a segment begins with BOS. One id may serve as both, and then a lone one is EOS."""
+        tokens = self.tokens
+        if tokens.bos_id is None or (tokens.bos_id == tokens.eos_id and not tokens.has_bos):
+            return np.zeros(self.ids.shape, bool)
+        return self.firsts & (self.ids == tokens.bos_id) & ~self.eos
+
+    def shifted(self) -> NDArray[Any]:
+        """Each id one step later, after the start id. Nothing crosses into the next segment."""
+        out = np.where(self.real, np.roll(self.ids, 1, axis=1), self.tokens.pad_id)
+        out[self.firsts] = self.tokens.start_id
+        return out.astype(self.ids.dtype, copy=False)
+
+    def without(self, dropped: Mask) -> Self:
+        """The rest moves up, and the width stays."""
+        if not dropped.any():
+            return self
+        kept = self.real & ~dropped
+        places = np.arange(kept.shape[1]) < kept.sum(1)[:, None]
+        ids, segments = np.full_like(self.ids, self.tokens.pad_id), np.zeros_like(self.segments)
+        ids[places], segments[places] = self.ids[kept], self.segments[kept]
+        return replace(self, ids=ids, segments=segments)
+
+    def after(self, first: Self) -> tuple[Self, Mask]:
+        """Each segment of `first`, then the same one of these; and where the ids of `first` are."""
+        ids = np.concatenate([first.ids, self.ids], axis=1)
+        segments = np.concatenate([first.segments, self.segments], axis=1)
+        keys = np.where(segments > 0, segments, np.iinfo(np.int32).max)
+        order = np.argsort(keys, axis=1, kind="stable")
+        ids, segments = (np.take_along_axis(a, order, axis=1) for a in (ids, segments))
+        ids[segments == 0] = self.tokens.pad_id
+        from_first = (order < first.ids.shape[1]) & (segments > 0)
+        return replace(self, ids=ids, segments=segments), from_first
+
+    def framed(self, real_rows: Mask) -> Self:
+        """With the BOS and EOS that the encoder has and did not add. Not for packed rows."""
+        tokens, (count, width) = self.tokens, self.ids.shape
+        adds_bos, adds_eos = missing_frame(tokens)
+        if not adds_bos and not adds_eos:
+            return self
+        before = real_rows & adds_bos & ~self.bos.any(1)
+        after = real_rows & adds_eos & ~self.eos.any(1)
+        steps = np.arange(width + adds_bos + adds_eos)
+        ends = before + self.real.sum(1)
+        ids = np.full((count, len(steps)), tokens.pad_id, self.ids.dtype)
+        ids[(steps >= before[:, None]) & (steps < ends[:, None])] = self.ids[self.real]
+        if adds_bos:
+            ids[before, 0] = tokens.bos_id
+        if adds_eos:
+            ids[after, ends[after]] = tokens.eos_id
+        return replace(self, ids=ids, segments=(steps < (ends + after)[:, None]).astype(np.int32))
+
+
+def missing_frame(tokens: Tokens) -> tuple[bool, bool]:
+    """Whether the encoder has a BOS, and an EOS, that its rows were encoded without."""
+    return (
+        tokens.bos_id is not None and not tokens.has_bos,
+        tokens.eos_id is not None and not tokens.has_eos,
+    )
