@@ -156,8 +156,9 @@ def test_real_sphere_files(corpora):
     assert read_clip(Clip(corpora / "timit_sample/dr1-fvmh0/sa2.sph"), RATE).tobytes() == expected
     alaw, decoded = (read_clip(Clip(folder / f"123_2alaw.{end}"), RATE) for end in ("sph", "wav"))
     np.testing.assert_array_equal(alaw, decoded)
-    with pytest.raises(DataError, match="shorten"):
-        read_clip(Clip(folder / "123_1pcle_shn.sph"), RATE)
+    with wave.open(str(folder / "123_1pcle.wav")) as sound:
+        expected = sound.readframes(sound.getnframes())
+    assert read_clip(Clip(folder / "123_1pcle_shn.sph"), 20000).tobytes() == expected
 
 
 def test_real_files_of_every_format_are_as_long_as_they_say(corpora):

@@ -3,21 +3,113 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from utterset.audio.clip import Clip, Waveform, conform, read_clip
+from utterset.audio.clip import Channels, Clip, Waveform, conform, read_clip, to_float
+from utterset.audio.decoding import stated_length
+from utterset.errors import ConfigError
+
+# librosa.effects.trim's defaults, which NeMo's `trim` uses: frames of 2048, centred.
+_TRIM_HOP = 512
+_HOPS_A_FRAME = 4
+_TRIM_DB = 60
+_QUIETEST_POWER = 1e-10
 
 
 @dataclass(frozen=True)
 class AudioChain:
+    """Selects channels, resamples, trims and sets the level, in that order."""
+
     sample_rate: int
+    channel_selector: Channels = "average"
+    trim: bool = False
+    normalize_db: float | None = None
+    ref_channel: int | None = None
+    """Counted among the selected channels."""
+    min_duration: float | None = None
+    max_duration: float | None = None
+    raw_sample_rate: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.ref_channel is not None and not 0 <= self.ref_channel < self.channels:
+            raise ConfigError(
+                f"ref_channel is {self.ref_channel}, but it counts, from 0, among the "
+                f"{self.channels} that channel_selector={self.channel_selector!r} leaves."
+            )
+        if self.max_duration is not None and self.max_duration < (self.min_duration or 0):
+            raise ConfigError(
+                f"min_duration, {self.min_duration}, is above max_duration, {self.max_duration}."
+            )
+
+    @property
+    def channels(self) -> int:
+        return len(self.channel_selector) if isinstance(self.channel_selector, tuple) else 1
+
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        """Of what `load` gives."""
+        return (None,) if self.channels == 1 else (None, self.channels)
 
     def load(self, audio: Clip | Waveform) -> NDArray[Any]:
-        """Mono samples: int16 where that loses nothing, and otherwise float32."""
-        if isinstance(audio, Waveform):
-            return conform(audio.samples, audio.sample_rate, self.sample_rate)
-        return read_clip(audio, self.sample_rate)
+        """The samples: int16 where that loses nothing, and otherwise float32."""
+        samples = self._read(audio)
+        if self.trim:
+            samples = trimmed(samples)
+        if self.normalize_db is not None:
+            samples = at_level(to_float(samples), self.normalize_db, self.ref_channel)
+        return samples
 
-    def filters_out(self, samples: NDArray[Any]) -> str | None:
-        """The name of the setting that leaves this clip out, if one does."""
+    def frames(self, audio: Clip | Waveform) -> int:
+        """The length of what `load` gives, before `trim`. A header is enough where it is exact."""
+        if isinstance(audio, Clip) and (stated := stated_length(audio)):
+            frames, rate = stated
+            return int(frames * self.sample_rate / rate + 0.5)
+        return len(self._read(audio))
+
+    def filters_out(self, frames: int) -> str | None:
+        """The name of the setting that leaves out a clip of this length, if one does."""
+        seconds = frames / self.sample_rate
+        if self.min_duration is not None and seconds < self.min_duration:
+            return "min_duration"
+        if self.max_duration is not None and seconds > self.max_duration:
+            return "max_duration"
         return None
+
+    def filters_out_unread(self, audio: Clip | Waveform) -> str | None:
+        """As `filters_out`, where a file's header settles it."""
+        if not isinstance(audio, Clip) or not (self.min_duration or self.max_duration):
+            return None
+        if not (stated := stated_length(audio)):
+            return None
+        setting = self.filters_out(int(stated[0] * self.sample_rate / stated[1] + 0.5))
+        return None if self.trim and setting == "max_duration" else setting
+
+    def _read(self, audio: Clip | Waveform) -> NDArray[Any]:
+        if isinstance(audio, Waveform):
+            return conform(*audio, self.sample_rate, self.channel_selector)
+        return read_clip(audio, self.sample_rate, self.channel_selector, self.raw_sample_rate)
+
+
+def trimmed(samples: NDArray[Any]) -> NDArray[Any]:
+    """Without the frames at either end in which every channel is 60 dB under the loudest frame."""
+    squares = np.square(to_float(samples)).reshape(len(samples), -1)
+    hops = np.add.reduceat(squares, np.arange(0, len(squares), _TRIM_HOP), dtype=np.float64)
+    hops = np.pad(hops, ((_HOPS_A_FRAME // 2, _HOPS_A_FRAME // 2), (0, 0)))
+    count = 1 + len(samples) // _TRIM_HOP
+    energy = np.sum([hops[i : i + count] for i in range(_HOPS_A_FRAME)], axis=0).max(axis=1)
+    power = np.maximum(energy / (_HOPS_A_FRAME * _TRIM_HOP), _QUIETEST_POWER)
+    loud = np.flatnonzero(power > power.max() * 10 ** (-_TRIM_DB / 10))
+    return samples[loud[0] * _TRIM_HOP : (loud[-1] + 1) * _TRIM_HOP]
+
+
+def at_level(
+    samples: NDArray[np.float32], level_db: float, ref_channel: int | None
+) -> NDArray[np.float32]:
+    """With one gain for all channels, so that `ref_channel`, or the loudest, has this RMS."""
+    powers = np.square(samples.reshape(len(samples), -1), dtype=np.float64).mean(axis=0)
+    power = powers.max() if ref_channel is None else powers[ref_channel]
+    # Under -200 dB there is only rounding, and the gain could overflow.
+    if power < 1e-20:
+        return samples
+    return samples * np.float32(10 ** (level_db / 20) / np.sqrt(power))

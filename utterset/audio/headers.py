@@ -15,6 +15,14 @@ _ByteOrder = Literal["little", "big"]
 
 _UNKNOWN_SIZE = 0xFFFFFFFF
 _LONGEST_OGG_PAGE = 27 + 255 + 255 * 255
+_FFMPEG_MARKS = {
+    b"\x1a\x45\xdf\xa3": "WebM or Matroska",
+    b"\x30\x26\xb2\x75": "WMA",
+    b"#!AM": "AMR",
+    b"MAC ": "Monkey's Audio",
+    b"ajkg": "shorten",
+    b"wvpk": "WavPack",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,10 +35,12 @@ class Header:
     """Without a Xing or Info tag, an MP3's length is only estimated from its size."""
     repaired: io.BytesIO | None = None
     """To be decoded in place of a streamed WAV file whose header claims no samples."""
+    for_ffmpeg: str | None = None
+    """The format's name, if it is known to be beyond libsndfile."""
 
 
 def check_header(file: BinaryIO) -> Header:
-    """Raises DataError, with the cause only, for a file that is empty, cut off or shorten."""
+    """Raises DataError, with the cause only, for a file that is empty or cut off."""
     size = file.seek(0, io.SEEK_END)
     if size == 0:
         raise DataError("the audio file is empty")
@@ -40,6 +50,8 @@ def check_header(file: BinaryIO) -> Header:
         return _check_wav(file, size, "big" if kind == b"RIFX" else "little")
     if start.startswith(b"NIST_1A"):
         return _check_sphere(file, size)
+    if name_for_ffmpeg := "M4A or MP4" if start[4:8] == b"ftyp" else _FFMPEG_MARKS.get(kind):
+        return Header(for_ffmpeg=name_for_ffmpeg)
     if kind == b"FORM" and form in (b"AIFF", b"AIFC"):
         for name, position, length in _chunks(file, size, "big"):
             if name == b"SSND":
@@ -118,10 +130,7 @@ def _check_sphere(file: BinaryIO, size: int) -> Header:
     fields = dict(re.findall(r"^(\w+) -\w+ +(\S+)", text, re.MULTILINE))
     coding = fields.get("sample_coding", "pcm")
     if "shorten" in coding:
-        raise DataError(
-            "this SPHERE file is compressed with shorten, which libsndfile cannot decode: "
-            "convert it with sph2pipe or ffmpeg"
-        )
+        return Header(for_ffmpeg="SPHERE that is compressed with shorten")
     numbers = [fields.get(key, "") for key in ("sample_count", "sample_n_bytes", "channel_count")]
     if "embedded" in coding or not all(number.isdecimal() and int(number) for number in numbers):
         return Header()

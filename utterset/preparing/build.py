@@ -2,7 +2,7 @@
 
 import reprlib
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from utterset.audio.chain import AudioChain
 from utterset.encoders.base import EncodedBatch
 from utterset.encoders.transcript import TranscriptEncoder
-from utterset.errors import DataError, UttersetError
+from utterset.errors import DataError, MissingExtraError, UttersetError
 from utterset.preparing.faults import Faults
 from utterset.preparing.progress import progress
 from utterset.preparing.scan import Row, Task
@@ -24,7 +24,11 @@ from utterset.store.manifest import Column, Shard
 from utterset.store.shards import Ragged, merge_shards, write_shard
 
 Counts = Counter[tuple[str, str]]
-"""By feature, and by `items`, `characters`, `unknown` or `dropped`."""
+"""By feature, and by `items`, `characters`, `unknown` or `dropped`.
+
+Examples that a filter left out are under `FILTERED` and the filter's name.
+"""
+FILTERED = "__filtered__"
 
 # A user's own encoder refuses a text in whatever way comes to hand.
 _REFUSALS = (UttersetError, ValueError, LookupError)
@@ -35,8 +39,34 @@ class Built:
     splits: dict[str, list[Shard]] = field(default_factory=dict)
     counts: dict[str, Counts] = field(default_factory=lambda: defaultdict(Counter))
 
+    def filtered(self) -> dict[str, dict[str, int]]:
+        """How many examples were left out, by filter and split."""
+        found: dict[str, dict[str, int]] = {}
+        for split, counts in self.counts.items():
+            for (feature, name), count in sorted(counts.items()):
+                if feature == FILTERED:
+                    found.setdefault(name, {})[split] = count
+        return found
 
-class _Outcome(NamedTuple):
+    def filter_notes(self) -> list[str]:
+        return [
+            f"{name} left out {', '.join(f'{n:,} of {split}' for split, n in splits.items())}."
+            for name, splits in self.filtered().items()
+        ]
+
+
+class Encoded(NamedTuple):
+    """A chunk of rows, as a shard would hold it."""
+
+    kept: list[int]
+    """The positions of the rows that are neither faults nor filtered out."""
+    data: dict[str, Ragged]
+    """Empty if no row is kept."""
+    counts: Counts
+    faults: list[Fault]
+
+
+class Outcome(NamedTuple):
     shard: Shard | None
     counts: Counts
     faults: list[Fault]
@@ -56,41 +86,55 @@ class Builder:
         tasks = sorted(tasks, key=lambda task: SPLITS.index(task.split))
         with (
             progress("Encoding", sum(task.count for task in tasks)) as advance,
-            closing(run_tasks(self._shard, tasks, workers)) as outcomes,
+            closing(run_tasks(self.shard, tasks, workers)) as outcomes,
         ):
             for task, outcome in zip(tasks, outcomes, strict=True):
                 for fault in outcome.faults:
                     faults.add(fault)
                 if outcome.shard:
                     built.splits.setdefault(task.split, []).append(outcome.shard)
-                    built.counts[task.split].update(outcome.counts)
+                built.counts[task.split].update(outcome.counts)
                 advance(task.count)
+        if not built.splits and (notes := built.filter_notes()):
+            raise DataError(f"No example is left. {' '.join(notes)} Widen the limits.")
         if all(column.kind in ("int", "float") for column in self.columns.values()):
             for split, shards in built.splits.items():
                 built.splits[split] = merge_shards(self.folder, shards, self.columns)
         return built
 
-    def _shard(self, task: Task) -> _Outcome:
+    def shard(self, task: Task) -> Outcome:
+        """Writes one task's shard. Run again, here or in another process, it writes the same."""
         rows = task.rows()
-        task.path.unlink()
+        kept, data, counts, faults = self.encode(rows)
+        if not kept:
+            return Outcome(None, counts, faults)
+        path = self.folder / f"{task.path.name}.arrow"
+        extras = [rows[i].kept(self.transcripts) for i in kept]
+        shard = write_shard(path, [rows[i].id for i in kept], data, self.columns, extras)
+        return Outcome(shard, counts, faults)
+
+    def encode(self, rows: list[Row]) -> Encoded:
+        """Decodes, filters and encodes in memory. `folder` is not touched."""
         refused: dict[int, str] = {}
+        filtered = self._filtered_unread(rows)
         arrays = {
-            name: self._each(name, rows, refused)
+            name: self._each(name, rows, filtered, refused)
             for name in self.columns
             if name not in self.transcripts
         }
+        filtered |= self._filtered(arrays)
         try:
-            texts = self._texts(rows, refused)
+            texts = self._texts(rows, {*refused, *filtered})
         except _REFUSALS:
             # Only now is it worth encoding row by row, to find the ones at fault.
             for name in self.transcripts:
-                self._each(name, rows, refused)
-            texts = self._texts(rows, refused)
-        faults = [_fault(rows[i], reason) for i, reason in sorted(refused.items())]
-        kept = [i for i in range(len(rows)) if i not in refused]
-        counts: Counts = Counter()
+                self._each(name, rows, filtered, refused)
+            texts = self._texts(rows, {*refused, *filtered})
+        faults = [_fault(rows[i], why) for i, why in sorted(refused.items()) if i not in filtered]
+        kept = [i for i in range(len(rows)) if i not in refused and i not in filtered]
+        counts: Counts = Counter((FILTERED, name) for name in filtered.values())
         if not kept:
-            return _Outcome(None, counts, faults)
+            return Encoded(kept, {}, counts, faults)
         data = {
             name: Ragged.from_rows([values[i] for i in kept], self.columns[name])
             for name, values in arrays.items()
@@ -100,27 +144,50 @@ class Builder:
             counts[name, "characters"] = sum(_characters(rows[i].fields[name]) for i in kept)
             counts[name, "unknown"], counts[name, "dropped"] = batch.unknown, batch.dropped
         counts.update({(name, "items"): len(ragged.values) for name, ragged in data.items()})
-        path = self.folder / f"{task.path.name}.arrow"
-        shard = write_shard(path, [rows[i].id for i in kept], data, self.columns)
-        return _Outcome(shard, counts, faults)
+        return Encoded(kept, data, counts, faults)
 
-    def _each(self, name: str, rows: list[Row], refused: dict[int, str]) -> dict[int, NDArray[Any]]:
+    def _filtered_unread(self, rows: list[Row]) -> dict[int, str]:
+        return {
+            i: setting
+            for name, column in self.columns.items()
+            if self.chain and column.kind == "audio"
+            for i, row in enumerate(rows)
+            if (setting := self.chain.filters_out_unread(row.fields[name]))
+        }
+
+    def _filtered(self, arrays: Mapping[str, Mapping[int, NDArray[Any]]]) -> dict[int, str]:
+        """The rows that a filter leaves out, with its name."""
+        return {
+            i: setting
+            for name, by_row in arrays.items()
+            if self.chain and self.columns[name].kind == "audio"
+            for i, samples in by_row.items()
+            if (setting := self.chain.filters_out(len(samples)))
+        }
+
+    def _each(
+        self, name: str, rows: list[Row], filtered: Container[int], refused: dict[int, str]
+    ) -> dict[int, NDArray[Any]]:
         """A feature's arrays, by row. What is wrong with the others goes into `refused`."""
         arrays = {}
         for i, row in enumerate(rows):
+            if i in filtered:
+                continue
             try:
                 if name in self.transcripts:
                     arrays[i] = self._encode(name, [row]).ids
                 else:
                     arrays[i] = self._array(name, row.fields[name])
+            except MissingExtraError:
+                raise  # The example is not at fault, so it is not to be skipped.
             except UttersetError as error:
                 refused.setdefault(i, str(error))
             except _REFUSALS as error:
                 refused.setdefault(i, f"its {name} cannot be encoded ({error!r}).")
         return arrays
 
-    def _texts(self, rows: list[Row], refused: Mapping[int, str]) -> dict[str, EncodedBatch]:
-        rows = [row for i, row in enumerate(rows) if i not in refused]
+    def _texts(self, rows: list[Row], left_out: set[int]) -> dict[str, EncodedBatch]:
+        rows = [row for i, row in enumerate(rows) if i not in left_out]
         return {name: self._encode(name, rows) for name in self.transcripts if rows}
 
     def _encode(self, name: str, rows: list[Row]) -> EncodedBatch:

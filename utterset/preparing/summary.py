@@ -1,5 +1,6 @@
 """What `prepare` reports, as JSON values."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +17,7 @@ def summarise(
     for split, shards in built.splits.items():
         items = {name: built.counts[split][name, "items"] for name in columns}
         facts: dict[str, Any] = {"examples": sum(shard.rows for shard in shards)}
-        if seconds := [items[n] / c.sample_rate for n, c in columns.items() if c.sample_rate]:
+        if seconds := [_seconds(items[n], c) for n, c in columns.items() if c.kind == "audio"]:
             facts["seconds"] = round(sum(seconds), 3)
         facts["tokens"] = {name: items[name] for name in vocabularies}
         splits[split] = facts
@@ -28,9 +29,16 @@ def summarise(
             for loss in ("unknown", "dropped"):
                 facts[loss] = int(totals[name, loss])
                 facts[f"{loss}_share"] = facts[loss] / characters
-    return {
+    summary = {
         "splits": splits,
         "vocabularies": described,
         "size_bytes": sum(shard.size_bytes for shards in built.splits.values() for shard in shards),
         "skipped": skipped,
     }
+    if filtered := built.filtered():
+        summary |= {"filtered": filtered, "notes": built.filter_notes()}
+    return summary
+
+
+def _seconds(samples: int, column: Column) -> float:
+    return samples / math.prod(n or 1 for n in (column.sample_rate, *column.shape))
