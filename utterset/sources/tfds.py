@@ -1,1 +1,247 @@
-"""TensorFlow Datasets."""
+"""TensorFlow Datasets, by name or by folder."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from utterset import registry
+from utterset.errors import ConfigError, DataError, NotFoundError, UttersetError
+from utterset.sources.base import Wanted
+from utterset.sources.columns import Columns, Keys, find_columns, roles
+from utterset.sources.corpus import Corpus
+from utterset.sources.sample import Note, Samples
+from utterset.sources.sharded import Part, ShardedSource, own_splits
+from utterset.tfds_offline import import_tfds
+
+__all__ = ["TfdsSource"]
+
+_RATE = "__sample_rate__"
+
+
+@registry.register_source("tfds")
+class TfdsSource(ShardedSource):
+    """A set that TFDS has built. `prepare` has it build one that is named and not yet there.
+
+    `name` is as `tfds.load` takes it, and `data_dir` is TFDS's. `splits` are the set's own to read.
+    `sample_rate` is for audio whose feature states none. Keys are as `HuggingFaceSource`'s.
+    """
+
+    precedence: ClassVar[int] = 95
+
+    def __init__(
+        self,
+        *,
+        name: str | None = None,
+        data_dir: str | None = None,
+        splits: list[str] | None = None,
+        sample_rate: int | None = None,
+        audio_key: str | None = None,
+        text_key: str | None = None,
+        label_key: str | None = None,
+        inputs_key: str | None = None,
+        targets_key: str | None = None,
+        id_key: str | None = None,
+        lang_key: str | None = None,
+    ) -> None:
+        self._name, self._data_dir, self._sample_rate = name, data_dir, sample_rate
+        self._splits = [splits] if isinstance(splits, str) else splits
+        self._keys = Keys(
+            audio_key=audio_key,
+            text_key=text_key,
+            label_key=label_key,
+            inputs_key=inputs_key,
+            targets_key=targets_key,
+            id_key=id_key,
+            lang_key=lang_key,
+            split_key="",
+        )
+
+    def looks_for(self, wanted: Wanted) -> str | None:
+        return "a TFDS set's folder"
+
+    def recognises(self, corpus: Corpus, wanted: Wanted) -> bool:
+        return bool(_built_folders(corpus))
+
+    def parts(
+        self, where: Corpus | str | None, wanted: Wanted, streaming: bool
+    ) -> Iterator[Part | Note]:
+        builder = self._builder(where or self._name, streaming)
+        label, own = builder.info.full_name, builder.info.splits
+        if missing := [name for name in self._splits or () if name not in own]:
+            raise NotFoundError(f"{label} has no split {missing[0]!r}, only {', '.join(own)}.")
+        splits, note = own_splits(self._splits or list(own), label, bool(self._splits))
+        reader = self._reader(builder, wanted)
+        yield from (note, reader.columns_note)
+        for name, split in splits.items():
+            start = 0
+            for count in filter(None, own[name].shard_lengths):
+                yield Part(split, partial(reader.samples, name, start, start + count, split))
+                start += count
+
+    def _builder(self, where: Corpus | str | None, streaming: bool) -> Any:
+        if where is None:
+            raise ConfigError("No TFDS set is named. Pass --source=tfds:NAME, or its folder.")
+        tfds = import_tfds()
+        if isinstance(where, str):
+            return self._named(tfds, where, streaming)
+        folders = _built_folders(where)
+        if not folders:
+            raise where.nothing_found("TFDS set", "dataset_info.json beside features.json")
+        if len(folders) > 1:
+            raise ConfigError(
+                f"{where.source} holds {len(folders)} TFDS sets: {where.listing(folders)}. "
+                "Give the folder of one as the source."
+            )
+        with _errors(f"{where.place(folders[0])} cannot be opened"):
+            return tfds.builder_from_directory(folders[0])
+
+    def _named(self, tfds: Any, name: str, streaming: bool) -> Any:
+        from tensorflow_datasets.core import read_only_builder, registered
+
+        data_dir = self._data_dir and str(Path(self._data_dir).expanduser())
+        where = f"in {data_dir or 'the default data_dir'}"
+        with _errors(f"The TFDS set {name} cannot be opened"):
+            try:
+                return read_only_builder.builder_from_files(name, data_dir=data_dir)
+            except registered.DatasetNotFoundError:
+                pass
+            if streaming:
+                raise NotFoundError(
+                    f"The TFDS set {name} is not built {where}, and a stream stores nothing. Run "
+                    f"`tfds build {name}`, or set TfdsSource.data_dir."
+                )
+            # `tfds.builder` would look for an unknown name in a list of community sets online.
+            parsed, arguments = tfds.core.naming.parse_builder_name_kwargs(name)
+            try:
+                cls = registered.imported_builder_cls(str(parsed))
+            except registered.DatasetNotFoundError:
+                raise NotFoundError(
+                    f"TFDS knows no set {name}, and none is built {where}. Check the name and its "
+                    "config, or set TfdsSource.data_dir."
+                ) from None
+        with _errors(f"TFDS cannot build {name}"):
+            builder = cls(data_dir=data_dir, **arguments)
+            builder.download_and_prepare()
+        return builder
+
+    def _reader(self, builder: Any, wanted: Wanted) -> "_Reader":
+        kinds, features, keys = import_tfds().features, builder.info.features, self._keys
+        if not isinstance(features, kinds.FeaturesDict):
+            raise ConfigError(f"{builder.info.full_name} has no named features to choose from.")
+
+        def nested(feature: Any) -> Any:
+            if isinstance(feature, kinds.FeaturesDict):
+                return {name: nested(inner) for name, inner in feature.items()}
+            return feature
+
+        row = nested(features)
+        audio = [name for name in row if isinstance(row[name], kinds.Audio)]
+        if keys.audio_key is None and len(audio) == 1:
+            keys = replace(keys, audio_key=audio[0])
+        pair = builder.info.supervised_keys or ()
+        is_pair = len(pair) == 2 and all(isinstance(key, str) for key in pair)
+        if is_pair and keys.inputs_key is None and keys.targets_key is None:
+            named = zip(roles(wanted).values(), pair, strict=False)
+            fitting = {f"{r}_key": key for r, key in named if _fits(r, row.get(key), kinds)}
+            keys = replace(keys, **{k: v for k, v in fitting.items() if getattr(keys, k) is None})
+        find = partial(find_columns, row, wanted, where=builder.info.full_name, owner="TfdsSource")
+        columns = find(keys)
+        if keys.id_key is None and getattr(columns.value(row, "id"), "np_dtype", str) not in _TEXT:
+            columns = find(replace(keys, id_key=""))  # Numbers start again in each split.
+        note = columns.note()
+        columns = replace(columns, label_names=getattr(columns.value(row, "label"), "names", None))
+        rate = getattr(columns.value(row, "audio"), "sample_rate", None) or self._sample_rate
+        encoded = [name for name in audio if row[name]._lazy_decode and name in columns.names]
+        if "audio" in columns.paths and "sample_rate" not in columns.paths:
+            if not rate and not encoded and isinstance(columns.value(row, "audio"), kinds.Audio):
+                raise ConfigError(
+                    f"{builder.info.full_name} states no sample rate. Set TfdsSource.sample_rate."
+                )
+            columns = replace(columns, paths={**columns.paths, "sample_rate": (_RATE,)})
+        return _Reader(builder, columns, note, rate, encoded)
+
+
+_TEXT = (str, np.str_, np.object_, object)
+
+
+def _fits(role: str, feature: Any, kinds: Any) -> bool:
+    """Whether one of a set's supervised keys can stand in this role."""
+    if role == "label":
+        return isinstance(feature, kinds.ClassLabel)
+    return role in ("inputs", "targets") and isinstance(feature, kinds.Text)
+
+
+@dataclass
+class _Reader:
+    builder: Any
+    columns: Columns
+    columns_note: Note
+    sample_rate: int | None
+    encoded: list[str]
+    """Audio features that hold a file's bytes."""
+
+    def samples(self, name: str, start: int, stop: int, split: str) -> Samples:
+        label, number = f"{self.builder.info.full_name}, {name}", start
+        for row in self._rows(name, start, stop, f"{label} breaks off between examples"):
+            row = {key: _as_pcm(value) for key, value in row.items()} if self.sample_rate else row
+            place = f"{label}, example {number}"
+            yield self.columns.sample(
+                row | {_RATE: self.sample_rate}, f"{name}-{number}", split, place
+            )
+            number += 1
+        if number != stop:
+            raise DataError(
+                f"{label} breaks off at example {number:,}, in a shard that should reach {stop:,}. "
+                "Build or copy the set again."
+            )
+
+    def _rows(self, name: str, start: int, stop: int, failure: str) -> Iterator[dict[str, Any]]:
+        tfds, builder = import_tfds(), self.builder
+        used = {column: True for column in self.columns.names if column != _RATE}
+        undecoded = {column: tfds.decode.SkipDecoding() for column in self.encoded}
+        decoders = tfds.decode.PartialDecoding(used, decoders=undecoded)
+        split = f"{name}[{start}:{stop}]"
+        with _errors(f"{failure} {start:,} and {stop:,}"):
+            if builder.info.file_format in (None, tfds.core.FileFormat.TFRECORD):
+                # By default TFDS keeps a small set in memory, and reads shards interleaved.
+                config = tfds.ReadConfig(try_autocache=False, interleave_cycle_length=1)
+                dataset = builder.as_dataset(split=split, decoders=decoders, read_config=config)
+                yield from dataset.as_numpy_iterator()
+            else:
+                yield from builder.as_data_source(split=split, decoders=decoders)
+
+
+def _as_pcm(value: Any) -> Any:
+    """TFDS keeps 16-bit samples as int64."""
+    if isinstance(value, Mapping):
+        return {key: _as_pcm(inner) for key, inner in value.items()}
+    is_wide = isinstance(value, np.ndarray) and value.ndim and value.dtype in (np.int32, np.int64)
+    if is_wide and value.min(initial=0) >= -(2**15) and value.max(initial=0) < 2**15:
+        return value.astype(np.int16)
+    return value
+
+
+def _built_folders(corpus: Corpus) -> list[Path]:
+    infos = (path.parent for path in corpus.files if path.name == "dataset_info.json")
+    # TFDS builds in a folder with this name, and renames it when the set is whole.
+    whole = (folder for folder in infos if "incomplete" not in folder.name)
+    return [folder for folder in whole if (folder / "features.json").is_file()]
+
+
+@contextmanager
+def _errors(what: str) -> Iterator[None]:
+    try:
+        yield
+    except UttersetError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(getattr(error, "message", error)).rpartition("}} ")[2].split())
+        raise DataError(
+            f"{what} ({type(error).__name__}: {cause[:500].rstrip('.')}). "
+            "Check the set, and build or copy it again."
+        ) from error

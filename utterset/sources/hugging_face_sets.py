@@ -1,0 +1,155 @@
+"""Opens one Hugging Face set, and reads its shards as Arrow, which decodes no audio."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import pyarrow as pa
+
+from utterset.errors import ConfigError, DataError, NotFoundError, UttersetError, need_extra
+from utterset.sources.secrets import scrubbed
+
+SAVED_MARKS = ("dataset_dict.json", "state.json")
+"""`save_to_disk` writes one of these."""
+
+_ROWS_AT_ONCE = 32
+_NEEDS_A_CACHE = ("num_proc", "keep_in_memory")
+
+
+class HuggingFaceSet:
+    """The set that `datasets.load_dataset(**arguments)` names."""
+
+    def __init__(self, arguments: Mapping[str, Any]) -> None:
+        self._datasets = need_extra("datasets", "hf", "Reading a Hugging Face set")
+        self._arguments = dict(arguments)
+        self._path = os.path.expanduser(self._arguments.pop("path"))  # noqa: PTH111
+        self._files = list(_strings(arguments.get("data_files")))
+        label = self._path + (f" ({arguments['name']})" if arguments.get("name") else "")
+        if self._files and "/" not in self._path:
+            label = self._files[0] + (" and others" if self._files[1:] else "")
+        self.label = scrubbed(label, self._arguments)
+        for handler in logging.getLogger("datasets").handlers:
+            handler.addFilter(_scrub_record)
+
+    def splits(self, streaming: bool) -> dict[str, Any]:
+        """An `IterableDataset` for each split that is asked for, by the set's own names."""
+        asked = self._arguments.get("split")
+        names = [str(name) for name in ([asked] if isinstance(asked, str) else asked or [])]
+        is_sliced = any("[" in name for name in names)
+        is_saved = any(Path(self._path, mark).is_file() for mark in SAVED_MARKS)
+        if is_sliced and (streaming or is_saved):
+            raise ConfigError(
+                f"{self.label}: a slice of a split, as in {asked!r}, cannot be "
+                f"{'taken from a saved set' if is_saved else 'streamed'}. Name whole splits."
+            )
+        if self._path.startswith((".", "/")) and not Path(self._path).is_dir():
+            raise NotFoundError(f"{self.label} is no folder. Name a folder, or a set on the Hub.")
+        with self.errors("cannot be opened"), self._uncounted():
+            if is_saved:
+                found = self._datasets.load_from_disk(self._path)
+                if not isinstance(found, Mapping):
+                    found = {names[0] if names else str(found.split or "train"): found}
+            elif is_sliced:
+                found = {name: self._load(split=name) for name in names}
+            else:
+                found = self._load(split=None, streaming=True, **dict.fromkeys(_NEEDS_A_CACHE))
+        if not is_sliced and names != ["all"]:
+            names = [name.strip() for joined in names for name in joined.split("+")]
+            if missing := [name for name in names if name not in found]:
+                raise NotFoundError(
+                    f"{self.label} has no split {missing[0]!r}, only {', '.join(map(str, found))}."
+                )
+            found = {name: found[name] for name in names or found}
+        return {str(name): self._iterable(each) for name, each in found.items()}
+
+    def _load(self, **overrides: Any) -> Any:
+        return self._datasets.load_dataset(self._path, **self._arguments | overrides)
+
+    def _iterable(self, dataset: Any) -> Any:
+        if isinstance(dataset, self._datasets.Dataset):
+            shards = min(len(dataset.cache_files), len(dataset))
+            return dataset.with_format(None).to_iterable_dataset(max(shards, 1))
+        return dataset
+
+    def tables(self, dataset: Any, shard: int, place: str) -> Iterator[pa.Table]:
+        """Yields a shard's rows, a few at a time."""
+        done = 0
+        try:
+            part = dataset.shard(dataset.num_shards, shard)
+            for table in part.with_format("arrow").iter(_ROWS_AT_ONCE):
+                yield table
+                done += len(table)
+        except Exception as error:
+            raise DataError(
+                f"{place} breaks off after {done:,} rows ({self._cause(error)}). Mend the file or "
+                "the connection, and start again."
+            ) from None
+
+    def locate(self, written: str) -> Path:
+        """A relative path starts from the set's folder, or from beside its files."""
+        path = Path(os.path.expanduser(written))  # noqa: PTH111
+        base = Path(self._arguments.get("data_dir") or "")
+        folders = [Path(self._path, base), *((base / file).parent for file in self._files[:1])]
+        found = (folder / path for folder in folders if os.path.isfile(folder / path))  # noqa: PTH113
+        return next(found, path).absolute()
+
+    def fetch(self, address: str) -> bytes | None:
+        """A file in an archive, or beside a remote set. None for a host that nobody named."""
+        last = urlsplit(address.rpartition("::")[2])
+        hosts = {urlsplit(file.rpartition("::")[2])[:2] for file in self._files}
+        on_hub = not self._files and not Path(self._path).is_dir() and "/" in self._path
+        is_local = last.scheme in ("", "file")
+        if not (is_local or last[:2] in hosts or (last.scheme == "hf" and on_hub)):
+            return None
+        config = self._datasets.DownloadConfig(
+            token=self._arguments.get("token"),
+            storage_options=dict(self._arguments.get("storage_options") or {}),
+        )
+        xopen = self._datasets.utils.file_utils.xopen
+        with self.errors(f"lacks {address}"), xopen(address, "rb", download_config=config) as file:
+            return bytes(file.read())
+
+    @contextmanager
+    def errors(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except UttersetError:
+            raise
+        except Exception as error:
+            kind = NotFoundError if isinstance(error, FileNotFoundError) else DataError
+            message = f"{self.label} {what} ({self._cause(error)}). Check hf_data_cfg and the data."
+            # The original may hold a secret, so it is not chained.
+            raise kind(scrubbed(message, self._arguments)) from None
+
+    def _cause(self, error: BaseException) -> str:
+        if isinstance(error, self._datasets.exceptions.DatasetGenerationError):
+            error = error.__cause__ or error
+        text = scrubbed(f"{type(error).__name__}: {error}", self._arguments)
+        return " ".join(text.split()).rstrip(".")[:500]
+
+    @contextmanager
+    def _uncounted(self) -> Iterator[None]:
+        """`datasets` reports each load to a download counter, even of local files."""
+        config = self._datasets.config
+        before, config.HF_UPDATE_DOWNLOAD_COUNTS = config.HF_UPDATE_DOWNLOAD_COUNTS, False
+        try:
+            yield
+        finally:
+            config.HF_UPDATE_DOWNLOAD_COUNTS = before
+
+
+def _scrub_record(record: logging.LogRecord) -> bool:
+    record.msg, record.args = scrubbed(record.getMessage()), None
+    return True
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str | os.PathLike):
+        yield os.fspath(value)
+    elif value is not None:
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _strings(item)
