@@ -11,8 +11,9 @@ from utterset.errors import DataError, NotFoundError
 from utterset.sources.corpus import NOT_UTF8, Corpus, counted, portable, read_text
 from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples
 from utterset.sources.splits import fixed_split, named_splits, split_named
+from utterset.sources.standard import verdict
 from utterset.sources.tree_files import cut_trees
-from utterset.sources.trees import clean_tree, linearize, parse_tree
+from utterset.sources.trees import bracketed, clean_tree, labelled_brackets, linearize, parse_tree
 
 _ENDINGS = (".mrg", ".ptb", ".trees", ".tree", ".parse")
 _WSJ_FILE = re.compile(r"wsj_(\d\d)\d\d\.mrg", re.IGNORECASE)
@@ -23,15 +24,16 @@ _STANDARD_SIZES = {"train": 39832, "dev": 1700, "test": 2416}
 _Trees = dict[Path, list[Sample | Fault]]
 
 
-def read_treebank(corpus: Corpus, clean: bool = True) -> Samples:
+def read_treebank(corpus: Corpus, clean: bool = True, style: str = "t2t") -> Samples:
     """Yields each tree, file by file: its words as `inputs`, and its tags as `targets`.
 
-    An id is the file's name and the tree's number in it, from 1: `wsj_0142#7`.
+    An id is the file's name and the tree's number in it, from 1: `wsj_0142#7`. The `style` of the
+    tags is `t2t` or `vinyals`, and the tree itself is the extra `tree`.
     """
     files = yield from _choose(corpus)
     is_wsj = all(_WSJ_FILE.fullmatch(path.name) for path in files)
     names = {path: path.stem.lower() for path in files} if is_wsj else _names(files)
-    trees = {path: list(_read(corpus, path, names[path], clean)) for path in files}
+    trees = {path: list(_read(corpus, path, names[path], clean, style)) for path in files}
     if not any(trees.values()):
         raise corpus.nothing_found("trees", "bracketed trees such as (S (NP (PRP It)) ...)")
     if empty := [path for path in files if not trees[path]]:
@@ -44,14 +46,15 @@ def read_treebank(corpus: Corpus, clean: bool = True) -> Samples:
         trees = {path: trees[path] for path in stated} or trees
     splits = yield from _split_of_each(trees, stated)
     sizes = Counter(splits.values())
-    if sizes != Counter(_STANDARD_SIZES) and (is_wsj or stated):
-        yield Note(
-            "This is not the standard Penn Treebank benchmark: train, dev and test have "
-            f"{', '.join(f'{sizes[split]:,}' for split in SPLITS)} trees, "
-            "where sections 02-21, 22 and 23 have 39,832, 1,700, 2,416."
+    reason = None if clean else "its trees keep their traces, which give the answer away"
+    if not is_wsj and not stated:
+        reason = "it has no WSJ sections"
+    elif sizes != Counter(_STANDARD_SIZES):
+        reason = (
+            f"train, dev and test have {', '.join(f'{sizes[split]:,}' for split in SPLITS)} trees, "
+            "where sections 02-21, 22 and 23 have 39,832, 1,700, 2,416"
         )
-    elif not is_wsj and not stated:
-        yield Note("This is not the standard Penn Treebank benchmark: it has no WSJ sections.")
+    yield verdict("Penn Treebank", reason, _STANDARD_SIZES)
     for items in trees.values():
         for item in items:
             yield item if isinstance(item, Fault) else replace(item, split=splits[item.id])
@@ -129,7 +132,9 @@ def _names(files: list[Path]) -> dict[Path, str]:
     return {p: short[p] if uses[short[p]] == 1 else portable(paths[p].as_posix()) for p in files}
 
 
-def _read(corpus: Corpus, path: Path, name: str, clean: bool) -> Iterator[Sample | Fault]:
+def _read(
+    corpus: Corpus, path: Path, name: str, clean: bool, style: str
+) -> Iterator[Sample | Fault]:
     """Yields the trees of one file, with their split left empty."""
     file = corpus.place(path)
     try:
@@ -146,14 +151,16 @@ def _read(corpus: Corpus, path: Path, name: str, clean: bool) -> Iterator[Sample
         try:
             if NOT_UTF8.search(text):
                 raise DataError("this tree has bytes that are not UTF-8: save the file as UTF-8.")
-            tree = parse_tree(text)
-            words, tags = linearize(clean_tree(tree) if clean else tree)
+            tree = clean_tree(parse_tree(text)) if clean else parse_tree(text)
+            words, tags = linearize(tree)
             if not words:
                 raise DataError("this tree has only -NONE- leaves, so cleaning leaves no words.")
         except DataError as error:
             yield Fault(place, str(error), tree_id if is_tree else None)
         else:
-            yield Sample(tree_id, "", {"inputs": words, "targets": tags}, place)
+            targets = labelled_brackets(tree) if style == "vinyals" else tags
+            fields = {"inputs": words, "targets": targets}
+            yield Sample(tree_id, "", fields, place, extras={"tree": bracketed(tree)})
 
 
 def _sections(trees: _Trees) -> Generator[Note, None, dict[Path, str]]:

@@ -1,4 +1,4 @@
-"""One bracketed tree: parsing, cleaning, and Tensor2Tensor's linearisation.
+"""One bracketed tree: parsing, cleaning, and the ways to write it as a line.
 
 A tree is a flat sequence of nodes in reading order, so no depth of nesting needs recursion.
 """
@@ -9,6 +9,21 @@ from typing import Literal, NamedTuple
 from utterset.errors import DataError
 
 ROOT_LABELS = ("", "TOP", "ROOT")
+MAX_DEPTH = 1_000
+"""Of phrases within phrases, the root included. A newspaper's sentences stay under 50."""
+
+PHRASE_LABELS = tuple(
+    "ADJP ADVP ADVP|PRT CONJP FRAG INTJ LST NAC NP NX PP PRN PRT PRT|ADVP QP RRC S SBAR SBARQ "  # noqa: SIM905
+    "SINV SQ UCP VP WHADJP WHADVP WHNP WHPP X EDITED EMBED META NML".split()
+)
+TAGS = tuple(
+    "# $ '' , -LRB- -RRB- . : CC CD DT EX FW IN JJ JJR JJS LS MD NN NNP NNPS NNS PDT POS PRP PRP$ "  # noqa: SIM905
+    "RB RBR RBS RP SYM TO UH VB VBD VBG VBN VBP VBZ WDT WP WP$ WRB `` "
+    "ADD AFX GW HYPH NFP XX".split()
+)
+"""Both lists are the Wall Street Journal's, then what later English treebanks added."""
+ANY_TAG = "XX"
+TRACE = "-NONE-"
 
 # Only ASCII white space parts tokens: a word may hold a no-break space.
 _TOKEN = re.compile(
@@ -43,7 +58,8 @@ def parse_tree(text: str) -> Tree:
         raise DataError(f"this tree {does} {brackets} than it {than}.")
     nodes: list[Node] = []
     labels: list[str] = []
-    for tag, word, label, close, loose in _TOKEN.findall(text):
+    for match in _TOKEN.finditer(text):
+        tag, word, label, close, loose = match.groups("")
         if loose and labels:
             raise DataError(
                 f"{loose[:40]!r} in ({labels[-1]} ...) has no tag of its own: "
@@ -61,6 +77,10 @@ def parse_tree(text: str) -> Tree:
             nodes.append(Node("close", labels.pop()))
         elif labels and not label:
             raise DataError(f"a bracket inside ({labels[-1]} ...) has no label.")
+        elif len(labels) == MAX_DEPTH:
+            raise DataError(
+                f"this tree is more than {MAX_DEPTH:,} phrases deep, which is the limit."
+            )
         else:
             labels.append(label)
             nodes.append(Node("open", label))
@@ -78,15 +98,18 @@ def clean_tree(tree: Tree) -> Tree:
     kept: list[Node] = []
     for node in tree:
         if node.kind == "leaf":
-            if node.label != "-NONE-":
+            if node.label != TRACE:
                 kept.append(node)
         elif node.kind == "close" and kept[-1].kind == "open":
             kept.pop()
-        elif node.label.startswith("-"):
-            kept.append(node)
         else:
-            kept.append(Node(node.kind, _FUNCTION_TAGS.sub("", node.label)))
+            kept.append(Node(node.kind, bare_label(node.label)))
     return tuple(kept)
+
+
+def bare_label(label: str) -> str:
+    """`NP` for `NP-SBJ-1` and `NP=2`."""
+    return label if label.startswith("-") else _FUNCTION_TAGS.sub("", label)
 
 
 def linearize(tree: Tree) -> tuple[str, str]:
@@ -94,3 +117,15 @@ def linearize(tree: Tree) -> tuple[str, str]:
     words = (node.word for node in tree if node.kind == "leaf")
     tags = (f"/{node.label}" if node.kind == "close" else node.label for node in tree)
     return " ".join(words), " ".join(tags)
+
+
+def labelled_brackets(tree: Tree) -> str:
+    """The style of Vinyals et al. (2015): `(NP XX XX )NP`."""
+    marks = {"open": "(", "close": ")"}
+    return " ".join(ANY_TAG if n.kind == "leaf" else marks[n.kind] + n.label for n in tree)
+
+
+def bracketed(tree: Tree) -> str:
+    """One line as EVALB reads it: `(TOP (NP (DT The) (NN cat)))`."""
+    forms = {"open": " ({0}", "leaf": " ({0} {1})", "close": ")"}
+    return f"(TOP{''.join(forms[node.kind].format(node.label, node.word) for node in tree)})"

@@ -1,0 +1,106 @@
+"""`score`."""
+
+import json
+from typing import Any
+
+from absl import flags
+
+from utterset.cli.command import Command, Context, print_json
+from utterset.errors import ConfigError, DataError
+from utterset.problems.score import score_problem
+from utterset.scoring import Scores, score
+from utterset.scoring.hypotheses import read_lines
+from utterset.scoring.normalizers import NORMALIZERS
+from utterset.scoring.text_metrics import TOKENIZERS
+from utterset.scoring.totals import METRICS, References
+from utterset.sources.corpus import counted
+
+_EXAMPLE = "utterset score --problem=timit_phones --data_dir=data --hypotheses=dev.jsonl"
+_PASSED_ON = (
+    *("normalizer", "tokenizer", "resamples", "seed"),
+    *("fold_phones", "count_silence", "merge_repeats"),
+)
+
+
+def _define_flags(values: flags.FlagValues) -> None:
+    for name, text in {
+        "hypotheses": "JSON Lines, each with a text and an id or example_index. - reads a pipe.",
+        "references": "In place of a problem. Then every file has one item a line.",
+        "baseline": "Another system's hypotheses, for a paired test.",
+        "split": "train, dev or test. Default: dev.",
+        "normalizer": f"For both sides: {', '.join(NORMALIZERS)}. Default: the problem's own.",
+        "tokenizer": f"BLEU's: {', '.join(TOKENIZERS)}. Default: 13a.",
+    }.items():
+        flags.DEFINE_string(name, None, text, values)
+    flags.DEFINE_multi_string("metric", [], f"One of {', '.join(METRICS)}.", values)
+    for name, text in {
+        "fold_phones": "Whether PER folds to 39 phones. Default: where they are TIMIT's.",
+        "count_silence": "PER counts sil, unless --nocount_silence is given.",
+        "merge_repeats": "PER merges equal neighbours, after folding.",
+    }.items():
+        flags.DEFINE_bool(name, None, text, values)
+    flags.DEFINE_integer("resamples", 1000, "For intervals and tests; 0 for none.", 0, None, values)
+    flags.DEFINE_integer("seed", 0, "For the resamples.", 0, None, values)
+
+
+def _score(context: Context) -> None:
+    given = context.flags
+    if not given.hypotheses:
+        raise ConfigError(f"Name your model's output with --hypotheses. Try: {_EXAMPLE}")
+    options = {name: given[name].value for name in _PASSED_ON if given[name].value is not None}
+    metrics = [name.strip() for names in given.metric for name in names.split(",")]
+    if given.references is not None:
+        scores = _score_files(given, metrics, options)
+    else:
+        scores = score_problem(
+            *(context.problem(), given.hypotheses, given.split or "dev", context.need_data_dir()),
+            metrics=metrics,
+            baseline=given.baseline,
+            **options,
+        )
+    if given.json:
+        print_json(scores)
+    else:
+        print(scores)
+
+
+def _score_files(given: Any, metrics: list[str], options: dict[str, Any]) -> Scores:
+    if given.problem or given.split:
+        raise ConfigError(
+            "--references takes the place of --problem and --split. Give one or other."
+        )
+    if not metrics:
+        raise ConfigError(f"With --references, name a --metric: {', '.join(METRICS)}.")
+    texts = read_lines(given.references)
+    if not texts:
+        raise DataError(f"{given.references} is empty. Give one reference a line.")
+
+    def aligned(path: str) -> list[str]:
+        lines = read_lines(path)
+        if lines and _is_record(lines[0]) and not _is_record(texts[0]):
+            raise DataError(
+                f"{path} is JSON Lines, but with --references each line is just a text. "
+                "To match by id, give --problem and --data_dir instead."
+            )
+        if len(lines) != len(texts):
+            raise DataError(
+                f"{path} has {counted(len(lines), 'line')}, but {given.references} has "
+                f"{len(texts):,}. Give a line for each reference, an empty one for no output."
+            )
+        return lines
+
+    references = References(texts, lambda row: f"{given.references}:{row + 1}")
+    baseline = None if given.baseline is None else aligned(given.baseline)
+    return score(references, aligned(given.hypotheses), metrics, baseline=baseline, **options)
+
+
+def _is_record(line: str) -> bool:
+    try:
+        return line.startswith("{") and "text" in json.loads(line)
+    except (ValueError, RecursionError):
+        return False
+
+
+SCORE = Command(
+    "score", "a model's output, by the problem's standard metrics", _EXAMPLE, _score, _define_flags
+)

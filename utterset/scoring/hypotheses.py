@@ -1,0 +1,129 @@
+"""Reads a system's output, and puts it in the order of a split."""
+
+import codecs
+import json
+import operator
+import os
+import reprlib
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from utterset.errors import ConfigError, DataError, NotFoundError, StorageError
+
+_FILLER = -1
+_FORM = 'Each line is like {"id": "...", "text": "..."}, with an id or an example_index'
+
+
+def read_lines(path: str | os.PathLike[str]) -> list[str]:
+    """The lines of a UTF-8 file, or of standard input for `-`. Only a line feed ends one."""
+    try:
+        content = sys.stdin.buffer.read() if path == "-" else Path(path).expanduser().read_bytes()
+    except FileNotFoundError:
+        raise NotFoundError(f"There is no file {reprlib.repr(os.fspath(path))}.") from None
+    except OSError as error:
+        raise StorageError(f"{path} cannot be read: {error.strerror}.") from None
+    try:
+        # PowerShell's `>` writes UTF-16.
+        is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = content.decode("utf-16" if is_wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise DataError(f"{path}:{line}: this is not UTF-8. Save the file as UTF-8.") from None
+    if "\0" in text[:16]:
+        raise DataError(f"{path} is UTF-16 or binary. Save it as UTF-8 text.")
+    lines = text.removesuffix("\n").split("\n") if text else []
+    return [line.removesuffix("\r").removeprefix("\ufeff") for line in lines]
+
+
+def in_split_order(
+    given: Any, name: str, ids: Sequence[str], split: str, elsewhere: Callable[[str], str | None]
+) -> list[str | None]:
+    """A text for each of `ids`, or None. `elsewhere` names another split that has an id.
+
+    `given` is a JSON Lines file, its objects, a mapping from id or index to text, or a list of
+    texts in order. Filler rows are passed over.
+    """
+    rows = {example_id: row for row, example_id in enumerate(ids)}
+    texts: list[str | None] = [None] * len(ids)
+    places: dict[int, str] = {}
+    for place, record in _records(given, name, len(ids)):
+        if not isinstance(record, Mapping) or "text" not in record:
+            raise DataError(f"{place}: {reprlib.repr(record)} has no text. {_FORM}.")
+        row = _index(place, record.get("example_index"), len(ids), split)
+        if row == _FILLER:
+            continue
+        if (example_id := record.get("id")) is not None:
+            if (example_id := str(example_id)) not in rows:
+                other = elsewhere(example_id)
+                advice = f"It is in {other}: score that split" if other else "`show` lists the ids"
+                raise DataError(f"{place}: {split} has no example {example_id!r}. {advice}.")
+            if row not in (None, rows[example_id]):
+                raise DataError(
+                    f"{place}: {example_id} is example {rows[example_id]} of {split}, not {row}. "
+                    "Check that the output is from this split and this data_dir."
+                )
+            row = rows[example_id]
+        if row is None:
+            raise DataError(f"{place}: this names no example. {_FORM}.")
+        if row in places:
+            raise DataError(
+                f"{place}: {ids[row]} has a hypothesis already, at {places[row]}. Keep one."
+            )
+        if not isinstance(record["text"], str):
+            found = reprlib.repr(record["text"])
+            raise DataError(f"{place}: the text is {found}. Decode it to a string.")
+        places[row], texts[row] = place, record["text"]
+    return texts
+
+
+def _index(place: str, value: Any, size: int, split: str) -> int | None:
+    if value is None:
+        return None
+    try:
+        row = None if isinstance(value, bool) else operator.index(value)
+    except TypeError:
+        row = None
+    if row is None or not _FILLER <= row < size:
+        raise DataError(
+            f"{place}: {split} has no example_index {reprlib.repr(value)}. "
+            f"It has the whole numbers 0 to {size - 1:,}."
+        )
+    return row
+
+
+def _records(given: Any, name: str, size: int) -> Iterator[tuple[str, Any]]:
+    if isinstance(given, str | os.PathLike):
+        for number, line in enumerate(read_lines(given), 1):
+            if line.strip():
+                yield f"{given}:{number}", _parsed(f"{given}:{number}", line)
+    elif isinstance(given, Mapping):
+        for key, text in given.items():
+            field = "id" if isinstance(key, str) else "example_index"
+            yield f"{name}[{key!r}]", {field: key, "text": text}
+    elif isinstance(given, Iterable) and not isinstance(given, bytes | set):
+        items = list(given)
+        if items and all(isinstance(item, str) for item in items):
+            if len(items) != size:
+                raise DataError(
+                    f"{name} has {len(items):,} texts, and the split {size:,} examples. Give one "
+                    "for each, in the split's order, or a dict by example_index."
+                )
+            items = [{"example_index": row, "text": text} for row, text in enumerate(items)]
+        yield from ((f"{name}[{i}]", item) for i, item in enumerate(items))
+    else:
+        raise ConfigError(
+            f"{name} is a dict of texts by id or example_index, or the path of a JSON Lines file, "
+            f"not {reprlib.repr(given)}."
+        )
+
+
+def _parsed(place: str, line: str) -> Any:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        raise DataError(
+            f"{place}: {reprlib.repr(line)} is not JSON. {_FORM}, since batches are not in file "
+            "order. For plain lines, give --references and --metric."
+        ) from None

@@ -1,0 +1,95 @@
+"""TIMIT's standard protocol, as in Kaldi's recipe."""
+
+import re
+from collections import Counter
+from collections.abc import Generator
+
+from utterset.errors import NotFoundError
+from utterset.sources.corpus import Corpus, counted
+from utterset.sources.sample import SPLITS, Fault, Note, Samples
+from utterset.sources.splits import fixed_split
+from utterset.sources.standard import verdict
+from utterset.sources.timit import HELD_OUT_EVERY, Utterance, find_utterances, read_labels
+from utterset.sources.timit_phones import PHONES, fold
+
+_CORE_TEST = (
+    "fdhc0 felc0 fjlm0 fmgd0 fmld0 fnlp0 fpas0 fpkt0 mbpm0 mcmj0 mdab0 mgrt0 mjdh0 mjln0 mjmp0 "
+    "mklt0 mlll0 mlnt0 mnjm0 mpam0 mtas1 mtls0 mwbt0 mwew0"
+)
+_DEV = (
+    "fadg0 faks0 fcal1 fcmh0 fdac1 fdms0 fdrw0 fedw0 fgjd0 fjem0 fjmg0 fjsj0 fkms0 fmah0 fmml0 "
+    "fnmr0 frew0 fsem0 majc0 mbdg0 mbns0 mbwm0 mcsh0 mdlf0 mdls0 mdvc0 mers0 mgjf0 mglb0 mgwt0 "
+    "mjar0 mjfc0 mjsw0 mmdb1 mmdm2 mmjr0 mmwh0 mpdf0 mrcs0 mreb0 mrjm4 mrjr0 mroa0 mrtk0 mrws1 "
+    "mtaa0 mtdt0 mteb0 mthc0 mwjg0"
+)
+LISTED_SPEAKERS = dict.fromkeys(_DEV.split(), "dev") | dict.fromkeys(_CORE_TEST.split(), "test")
+SPEAKER_COUNTS = {"train": 462, "dev": 50, "test": 24}
+_SENTENCES_EACH = 8
+_SIZES = {split: count * _SENTENCES_EACH for split, count in SPEAKER_COUNTS.items()}
+_DIALECT_SENTENCE = re.compile(r"_sa\d+$")
+
+
+def read_timit_benchmark(corpus: Corpus, num_phones: int | None) -> Samples:
+    """Yields each utterance with its phones, folded to `num_phones`, or else with its words."""
+    found = yield from find_utterances(corpus)
+    utterances = [u for u in found if not _DIALECT_SENTENCE.search(u.id)]
+    if not utterances:
+        raise NotFoundError(
+            f"{corpus.source} has only SA sentences, which the standard protocol drops. "
+            "Give a copy with the SI and SX sentences too."
+        )
+    if dropped := len(found) - len(utterances):
+        yield Note(f"Dropped {counted(dropped, 'SA sentence')}, which every speaker reads.")
+    splits = yield from _speaker_splits(utterances)
+    read: Counter[str] = Counter()
+    for utterance in (u for u in utterances if u.speaker in splits):
+        labels = read_labels(corpus, utterance, PHONES[61] if num_phones else None)
+        if isinstance(labels, Fault):
+            yield labels
+            continue
+        read[utterance.speaker] += 1
+        text = " ".join(fold(labels, num_phones)) if num_phones else _spelt(labels)
+        yield utterance.sample(corpus, splits[utterance.speaker], text)
+    yield verdict("TIMIT", _why_not_standard(read, splits), _SIZES)
+
+
+def _spelt(words: list[str]) -> str:
+    """A hyphen parts words, and an abbreviation's full stop is not spoken."""
+    return " ".join(" ".join(words).lower().replace("-", " ").replace(".", "").split())
+
+
+def _speaker_splits(utterances: list[Utterance]) -> Generator[Note, None, dict[str, str]]:
+    """Returns the split of each speaker to be read."""
+    parts = {u.speaker: u.part for u in utterances}
+    listed = {speaker: LISTED_SPEAKERS[speaker] for speaker in parts if speaker in LISTED_SPEAKERS}
+    others = [speaker for speaker in parts if speaker not in listed]
+    train = [speaker for speaker in others if parts[speaker] != "TEST"]
+    if train and (unused := len(others) - len(train)):
+        yield Note(f"Passed over {counted(unused, 'speaker')} of TEST in neither dev nor test.")
+    if train and "dev" in listed.values():
+        yield Note("Standard splits: train is TRAIN, dev is Kaldi's list, test is the core test.")
+        return listed | dict.fromkeys(train, "train")
+    lacking = "the dev speakers" if train else "the training speakers"
+    yield Note(f"This is a partial corpus: it lacks {lacking}.")
+    test = {speaker: split for speaker, split in listed.items() if split == "test"}
+    if len(test) == len(parts):
+        test = {}
+    free = train or [speaker for speaker in parts if speaker not in test]
+    splits, note = fixed_split(free, "speaker", HELD_OUT_EVERY)
+    yield note
+    return splits | test
+
+
+def _why_not_standard(read: Counter[str], splits: dict[str, str]) -> str | None:
+    speakers = Counter(splits[speaker] for speaker in read)
+    sizes = Counter(splits[speaker] for speaker in read.elements())
+    if sizes != Counter(_SIZES) or speakers != Counter(SPEAKER_COUNTS):
+        utterances, people = (", ".join(f"{n[s]:,}" for s in SPLITS) for n in (sizes, speakers))
+        return (
+            f"train, dev and test have {utterances} utterances by {people} speakers, "
+            "where the standard has 3,696, 400, 192 by 462, 50, 24"
+        )
+    for speaker, count in read.items():
+        if count != _SENTENCES_EACH:
+            return f"{speaker} has {counted(count, 'utterance')}, not {_SENTENCES_EACH}"
+    return None
