@@ -200,8 +200,11 @@ class KerasFormat(BatchFormat):
 
     def bind(self, facts: Facts) -> Formatter:
         default = "encoder_decoder" if facts.is_sequence("targets") else "plain"
-        inner = resolve(default if self.inner is None else self.inner).bind(facts)
-        if "targets" not in inner.spec or isinstance(self.inner, KerasFormat):
+        chosen = resolve(default if self.inner is None else self.inner)
+        if isinstance(chosen, KerasFormat):
+            raise ConfigError("KerasFormat.inner cannot be keras itself.")
+        inner = chosen.bind(facts)
+        if "targets" not in inner.spec:
             raise ConfigError(
                 f"The keras batch format needs an entry called targets, but has only "
                 f"{', '.join(inner.spec)}. Choose another problem, or another KerasFormat.inner."

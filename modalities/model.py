@@ -1,0 +1,156 @@
+"""A Keras model whose two ends come from a problem's hparams."""
+
+from typing import Any, Self
+
+import keras
+import numpy as np
+from keras import ops
+
+from utterset.errors import ConfigError
+from utterset.modalities.base import Modality, make_modality
+from utterset.modalities.steps import Batch, Steps
+
+_PARTS = ("input_modality", "target_modality", "encoder", "decoder")
+_TRIAL_STEPS = 32
+
+
+@keras.saving.register_keras_serializable("utterset")
+class ModalityModel(keras.Model):  # type: ignore[misc]
+    """A body between two modalities. It brings its own loss, so `compile` needs only an optimiser.
+
+    The body is two layers that give `Steps` of `hidden_size`: `encoder(inputs)`, and
+    `decoder(targets, memory)`, where `memory` is what the encoder gave, or None. A decoder must
+    not look ahead. A layer that the modalities have no use for is left out.
+    """
+
+    def __init__(
+        self,
+        input_modality: Modality | None,
+        target_modality: Modality,
+        encoder: Any = None,
+        decoder: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        kind = type(target_modality).__name__
+        if target_modality.is_autoregressive and decoder is None:
+            raise ConfigError(f"{kind} writes its targets one by one, so it needs a decoder.")
+        if not target_modality.is_autoregressive and input_modality is None:
+            raise ConfigError(f"{kind} makes its targets from inputs, and this model has none.")
+        self.input_modality, self.target_modality = input_modality, target_modality
+        self.encoder = None if input_modality is None else encoder
+        self.decoder = decoder if target_modality.is_autoregressive else None
+        self.autocast = False
+        self.build(None)
+
+    @classmethod
+    def from_hparams(
+        cls, hparams: Any, hidden_size: int, encoder: Any = None, decoder: Any = None
+    ) -> Self:
+        """With the modalities that `problem.get_hparams()` names."""
+        targets = make_modality(hparams, "targets", hidden_size)
+        has_inputs = "inputs" in hparams.modality
+        inputs = make_modality(hparams, "inputs", hidden_size) if has_inputs else None
+        return cls(inputs, targets, encoder, decoder)
+
+    @property
+    def batch_format(self) -> str:
+        """What to pass to `problem.batches`."""
+        is_alone = self.input_modality is None
+        return "decoder_only" if is_alone else self.target_modality.batch_format
+
+    def build(self, input_shape: Any) -> None:
+        """Makes the body's weights by a trial run, so that loading needs no batch."""
+
+        def trial(modality: Modality) -> Steps:
+            return Steps.of(ops.zeros((1, _TRIAL_STEPS, modality.hidden_size), self.compute_dtype))
+
+        memory = None if self.input_modality is None else trial(self.input_modality)
+        if self.encoder is not None:
+            memory = _checked(self.encoder(memory), "encoder")
+        if self.decoder is not None:
+            _checked(self.decoder(trial(self.target_modality), memory), "decoder")
+
+    def call(self, batch: Batch, training: bool | None = None) -> Steps:
+        return self._outputs(self._memory(batch), batch)
+
+    def _memory(self, batch: Batch) -> Any:
+        steps = None if self.input_modality is None else self.input_modality(batch)
+        return steps if self.encoder is None else self.encoder(steps)
+
+    def _outputs(self, memory: Any, batch: Batch) -> Steps:
+        if self.decoder is not None:
+            memory = self.decoder(self.target_modality(batch), memory)
+        outputs: Steps = self.target_modality(memory, batch)
+        return outputs
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Any:
+        """Takes a batch as `x` alone, or spread over three arguments by the `keras` format."""
+        spread = {self.target_modality.feature: y, "loss_weights": sample_weight}
+        batch = {**x, **{name: value for name, value in spread.items() if value is not None}}
+        loss = self.target_modality.loss(Steps(*y_pred), batch)
+        loss += sum(ops.sum(ops.cast(extra, "float32")) for extra in self.losses)
+        if keras.backend.backend() == "tensorflow":
+            import tensorflow as tf
+
+            # tf.distribute adds up the gradients of its replicas.
+            loss /= tf.distribute.get_strategy().num_replicas_in_sync
+        return loss
+
+    def decode(self, batch: Batch, max_length: int = 256) -> list[Any]:
+        """For each row, the greedy guess at its targets, as a NumPy array without EOS.
+
+        The batch's own targets are not read. A filler row gives an empty array.
+        """
+        if self.input_modality is None:
+            raise ConfigError("decode starts from a batch's inputs, and this model reads none.")
+        if f"{self.input_modality.feature}_segmentation" in batch:
+            raise ConfigError("decode takes one example in a row. Switch packing off.")
+        names = (self.input_modality.feature, f"{self.input_modality.feature}_length")
+        memory = self._memory({name: batch[name] for name in names if name in batch})
+        if self.decoder is None:
+            return self.target_modality.decode(self.target_modality(memory))
+        return self._greedy(memory, max_length)
+
+    def _greedy(self, memory: Steps, max_length: int) -> list[Any]:
+        targets = self.target_modality
+        going = np.flatnonzero(ops.convert_to_numpy(memory.lengths))
+        start = targets.pad_id if targets.bos_id is None else targets.bos_id
+        ids = np.full((len(memory.values), max_length + 1), start, np.int32)
+        lengths = np.zeros(len(ids), int)
+        for step in range(1, max_length + 1):
+            if not going.size:
+                break
+            seen = Steps(*(ops.take(part, going, axis=0) for part in memory))
+            hidden = self.decoder(targets({"decoder_inputs": ids[going, :step]}), seen)
+            logits = targets(Steps.of(hidden.values[:, -1:])).values
+            ids[going, step] = ops.convert_to_numpy(ops.argmax(logits[:, 0], axis=-1))
+            going = going[ids[going, step] != targets.eos_id]
+            lengths[going] = step
+        return [row[1 : length + 1] for row, length in zip(ids, lengths, strict=True)]
+
+    def get_config(self) -> dict[str, Any]:
+        parts = {name: keras.saving.serialize_keras_object(getattr(self, name)) for name in _PARTS}
+        dtype = keras.dtype_policies.serialize(self.dtype_policy)
+        return {"name": self.name, "trainable": self.trainable, "dtype": dtype, **parts}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        load = keras.saving.deserialize_keras_object
+        return cls(**(config | {name: load(config[name], custom_objects) for name in _PARTS}))
+
+
+def _checked(steps: Any, part: str) -> Steps:
+    if not isinstance(steps, Steps):
+        raise ConfigError(
+            f"The {part} must return Steps, as steps.with_values(x) does, not a "
+            f"{type(steps).__name__}."
+        )
+    return steps
