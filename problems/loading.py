@@ -1,23 +1,25 @@
 """From a problem and a mode to examples and batches."""
 
 import contextvars
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from utterset.errors import ConfigError, NotFoundError
 from utterset.pipeline.batching import Batching
+from utterset.pipeline.formats_base import Tokens
 from utterset.pipeline.gather import Reading
-from utterset.pipeline.permutation import derive_keys, permute
+from utterset.pipeline.permutation import derive_keys, example_keys, permute
 from utterset.pipeline.preprocessing import Preprocessing
-from utterset.pipeline.schedule import Schedule, make_schedule
+from utterset.pipeline.shortening import Shortening
 from utterset.pipeline.view import Batch, View
 from utterset.problems import generated, records, vocabularies
 from utterset.problems.hparams import model_hparams
 from utterset.problems.names import mode_name, split_name
 from utterset.problems.prepared import PathLike
+from utterset.problems.reading_settings import split_list
+from utterset.store.manifest import Origin
 from utterset.store.reader import Rows, Store, StoredSplit
 
 if TYPE_CHECKING:
@@ -27,8 +29,21 @@ _hooked: contextvars.ContextVar["Problem | None"] = contextvars.ContextVar("hook
 """The problem whose `preprocess_example` is being traced."""
 
 
+def members(
+    problem: "Problem", data_dir: PathLike | None
+) -> list[tuple[str, "Problem", PathLike | None]]:
+    """A mixture's members, each with its label and its folder; or else the problem itself."""
+    opened = getattr(problem, "_open_members", None)
+    return list(opened(data_dir)) if opened else [("", problem, data_dir)]
+
+
 def open_store(problem: "Problem", data_dir: PathLike | None) -> Store:
     """The problem's data, mapped, once its settings and vocabularies are known to fit."""
+    if labels := [label for label, _, _ in members(problem, data_dir) if label]:
+        raise ConfigError(
+            f"{problem.name} is a mixture, and has no data of its own. Name one of its members: "
+            f"{', '.join(labels)}."
+        )
     prepared = problem._prepared
     prepared.use(data_dir)
     prepared.need_data_dir()
@@ -46,15 +61,47 @@ def open_store(problem: "Problem", data_dir: PathLike | None) -> Store:
     return prepared.retrying(checked)
 
 
-def readings(problem: "Problem") -> dict[str, Reading]:
+def readings(problem: "Problem", training: bool = False) -> dict[str, Reading]:
     """How each stored feature is padded, and ends."""
     prepared, result = problem._prepared, {}
     if prepared.data_dir is None:
         return dict.fromkeys(("inputs", "targets"), Reading(eos_id=1))
     for feature, encoder in prepared.encoders().items():
         way = vocabularies.transcript(problem, feature, encoder)
-        result[feature] = Reading(way.pad_id, way.eos_id)
-    return result | problem._readings()
+        ids = Tokens.of(way)
+        result[feature] = Reading(
+            way.pad_id,
+            ids.eos_id if ids.has_eos else None,
+            bos_id=ids.bos_id if ids.has_bos else None,
+        )
+    return _for_mode(result | problem._readings(), training)
+
+
+def _for_mode(ways: dict[str, Reading], training: bool) -> dict[str, Reading]:
+    for name, way in ways.items():
+        if not training and (steady := getattr(way.transform, "for_evaluation", None)):
+            ways[name] = replace(way, transform=steady())
+    return ways
+
+
+def shortening(problem: "Problem", split: str) -> Shortening | None:
+    if problem.shorten_method == "none":
+        return None
+    if problem.tokens_per_sample is None:
+        raise ConfigError(
+            f"{problem.name} has shorten_method={problem.shorten_method!r}, but no "
+            "tokens_per_sample. Set it to the length to keep."
+        )
+    if split not in (split_list(problem.shorten_data_split_list) or [split]):
+        return None
+    for feature, way in readings(problem).items():
+        marks = (way.bos_id is not None) + (way.eos_id is not None)
+        if problem.tokens_per_sample <= marks:
+            raise ConfigError(
+                f"tokens_per_sample={problem.tokens_per_sample} counts BOS and EOS, and so leaves "
+                f"nothing of {feature}. Raise it."
+            )
+    return Shortening(problem.shorten_method, problem.tokens_per_sample)
 
 
 def preprocess_example(problem: "Problem | None", example: Any, mode: str, hparams: Any) -> Any:
@@ -82,7 +129,7 @@ class Loader:
     mode: str
     split: str
     hparams: Any
-    store: Store
+    _store: Store | None
     stored: StoredSplit
     steps: Preprocessing
     readings: dict[str, Reading]
@@ -105,67 +152,98 @@ class Loader:
                 f"{problem.name} has no {split} split in {store.folder}, only "
                 f"{' and '.join(store.manifest.splits)}."
             )
+        return cls.over(problem, mode, split, hparams, store.split(split), store)
+
+    @classmethod
+    def over(
+        cls,
+        problem: "Problem",
+        mode: str,
+        split: str,
+        hparams: Any,
+        stored: StoredSplit,
+        store: Store | None = None,
+    ) -> Self:
+        """For examples that need not be in a store."""
         hparams = model_hparams(hparams, problem._prepared.data_dir)
         steps = Preprocessing.from_hparams(hparams, mode, problem._was_reversed, problem._was_copy)
-        return cls(
-            problem, mode, split, hparams, store, store.split(split), steps, readings(problem)
-        )
+        ways = readings(problem, mode == "train")
+        return cls(problem, mode, split, hparams, store, stored, steps, ways)
+
+    @property
+    def store(self) -> Store:
+        assert self._store is not None
+        return self._store
+
+    @property
+    def origin(self) -> Origin:
+        return self._store.manifest.origin if self._store else Origin("samples")
 
     @property
     def is_hooked(self) -> bool:
         return self.problem._overrides("preprocess_example")
 
-    def view(self) -> View:
+    def view(self, shortened: bool = False) -> View:
         """With the base steps done on whole batches."""
-        view = View(self.stored, self.readings, self.steps)
+        cut = shortening(self.problem, self.split) if shortened else None
+        view = View(self.stored, self.readings, self.steps, cut)
         view.check_splittable()
         return view
 
-    def schedule(self, batching: Batching | None) -> tuple[View, Schedule]:
-        if batching is not None and not isinstance(batching, Batching):
-            raise ConfigError(f"Pass a Batching, such as Batching(batch_size=8), not {batching!r}.")
-        view = self._record_view() if self.is_hooked else self.view()
-        label = f"{self.problem.name} ({self.split})"
-        return view, make_schedule(view, batching or Batching(), self.mode == "train", label)
+    def batch_view(self) -> View:
+        """What batches are gathered from. Those of a problem that `is_hooked` go to `hooked`."""
+        return self._record_view(shortened=True) if self.is_hooked else self.view(shortened=True)
 
-    def numpy_batches(self, batching: Batching | None) -> Iterator[Batch]:
-        if self.is_hooked:
-            batches: Iterator[Batch] = self.batches(*self.schedule(batching)).as_numpy_iterator()
-            return batches
-        view, schedule = self.schedule(batching)
-        return (view.batch(schedule.plan.rows(s), schedule.plan.keys(s)) for s in schedule.steps())
-
-    def batches(self, view: View, schedule: Schedule) -> Any:
+    def hooked(self, view: View, batches: Any) -> Any:
+        """A `tf.data.Dataset` of the view's batches, with `preprocess_example` run on each row."""
         from utterset.pipeline import tf_handover
 
-        if not self.is_hooked:
-            return tf_handover.batches(view, schedule)
-
-        def pad_id(feature: str) -> int:
-            feature = "targets" if feature == "partial_targets" else feature
-            return self.readings.get(self.steps.stored_name(feature), Reading()).pad_id
-
         return self._traced(
-            lambda: tf_handover.hooked_batches(view, schedule, *self._hooks(), pad_id)
+            lambda: tf_handover.hooked_batches(view, batches, *self._hooks(), self.pad_id)
         )
+
+    def schedule(self, batching):  # SHIM
+        return (batching,)
+
+    def _plan(self, batching):  # SHIM
+        from utterset.problems import planning
+
+        return planning.batch_plan(
+            self.problem, self.mode, None, batching, self.split, self.hparams
+        )
+
+    def batches(self, batching):  # SHIM
+        return self._plan(batching).as_dataset()
+
+    def numpy_batches(self, batching):  # SHIM
+        return iter(self._plan(batching))
+
+    def pad_id(self, feature: str) -> int:
+        feature = "targets" if feature == "partial_targets" else feature
+        return self.readings.get(self.steps.stored_name(feature), Reading()).pad_id
 
     def dataset(self, shuffle: bool | None, preprocess: bool, shard: int | None) -> Any:
         from utterset.pipeline import tf_handover, tf_preprocessing
 
-        order = self._rows(shard)
+        order, seed = self._rows(shard), Batching().seed
         if len(order) and (self.mode == "train" if shuffle is None else shuffle):
-            order = order[permute(np.arange(len(order)), len(order), derive_keys(Batching().seed))]
+            order = order[permute(np.arange(len(order)), len(order), derive_keys(seed))]
+        view = self.batch_view() if preprocess else self._record_view()
+
+        def gather(part: slice) -> Batch:
+            keys = example_keys(seed, 0, order[part])
+            augments = preprocess and self.mode == "train"
+            return view.batch(order[part], keys if augments else None, crops=keys)
+
         if not preprocess:
             bare = Preprocessing(self.steps.reverse, self.steps.copy)
             return tf_handover.examples(
-                *(self._record_view(), order, tf_handover.plain(self._as_record)),
-                lambda example: tf_preprocessing.apply_suffixes(example, bare, self.readings),
+                *(view, len(order), gather, tf_handover.plain(self._as_record)),
+                lambda example, key: tf_preprocessing.apply_suffixes(example, bare, self.readings),
             )
         if not self.is_hooked:
-            return tf_handover.examples(self.view(), order)
-        return self._traced(
-            lambda: tf_handover.examples(self._record_view(), order, *self._hooks())
-        )
+            return tf_handover.examples(view, len(order), gather)
+        return self._traced(lambda: tf_handover.examples(view, len(order), gather, *self._hooks()))
 
     def _rows(self, shard: int | None) -> Rows:
         """A shard is one TFRecord file, or else every nth row, as Tensor2Tensor dealt them."""
@@ -184,12 +262,20 @@ class Loader:
             )
         return parts[shard]
 
-    def _record_view(self) -> View:
-        ways = self.readings | self.problem._record_readings(self.store.manifest.origin)
-        return View(self.stored, ways, Preprocessing())
+    def _record_view(self, shortened: bool = False) -> View:
+        own = _for_mode(self.problem._record_readings(self.origin), self.mode == "train")
+        cut = shortening(self.problem, self.split) if shortened else None
+        gives_keys = shortened and bool(self._after_hook())
+        return View(self.stored, self.readings | own, Preprocessing(), cut, gives_keys=gives_keys)
+
+    def _after_hook(self) -> dict[str, Any]:
+        """Augmentation that has to wait for the user's hook, by feature."""
+        ways = self.problem._record_readings(self.origin) if self.mode == "train" else {}
+        found = {name: getattr(way.transform, "after_hook", None) for name, way in ways.items()}
+        return {name: work for name, work in found.items() if work is not None}
 
     def _as_record(self, example: dict[str, Any]) -> dict[str, Any]:
-        return self.problem._as_record(example, self.store.manifest.origin)
+        return self.problem._as_record(example, self.origin)
 
     def _hooks(self) -> tuple[Any, Any]:
         from utterset.pipeline import tf_handover, tf_preprocessing
@@ -201,13 +287,16 @@ class Loader:
         def hook(example: dict[str, Any]) -> Any:
             return problem.preprocess_example(as_record(example), mode, hparams)
 
-        def finish(example: Any) -> Any:
+        def finish(example: Any, key: Any) -> Any:
             if not isinstance(example, dict):
                 raise ConfigError(
                     f"{type(problem).__name__}.preprocess_example must return a dict of features, "
                     f"or a tf.data.Dataset of them, not {example!r}."
                 )
             example = problem._model_audio(tf_preprocessing.dense(example))
+            for name, work in self._after_hook().items():
+                if name in example:
+                    example[name] = work(example[name], key)
             return tf_preprocessing.apply_suffixes(example, self.steps, self.readings)
 
         return hook, finish

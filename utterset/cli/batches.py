@@ -2,15 +2,16 @@
 
 import time
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 from absl import flags
 
 from utterset.cli.command import Command, Context, print_json, print_table
+from utterset.pipeline import formats
 from utterset.pipeline.batching import BUDGETS, Batching
 from utterset.pipeline.view import INDEX, length_name
-from utterset.problems.loading import Loader
+from utterset.problems.mixture import Mixture
+from utterset.problems.names import mode_name, split_name
 from utterset.sources.sample import SPLITS
 
 _SHOWN = 3
@@ -27,6 +28,7 @@ def _define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_integer("max_tokens", None, "A budget in tokens.", flag_values=values)
     flags.DEFINE_float("max_seconds", None, "A budget in seconds of audio.", flag_values=values)
     flags.DEFINE_integer("seed", None, "Fixes the order of training.", flag_values=values)
+    flags.DEFINE_string("batch_format", None, "Such as nemo. Gin: BatchFormat.default.", values)
 
 
 def _batches(context: Context) -> None:
@@ -34,28 +36,35 @@ def _batches(context: Context) -> None:
     chosen = {n: given[n].value for n in (*BUDGETS, "seed") if given[n].value is not None}
     batching = Batching(**chosen)
     mode = given.mode or given.split or "train"
-    loader = Loader.open(context.problem(), mode, context.need_data_dir(), given.split)
-    view, schedule = loader.schedule(batching)
-    stop = (
-        schedule.start + schedule.plan.steps_per_epoch if schedule.stop is None else schedule.stop
-    )
-    if given.limit:
-        stop = min(stop, schedule.start + given.limit)
-    dataset = loader.batches(view, replace(schedule, stop=max(stop, schedule.start)))
-    spec = {
-        name: {"dtype": s.dtype.name, "shape": None if s.shape.rank is None else s.shape.as_list()}
-        for name, s in sorted(dataset.element_spec.items())
-    }
+    problem, batch_format = context.problem(), formats.resolve(given.batch_format)
+    arguments = (mode, context.need_data_dir(), batching)
+    plan = problem.batch_plan(*arguments, dataset_split=given.split, batch_format="plain")
+    steps = (batching.epochs or 1) * plan.steps_per_epoch
+    steps = min(given.limit or steps, steps)
+    dataset = plan.as_dataset().take(steps)
+    measured = _measure(dataset)
+    if batch_format.name != "plain":
+        # Only plain batches say what is padding. The format's own are run for their speed.
+        dataset = problem.batches(*arguments, dataset_split=given.split, batch_format=batch_format)
+        measured |= _measure_format(dataset.take(steps))
+    seconds = measured["seconds"]
     report = {
         "problem": context.problem_name,
-        "mode": loader.mode,
-        "split": loader.split,
+        "mode": mode_name(mode),
+        "split": split_name(given.split or mode),
         "batching": {name: value for name, value in vars(batching).items() if value is not None},
-        "spec": spec,
-        "batches_per_epoch": schedule.plan.steps_per_epoch,
-        "left_out": schedule.left_out,
-        **_measure(dataset),
+        "batch_format": batch_format.name,
+        "spec": {
+            name: {"dtype": spec.dtype.name, "shape": spec.shape.as_list()}
+            for name, spec in sorted(_flat(dataset.element_spec).items())
+        },
+        "batches_per_epoch": plan.steps_per_epoch,
+        "left_out": plan.left_out,
+        **measured,
+        "examples_per_second": measured["examples"] / seconds if seconds else 0.0,
     }
+    if isinstance(problem, Mixture):
+        report["shares"] = plan.shares(steps)
     if given.json:
         print_json(report)
     else:
@@ -70,7 +79,7 @@ def _measure(dataset: Any) -> dict[str, Any]:
     iterator = iter(dataset)
     start = end = time.perf_counter()
     for batch in iterator:
-        batches, examples = batches + 1, examples + batch[INDEX].shape[0]
+        batches, examples = batches + 1, examples + int((batch[INDEX].numpy() >= 0).sum())
         for name in features:
             if len(shape := batch[name].shape) > 1:
                 used[name] += int(batch[length_name(name)].numpy().sum())
@@ -82,10 +91,30 @@ def _measure(dataset: Any) -> dict[str, Any]:
         "batches": batches,
         "examples": examples,
         "seconds": end - start,
-        "examples_per_second": examples / (end - start) if examples else 0.0,
         "padding": {name: 1 - used[name] / room[name] for name in room if room[name]},
         "first_shapes": shapes,
     }
+
+
+def _measure_format(dataset: Any) -> dict[str, Any]:
+    shapes: list[dict[str, Any]] = []
+    iterator = iter(dataset)
+    start = end = time.perf_counter()
+    for batch in iterator:
+        if len(shapes) < _SHOWN:
+            entries = _flat(batch).items()
+            shapes.append({name: x.shape.as_list() for name, x in entries if x.shape.rank > 1})
+        end = time.perf_counter()
+    return {"seconds": end - start, "first_shapes": shapes}
+
+
+def _flat(batch: Any, path: str = "") -> dict[str, Any]:
+    """A format may nest its entries, as Keras's `(x, y, sample_weight)` does."""
+    if not isinstance(batch, dict | tuple):
+        return {path: batch}
+    items = batch.items() if isinstance(batch, dict) else enumerate(batch)
+    parts = (_flat(item, f"{path}/{key}" if path else str(key)) for key, item in items)
+    return {name: entry for part in parts for name, entry in part.items()}
 
 
 def _print(report: dict[str, Any]) -> None:
@@ -105,6 +134,10 @@ def _print(report: dict[str, Any]) -> None:
     ]
     if report["left_out"]:
         rows.append(("left out", f"{report['left_out']:,} examples, too long for the budget"))
+    for name, amounts in report.get("shares", {}).items():
+        units = [unit for unit in ("examples", "tokens", "hours") if amounts[unit]]
+        shares = [f"{amounts[f'{unit}_share']:.1%} of {unit}" for unit in units]
+        rows.append((name, ", ".join([*shares, f"{amounts['passes']:.2f} passes"])))
     print_table(rows, "  ")
 
 

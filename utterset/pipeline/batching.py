@@ -14,6 +14,8 @@ BUDGETS = ("batch_size", "max_tokens", "max_seconds")
 DEFAULT_MAX_TOKENS = 4096
 DEFAULT_MAX_SECONDS = 200
 
+_DEFAULT_SHAPES = 8
+_FROM_ZERO = ("seed", "start_step", "rank")
 _FROM_GIN: Any = object()
 
 
@@ -36,6 +38,11 @@ class Batching:
     """Passes over the split. If None, training repeats for ever, and other modes make one."""
     start_step: int = 0
     """The first batch to give. Earlier ones cost nothing."""
+    rank: int = 0
+    world_size: int = 1
+    """The ranks that share each batch. The budget is for all of them together."""
+    fixed_shapes: int | None = None
+    """Pads batches to at most this many shapes, for a compiler. True means 8."""
 
     def __init__(
         self,
@@ -46,6 +53,9 @@ class Batching:
         seed: int = _FROM_GIN,
         epochs: int | None = _FROM_GIN,
         start_step: int = _FROM_GIN,
+        rank: int = _FROM_GIN,
+        world_size: int = _FROM_GIN,
+        fixed_shapes: int | None = _FROM_GIN,
     ) -> None:
         arguments = locals()
         names = [field.name for field in fields(self)]
@@ -61,16 +71,23 @@ class Batching:
                 f"Batching takes one budget, but has {' and '.join(budgets)}. "
                 "Set all but one to None."
             )
+        if self.rank >= self.world_size:
+            raise ConfigError(
+                f"Batching.rank is {self.rank}, outside a world_size of {self.world_size}. "
+                f"Ranks run from 0 to {self.world_size - 1}."
+            )
 
 
 def _checked(name: str, value: Any) -> Any:
-    if value is None and name not in ("seed", "start_step"):
+    if name == "fixed_shapes" and isinstance(value, bool):
+        return _DEFAULT_SHAPES if value else None
+    if value is None and name not in (*_FROM_ZERO, "world_size"):
         return None
     if name == "max_seconds":
         if isinstance(value, numbers.Real) and value is not True and 0 < float(value) < math.inf:
-            return value
+            return int(value) if isinstance(value, numbers.Integral) else float(value)
         raise ConfigError(f"Batching.max_seconds must be a number above 0, not {value!r}.")
-    least = 0 if name in ("seed", "start_step") else 1
+    least = 0 if name in _FROM_ZERO else 1
     whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
     if not whole or not least <= int(value) < 2**63:
         raise ConfigError(

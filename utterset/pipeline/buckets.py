@@ -10,6 +10,7 @@ MAX_PADDING = 0.05
 """A bucket grows until this share would be padding, were every row as long as its longest."""
 
 _FEW_BATCHES = 16
+_CANDIDATE_CUTS = 96
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,17 @@ class Buckets:
 
 
 def make_buckets(
-    lengths: NDArray[Any], *, batch_size: int | None = None, max_length_sum: int = 0
+    lengths: NDArray[Any],
+    *,
+    batch_size: int | None = None,
+    max_length_sum: int = 0,
+    most_buckets: int | None = None,
 ) -> Buckets:
     """Cuts the examples, longest first, into buckets that end on whole batches where they can.
 
     A batch has `batch_size` rows, or else as many as fit in `max_length_sum` when padded to the
-    bucket's longest, and never fewer than one.
+    bucket's longest, and never fewer than one. With `most_buckets`, the cuts are those that waste
+    least when every batch is padded to its bucket's one shape.
     """
     # On 16-bit keys NumPy's stable sort is a radix sort, several times faster than on lengths.
     longest = int(lengths.max())
@@ -39,6 +45,8 @@ def make_buckets(
     present = np.flatnonzero(per_key)
     # A run is the examples of one key: equal in length to within 2**shift.
     run_ends = np.cumsum(per_key[present])
+    if most_buckets:
+        return _few_buckets(lengths, order, run_ends, batch_size, max_length_sum, most_buckets)
     run_lengths = ((longest >> shift) - present).astype(np.float64)
     run_mass = np.cumsum(per_key[present] * run_lengths)
 
@@ -64,3 +72,39 @@ def make_buckets(
         start += count
     starts, counts, sizes = np.array(cuts, np.int64).T
     return Buckets(order, starts, counts, sizes)
+
+
+def _few_buckets(
+    lengths: NDArray[Any],
+    order: NDArray[np.int64],
+    run_ends: NDArray[np.int64],
+    batch_size: int | None,
+    max_length_sum: int,
+    most: int,
+) -> Buckets:
+    """A shortest path through the places where a cut may fall."""
+    total = len(order)
+    # Some evenly by examples and some evenly by lengths, so that a thin tail has cuts too.
+    picks = np.arange(1, _CANDIDATE_CUTS + 1)
+    by_examples = run_ends[run_ends.searchsorted(picks * total // _CANDIDATE_CUTS)]
+    by_lengths = run_ends[(picks - 1) * len(run_ends) // _CANDIDATE_CUTS]
+    cuts = np.unique(np.concatenate([[0], by_examples, by_lengths]))
+    tops = np.maximum(np.maximum.reduceat(lengths[order], cuts[:-1]), 1).astype(np.int64)[:, None]
+    counts = np.maximum(cuts[None, :] - cuts[:-1, None], 0)
+    sizes = np.clip(max_length_sum // tops, 1, np.maximum(counts, 1))
+    if batch_size is not None:
+        sizes = np.full_like(counts, batch_size)
+    costs = np.where(counts > 0, -(-counts // sizes) * sizes.astype(np.float64) * tops, np.inf)
+
+    best = np.where(cuts == 0, 0.0, np.inf)
+    paths: list[list[int]] = [[0]] * len(cuts)
+    for _ in range(min(most, len(cuts))):
+        through = best[:-1, None] + costs
+        before, cheapest = through.argmin(0).tolist(), through.min(0)
+        paths = [
+            [*paths[before[end]], end] if cheapest[end] < best[end] else path
+            for end, path in enumerate(paths)
+        ]
+        best = np.minimum(best, cheapest)
+    firsts, ends = paths[-1][:-1], paths[-1][1:]
+    return Buckets(order, cuts[firsts], counts[firsts, ends], sizes[firsts, ends])

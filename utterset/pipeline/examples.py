@@ -28,12 +28,19 @@ class Examples(Sequence[Example]):
     def __getitem__(self, index: int | slice) -> Example | list[Example]:
         if isinstance(index, slice):
             return [self[i] for i in range(*index.indices(len(self)))]
+        return self._example(index)
+
+    def _example(self, index: int) -> Example:
         batch = self._view.batch(np.array([self._row(index)]))
         return {name: batch[name][0] for name in self._view.features}
 
     def id(self, index: int) -> str:
         """The example's id in its corpus, such as `fvmh0_sa1`."""
         return self._view.stored.id(self._row(index))
+
+    def extras(self, index: int) -> dict[str, Any]:
+        """What the source said besides the features, such as the speaker and the original text."""
+        return self._view.stored.extras(self._row(index))
 
     def _row(self, index: int) -> int:
         index = operator.index(index)

@@ -1,5 +1,6 @@
 """Copies stored rows, once, into a padded array."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -57,6 +58,14 @@ class Reading:
     eos_id: int | None = None
     audio_format: str = "waveform"
     transform: Transform | None = None
+    bos_id: int | None = None
+
+
+class Window(NamedTuple):
+    """The part of each stored row that shortening keeps."""
+
+    starts: NDArray[np.int64]
+    length: int
 
 
 class FeatureGather:
@@ -85,54 +94,85 @@ class FeatureGather:
         if self._bytes_last:
             self.spec = Spec(np.dtype(np.int32), (None, 2, *(self.spec.shape[1:] or (1,))))
 
-    def lengths(self) -> NDArray[np.int32]:
+    def lengths(self, window: int = 0) -> NDArray[np.int32]:
         """The most that each stored row can have once it is gathered."""
-        transform, lengths = self.reading.transform, self.stored.lengths
+        transform, lengths = self.reading.transform, capped(self.stored.lengths, window)
         return lengths if transform is None else np.asarray(transform.lengths(lengths), np.int32)
 
     def __call__(
-        self, rows: Rows, shards: Rows, positions: Rows, limit: int = 0, keys: Keys | None = None
+        self,
+        rows: Rows,
+        shards: Rows,
+        positions: Rows,
+        limit: int = 0,
+        keys: Keys | None = None,
+        window: Window | None = None,
+        at_least: tuple[int, int] = (0, 0),
     ) -> Padded:
-        """The rows, which lie at `positions` of `shards`. A `limit` cuts them, and keeps an EOS."""
+        """The rows, which lie at `positions` of `shards`. A `limit` cuts them, and keeps an EOS.
+
+        The values, but not the lengths, may be padded up to `at_least`, which saves a copy later.
+        """
         transform = self.reading.transform
-        values, lengths = self._gather(rows, shards, positions, 0 if transform else limit)
-        if transform is not None:
+        if transform is None:
+            values, lengths = self._gather(rows, shards, positions, limit, window, at_least)
+        else:
+            values, lengths = self._gather(rows, shards, positions, 0, window, (0, 0))
             values, lengths = transform(values, lengths, keys)
-            lengths = np.asarray(np.minimum(lengths, limit) if limit else lengths, np.int32)
+            lengths = np.asarray(capped(lengths, limit), np.int32)
             values = np.ascontiguousarray(values[:, : lengths.max()])
         return Padded(_as_pcm_bytes(values) if self._bytes_last else values, lengths)
 
-    def _gather(self, rows: Rows, shards: Rows, positions: Rows, limit: int) -> Padded:
-        stored = self.stored
+    def _gather(
+        self,
+        rows: Rows,
+        shards: Rows,
+        positions: Rows,
+        limit: int,
+        window: Window | None,
+        at_least: tuple[int, int],
+    ) -> Padded:
+        stored, item = self.stored, self.stored.item_size
         whole = stored.lengths[rows]
-        lengths = np.minimum(whole, limit) if limit else whole
-        width = int(lengths.max())
-        shape = (len(rows), width, *(n or 1 for n in self._raw.shape[1:]))
+        lengths = capped(capped(whole, window.length if window else 0), limit)
+        starts = window.starts * item if window else np.zeros(len(rows), np.int64)
+        count, width = max(len(rows), at_least[0]), max(int(lengths.max()), at_least[1])
+        shape = (count, width, *(n or 1 for n in self._raw.shape[1:]))
         out = self._pool.empty(shape, self._raw.dtype)
-        flat = out.reshape(len(rows), -1)
+        out[len(rows) :] = self.padding
+        flat = out.reshape(count, math.prod(shape[1:]))[: len(rows)]
+        sizes = lengths.astype(np.int64) * item
         short = stored.column.kind in ("int", "float") and flat.shape[1] < _LONG_ROW
         if short and len(stored.parts) * 16 <= len(rows):
-            self._by_shard(flat, shards, positions, lengths * stored.item_size)
+            self._by_shard(flat, shards, positions, starts, sizes)
         else:
-            sizes = (lengths * stored.item_size).tolist()
-            places = zip(flat, shards.tolist(), positions.tolist(), sizes, strict=True)
-            for target, shard, position, size in places:
-                target[self._copy(stored.row(shard, position)[:size], target) :] = self.padding
-        if limit and self.reading.eos_id is not None:
-            for i in np.flatnonzero(whole > limit):
-                if stored.row(shards[i], positions[i])[-1] == self.reading.eos_id:
-                    out[i, limit - 1] = self.reading.eos_id
+            places = (part.tolist() for part in (shards, positions, starts, starts + sizes))
+            for target, shard, position, start, end in zip(flat, *places, strict=True):
+                target[self._copy(stored.row(shard, position)[start:end], target) :] = self.padding
+        if (limit or window) and stored.column.kind == "int" and len(self._raw.shape) == 1:
+            for i in np.flatnonzero(whole > lengths):
+                row = stored.row(shards[i], positions[i])
+                if row[0] == self.reading.bos_id:
+                    out[i, 0] = row[0]
+                if row[-1] == self.reading.eos_id:
+                    out[i, lengths[i] - 1] = row[-1]
         return Padded(out if self._raw.shape else out.reshape(-1), lengths)
 
     def _by_shard(
-        self, out: NDArray[Any], shards: Rows, positions: Rows, sizes: NDArray[Any]
+        self, out: NDArray[Any], shards: Rows, positions: Rows, starts: Rows, sizes: Rows
     ) -> None:
         parts, steps = self.stored.parts, np.arange(out.shape[1])
         for shard, (values, offsets) in enumerate(parts):
             mine = slice(None) if len(parts) == 1 else np.flatnonzero(shards == shard)
             if values.size:
-                out[mine] = values.take(offsets[positions[mine], None] + steps, mode="clip")
+                firsts = offsets[positions[mine]] + starts[mine]
+                out[mine] = values.take(firsts[:, None] + steps, mode="clip")
         np.putmask(out, steps >= sizes[:, None], self.padding)
+
+
+def capped(lengths: NDArray[Any], limit: int) -> NDArray[Any]:
+    """A `limit` of 0 is none."""
+    return np.minimum(lengths, min(limit, 2**31 - 1)) if limit else lengths
 
 
 def _copy_values(row: NDArray[Any], target: NDArray[Any]) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _ROUNDS = 6
+_EXAMPLE = 2
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 Keys = NDArray[np.uint64]
@@ -27,6 +28,11 @@ def derive_keys(*parts: int | NDArray[Any]) -> Keys:
     for part in parts:
         keys = _mix(keys + _GOLDEN + np.asarray(part).astype(np.uint64))
     return keys
+
+
+def example_keys(seed: int, epoch: int, numbers: NDArray[Any]) -> Keys:
+    """All the randomness of each example's crop and augmentation."""
+    return derive_keys(seed, _EXAMPLE, epoch, numbers)
 
 
 def permute(

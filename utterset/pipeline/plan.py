@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset.pipeline.buckets import make_buckets
-from utterset.pipeline.permutation import Keys, derive_keys, permute
+from utterset.pipeline.permutation import derive_keys, permute
 from utterset.store.reader import Rows
 
 _BLOCK_ROWS = 16384
-_BATCH_ORDER, _ROW_ORDER, _EXAMPLE = 0, 1, 2
+_BATCH_ORDER, _ROW_ORDER = 0, 1
 
 
 class Plan:
@@ -29,12 +29,14 @@ class Plan:
         max_length_sum: int = 0,
         seed: int | None = None,
         keep: NDArray[np.bool_] | None = None,
+        most_buckets: int | None = None,
     ) -> None:
         kept = None if keep is None else np.flatnonzero(keep)
-        self._buckets = buckets = make_buckets(
+        self.buckets = buckets = make_buckets(
             lengths if kept is None else lengths[kept],
             batch_size=batch_size,
             max_length_sum=max_length_sum,
+            most_buckets=most_buckets,
         )
         if kept is not None:
             buckets.order[:] = kept[buckets.order]
@@ -42,21 +44,22 @@ class Plan:
         self._first_batches = np.cumsum([0, *-(-buckets.counts // buckets.batch_sizes)])
         self.steps_per_epoch = int(self._first_batches[-1])
         # NumPy's cost is per call, so the rows of many steps are worked out together.
-        self._block_steps = min(max(_BLOCK_ROWS * self.steps_per_epoch // len(lengths), 1), 256)
+        self._block_steps = min(
+            max(_BLOCK_ROWS * self.steps_per_epoch // len(buckets.order), 1), 256
+        )
         self._block = lru_cache(maxsize=2)(self._make_block)
 
     def rows(self, step: int) -> Rows:
         block, offset = divmod(step, self._block_steps)
-        rows, bounds = self._block(block)
+        rows, bounds, _ = self._block(block)
         return rows[bounds[offset] : bounds[offset + 1]]
 
-    def keys(self, step: int) -> Keys | None:
-        if self._seed is None:
-            return None
-        return derive_keys(self._seed, _EXAMPLE, step // self.steps_per_epoch, self.rows(step))
+    def bucket(self, step: int) -> int:
+        block, offset = divmod(step, self._block_steps)
+        return self._block(block)[2][offset]
 
-    def _make_block(self, block: int) -> tuple[Rows, list[int]]:
-        buckets, seed = self._buckets, self._seed
+    def _make_block(self, block: int) -> tuple[Rows, list[int], list[int]]:
+        buckets, seed = self.buckets, self._seed
         steps = np.arange(self._block_steps) + block * self._block_steps
         epochs, batches = np.divmod(steps, self.steps_per_epoch)
         if seed is not None:
@@ -70,4 +73,5 @@ class Plan:
         if seed is not None:
             keys = np.repeat(derive_keys(seed, _ROW_ORDER, epochs, bucket), sizes)
             positions = permute(positions, np.repeat(buckets.counts[bucket], sizes), keys)
-        return buckets.order[np.repeat(buckets.starts[bucket], sizes) + positions], bounds.tolist()
+        rows = buckets.order[np.repeat(buckets.starts[bucket], sizes) + positions]
+        return rows, bounds.tolist(), bucket.tolist()

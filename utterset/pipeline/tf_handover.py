@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from utterset.pipeline.schedule import Schedule
-from utterset.pipeline.view import INDEX, View, length_name
-from utterset.store.reader import Rows
+from utterset.errors import ConfigError
+from utterset.pipeline.gather import Spec
+from utterset.pipeline.view import INDEX, KEY, Batch, View, length_name
 
 Tensors = dict[str, Any]
 Hook = Callable[[Tensors], Any]
 """Maps one example to one example, or to a `tf.data.Dataset` of any number."""
+Finish = Callable[[Tensors, Any], Tensors]
+"""Works on one result of a hook, with its row's random key."""
 
-_PREFETCH = 2
+PREFETCH = 2
 _ROW_BITS = 24
 _MOST_PIECES = 1 << 20
 
@@ -22,96 +24,129 @@ _MOST_PIECES = 1 << 20
 plain = tf.autograph.experimental.do_not_convert
 
 
-def batches(view: View, schedule: Schedule) -> Any:
-    """The planned batches, each gathered and preprocessed as a whole."""
-    return _gathered(view, _steps(schedule), schedule.plan.rows, schedule.plan.keys).prefetch(
-        _PREFETCH
-    )
-
-
-def examples(view: View, order: Rows, hook: Hook | None = None, finish: Hook | None = None) -> Any:
-    """The rows in `order`, one by one. A `hook`'s results each go through `finish`."""
-    size = 1 if any(g.stored.column.kind == "audio" for g in view.gathers.values()) else 64
-    steps = tf.data.Dataset.range(-(-len(order) // size))
-    rows = _gathered(view, steps, lambda step: order[step * size : (step + 1) * size]).unbatch()
+def examples(
+    view: View,
+    count: int,
+    gather: Callable[[slice], Batch],
+    hook: Hook | None = None,
+    finish: Finish | None = None,
+) -> Any:
+    """`count` rows, one by one. A `hook`'s results each go through `finish`."""
+    size = 1 if view.sample_rates else 64
+    steps = tf.data.Dataset.range(-(-count // size))
+    chunks = computed(steps, lambda step: gather(slice(step * size, (step + 1) * size)), view.spec)
+    rows = chunks.unbatch()
     if hook is None or finish is None:
         result = rows.map(plain(lambda row: _unpadded(view, row)))
     else:
-        result = rows.map(lambda row: hook(_widened(_unpadded(view, row))))
-        if isinstance(result.element_spec, tf.data.DatasetSpec):
-            result = result.flat_map(plain(lambda pieces: pieces))
-        result = result.map(plain(lambda example: _narrowed(view, finish(example))))
-    return result.prefetch(_PREFETCH)
+        result = _results(rows.map(lambda row: (_origin(row), hook(_example(view, row)))))
+        result = result.map(plain(lambda origin, example: _finished(view, finish, origin, example)))
+    return result.prefetch(PREFETCH)
 
 
 def hooked_batches(
-    view: View, schedule: Schedule, hook: Hook, finish: Hook, pad_id: Callable[[str], int]
+    view: View, batches: Any, hook: Hook, finish: Finish, pad_id: Callable[[str], int]
 ) -> Any:
-    """The planned batches, with `hook`, then `finish`, run on each row of each."""
+    """The view's `batches`, with `hook`, then `finish`, run on each row of each."""
 
     def keyed(step: Any, batch: Tensors) -> tuple[Any, Tensors]:
         # One key tells the rows of a step from the next step's, and says how many they are.
         count = tf.size(batch[INDEX], out_type=tf.int64)
         return tf.fill([count], (step % 2) * (1 << _ROW_BITS) + count), batch
 
-    def described(index: Any, example: Tensors) -> Tensors:
-        features = _narrowed(view, finish(example))
+    def described(origin: Tensors, example: Tensors) -> Tensors:
+        features = _finished(view, finish, origin, example)
+        if unknown := [name for name, value in features.items() if value.shape.rank is None]:
+            raise ConfigError(
+                f"preprocess_example gave {unknown[0]} no known number of axes, so it cannot be "
+                "padded. Give it one with tf.ensure_shape."
+            )
         lengths = {
             length_name(name): tf.shape(value)[0] if value.shape.rank != 0 else tf.constant(1)
             for name, value in features.items()
         }
-        return {**features, **lengths, INDEX: index}
+        return {**features, **lengths, INDEX: origin[INDEX]}
 
     def rebatched(key: Any, window: Any) -> Any:
-        if isinstance(window.element_spec[2], tf.data.DatasetSpec):
-            size = _MOST_PIECES
-            rows = window.flat_map(
-                plain(lambda _, index, pieces: pieces.map(plain(lambda e: described(index, e))))
-            )
-        else:
-            size = key % (1 << _ROW_BITS)
-            rows = window.map(plain(lambda _, index, example: described(index, example)))
+        gives_pieces = isinstance(window.element_spec[2], tf.data.DatasetSpec)
+        size = _MOST_PIECES if gives_pieces else key % (1 << _ROW_BITS)
+        rows = _results(window.map(plain(lambda _, *row: row))).map(plain(described))
         return rows.padded_batch(size, padding_values=_paddings(rows.element_spec, pad_id))
 
     # The hook runs in one long-lived map. Inside a dataset per batch, a seeded random op would
     # start again, and draw the same numbers, for every batch.
     return (
-        _gathered(view, _steps(schedule), schedule.plan.rows, schedule.plan.keys)
-        .enumerate()
+        batches.enumerate()
         .map(plain(keyed))
         .unbatch()
-        .map(lambda key, row: (key, row[INDEX], hook(_widened(_unpadded(view, row)))))
+        .map(lambda key, row: (key, _origin(row), hook(_example(view, row))))
         .group_by_window(
             plain(lambda key, *_: key),
             plain(rebatched),
             window_size_func=plain(lambda key: key % (1 << _ROW_BITS)),
         )
-        .prefetch(_PREFETCH)
     )
 
 
-def _steps(schedule: Schedule) -> Any:
-    if schedule.stop is None:
-        return tf.data.Dataset.counter(schedule.start)
-    return tf.data.Dataset.range(schedule.start, schedule.stop)
+def _results(rows: Any) -> Any:
+    """Pairs of a row's origin and one example, however many the hook gave for the row."""
+    if not isinstance(rows.element_spec[1], tf.data.DatasetSpec):
+        return rows
+    return rows.flat_map(plain(lambda origin, pieces: pieces.map(plain(lambda e: (origin, e)))))
 
 
-def _gathered(view: View, steps: Any, rows: Callable[[int], Rows], keys: Any = None) -> Any:
-    spec = view.spec
+@plain  # type: ignore[untyped-decorator]
+def _origin(row: Tensors) -> Tensors:
+    return {name: row[name] for name in (INDEX, KEY) if name in row}
+
+
+@plain  # type: ignore[untyped-decorator]
+def _example(view: View, row: Tensors) -> Tensors:
+    """With integers as a TFRecord's parser gives them, which Tensor2Tensor's hooks expect."""
+    example = _unpadded(view, row)
+    return {n: tf.cast(x, tf.int64) if x.dtype == tf.int32 else x for n, x in example.items()}
+
+
+def _finished(view: View, finish: Finish, origin: Tensors, example: Tensors) -> Tensors:
+    key = tf.bitcast(origin[KEY], tf.uint64) if KEY in origin else None
+    return _narrowed(view, finish(example, key))
+
+
+def computed(steps: Any, batch: Callable[[int], Batch], spec: Mapping[str, Spec]) -> Any:
+    """The batch of each step."""
+    # A stateless function of the step, unlike a generator, lets an iterator be checkpointed.
+    return steps.map(plain(lambda step: _called(lambda n: batch(int(n)), [step], spec)))
+
+
+def converted(batches: Any, convert: Callable[[Batch], Batch], spec: Mapping[str, Spec]) -> Any:
+    """Each batch through a NumPy function."""
+    names = list(batches.element_spec)
+
+    def call(*arrays: Any) -> Batch:
+        return convert(dict(zip(names, arrays, strict=True)))
+
+    return batches.map(plain(lambda batch: _called(call, [batch[name] for name in names], spec)))
+
+
+def spec_of(batches: Any) -> dict[str, Spec]:
+    return {
+        name: Spec(np.dtype(entry.dtype.as_numpy_dtype), tuple(entry.shape.as_list()[1:]))
+        for name, entry in batches.element_spec.items()
+    }
+
+
+@plain  # type: ignore[untyped-decorator]
+def _called(function: Callable[..., Batch], inputs: list[Any], spec: Mapping[str, Spec]) -> Tensors:
     types = [tf.string if s.dtype.hasobject else tf.as_dtype(s.dtype) for s in spec.values()]
 
-    def gather(step: np.int64) -> list[Any]:
-        batch = view.batch(rows(int(step)), keys and keys(int(step)))
+    def arrays(*values: Any) -> list[Any]:
+        batch = function(*values)
         return [batch[name] for name in spec]
 
-    def to_tensors(step: Any) -> Tensors:
-        # A stateless function of the step, unlike a generator, lets an iterator be checkpointed.
-        batch = dict(zip(spec, tf.numpy_function(gather, [step], types, False), strict=True))
-        for name, tensor in batch.items():
-            tensor.set_shape((None, *spec[name].shape))
-        return batch
-
-    return steps.map(plain(to_tensors))
+    batch = dict(zip(spec, tf.numpy_function(arrays, inputs, types, False), strict=True))
+    for name, tensor in batch.items():
+        tensor.set_shape((None, *spec[name].shape))
+    return batch
 
 
 @plain  # type: ignore[untyped-decorator]
@@ -120,12 +155,6 @@ def _unpadded(view: View, row: Tensors) -> Tensors:
         name: row[name][: row[length_name(name)]] if spec.shape[:1] == (None,) else row[name]
         for name, spec in view.features.items()
     }
-
-
-@plain  # type: ignore[untyped-decorator]
-def _widened(example: Tensors) -> Tensors:
-    """Integers as a TFRecord's parser gives them, which is what Tensor2Tensor's hooks expect."""
-    return {n: tf.cast(x, tf.int64) if x.dtype == tf.int32 else x for n, x in example.items()}
 
 
 def _narrowed(view: View, example: Tensors) -> Tensors:

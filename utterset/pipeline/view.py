@@ -8,14 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset.errors import ConfigError, DataError
-from utterset.pipeline.gather import FeatureGather, Padded, Reading, Spec
-from utterset.pipeline.permutation import Keys
+from utterset.pipeline.gather import FeatureGather, Padded, Reading, Spec, Window, capped
+from utterset.pipeline.permutation import Keys, example_keys
 from utterset.pipeline.preprocessing import Preprocessing, join, split, truncate
+from utterset.pipeline.ranks import INDEX as INDEX
+from utterset.pipeline.ranks import Batch as Batch
+from utterset.pipeline.shortening import Shortening
 from utterset.store.reader import Rows, StoredSplit
 
-Batch = dict[str, NDArray[Any]]
-
-INDEX = "example_index"
+KEY = "__key__"
+"""The entry that carries each row's random key past a user's hook, if a view `gives_keys`."""
 _SIDES = ("inputs", "targets")
 
 
@@ -27,10 +29,18 @@ class View:
     """Turns rows of a split into a batch: gathers them, then preprocesses them together."""
 
     def __init__(
-        self, stored: StoredSplit, readings: Mapping[str, Reading], steps: Preprocessing
+        self,
+        stored: StoredSplit,
+        readings: Mapping[str, Reading],
+        steps: Preprocessing,
+        shortening: Shortening | None = None,
+        *,
+        gives_keys: bool = False,
     ) -> None:
+        self._gives_keys = gives_keys
         self.stored = stored
         self.steps = steps
+        self.shortening = shortening
         names = list(stored.features)
         if steps.reverse or steps.copy or steps.prepend_to:
             self._need_both_sides()
@@ -42,6 +52,12 @@ class View:
             reading = readings.get(source, Reading())
             self.gathers[name] = FeatureGather(stored.features[source], reading)
         self.features = self._feature_specs()
+        columns = {name: gather.stored.column for name, gather in self.gathers.items()}
+        self.sample_rates = {n: c.sample_rate for n, c in columns.items() if c.sample_rate}
+        """Of the audio features."""
+        self.is_random = bool(shortening) or any(g.reading.transform for g in self.gathers.values())
+        if shortening:
+            shortening.check({name: gather.stored for name, gather in self.gathers.items()})
 
     def _need_both_sides(self) -> None:
         if missing := [name for name in _SIDES if name not in self.stored.features]:
@@ -73,7 +89,8 @@ class View:
     def spec(self) -> dict[str, Spec]:
         """Of every entry of a batch."""
         lengths = {length_name(name): Spec(np.dtype(np.int32), ()) for name in self.features}
-        return {**self.features, **lengths, INDEX: Spec(np.dtype(np.int64), ())}
+        numbers = (INDEX, KEY) if self._gives_keys else (INDEX,)
+        return self.features | lengths | dict.fromkeys(numbers, Spec(np.dtype(np.int64), ()))
 
     def _limit(self, name: str) -> int:
         """How much of a feature to gather."""
@@ -85,16 +102,41 @@ class View:
         limits = [steps.max_target_seq_length, steps.max_input_seq_length if steps.copy else 0]
         return min(filter(None, limits), default=0)
 
+    def _window(self, name: str) -> int:
+        """How much of a stored feature shortening keeps."""
+        shortens = self.shortening and self.gathers[name].stored.column.is_ragged
+        return self.shortening.tokens_per_sample if self.shortening and shortens else 0
+
+    def samples(self, name: str, as_stored: bool = False) -> NDArray[Any]:
+        """The most samples that each example's audio stands for, whatever its format."""
+        gather = self.gathers[name]
+        lengths = capped(gather.stored.lengths, self._window(name))
+        transform = gather.reading.transform
+        if transform is None:
+            return capped(lengths, self._limit(name))
+        samples: NDArray[Any] = lengths
+        if not as_stored and hasattr(transform, "samples"):
+            samples = transform.samples(lengths)
+        if self._limit(name):
+            # The limit counts what the transform gives, which may be frames of many samples.
+            frames = np.maximum(transform.lengths(lengths), 1)
+            samples = samples.astype(np.int64) * capped(frames, self._limit(name)) // frames
+        return samples
+
     def lengths(self) -> dict[str, NDArray[np.int32]]:
-        """Every example's length after preprocessing, by feature."""
-        steps, lengths = self.steps, {}
-        for name, gather in self.gathers.items():
-            limit = self._limit(name)
-            lengths[name] = np.minimum(gather.lengths(), limit) if limit else gather.lengths()
+        """The most that each example has after preprocessing, by feature."""
+        return self._lengths
+
+    @cached_property
+    def _lengths(self) -> dict[str, NDArray[np.int32]]:
+        steps = self.steps
+        lengths = {
+            name: capped(gather.lengths(self._window(name)), self._limit(name))
+            for name, gather in self.gathers.items()
+        }
         if steps.prepend_to == "targets":
             joined = lengths["inputs"] + 1 + lengths["targets"]
-            limit = steps.max_target_seq_length
-            lengths["targets"] = np.minimum(joined, limit) if limit else joined
+            lengths["targets"] = capped(joined, steps.max_target_seq_length)
         elif steps.prepend_to in self.features:
             lengths["partial_targets"] = lengths["inputs"] + 1
         return lengths
@@ -113,14 +155,34 @@ class View:
                 f"{self.stored.id(int(wrong[0]))} has {found} ids."
             )
 
-    def batch(self, rows: Rows, keys: Keys | None = None) -> Batch:
-        """`keys`, one a row, are all the randomness of training."""
+    def batch(
+        self,
+        rows: Rows,
+        keys: Keys | None = None,
+        *,
+        crops: Keys | None = None,
+        count: int = 0,
+        widths: Mapping[str, int] | None = None,
+    ) -> Batch:
+        """`keys`, one a row, are all the randomness of training; `crops` those of any mode.
+
+        A caller that will fill the batch up to `count` rows and `widths` can save a copy by
+        saying so. Some entries may then be that large already.
+        """
         steps = self.steps
         shards, positions = self.stored.locate(rows)
-        features: dict[str, Padded] = {
-            name: gather(rows, shards, positions, self._limit(name), keys)
-            for name, gather in self.gathers.items()
-        }
+        if steps.prepend_to or steps.split_to_length:
+            count, widths = 0, None
+        if self.shortening and crops is None:
+            crops = example_keys(0, 0, rows) if keys is None else keys
+        features: dict[str, Padded] = {}
+        for name, gather in self.gathers.items():
+            window = None
+            if self.shortening and crops is not None and (length := self._window(name)):
+                window = Window(self.shortening.starts(gather.stored.lengths[rows], crops), length)
+            at_least = (count, widths.get(name, 0) if widths else 0)
+            limit = self._limit(name)
+            features[name] = gather(rows, shards, positions, limit, keys, window, at_least)
         if steps.prepend_to in self.features:
             reading = self.gathers["targets"].reading
             if steps.prepend_to == "targets":
@@ -134,6 +196,8 @@ class View:
         batch = {name: padded.values for name, padded in features.items()}
         batch.update((length_name(name), padded.lengths) for name, padded in features.items())
         batch[INDEX] = rows.copy()
+        if self._gives_keys and keys is not None:
+            batch[KEY] = keys.view(np.int64)
         return batch
 
     def pad_id(self, feature: str) -> int:

@@ -1,0 +1,180 @@
+"""`BatchPlan`: a run's batches, by number or in turn, as arrays or as tensors."""
+
+import copy
+import itertools
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from utterset.errors import ConfigError
+from utterset.pipeline import resuming
+from utterset.pipeline.batching import Batching
+from utterset.pipeline.blend import Blend, as_spec
+from utterset.pipeline.formats_base import Formatter
+from utterset.pipeline.gather import Spec
+
+__all__ = ["BatchPlan"]
+
+_UNITS = ("batches", "examples", "tokens", "hours")
+
+
+class BatchPlan:
+    """This rank's batches, from `start_step` on. Item `i` is that of step `start_step + i`.
+
+    Items can be asked for in any order, from any thread or process, so a PyTorch `DataLoader`
+    takes a plan as its data set. It has a length unless it repeats for ever.
+    """
+
+    def __init__(
+        self,
+        blend: Blend,
+        batching: Batching,
+        training: bool,
+        *,
+        bind: Callable[[dict[str, Spec]], Formatter],
+        facts: Callable[[], dict[str, Any]],
+        reopen: Callable[..., "BatchPlan"],
+        resume_from: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`Problem.batch_plan` makes one."""
+        self._blend, self._batching = blend, batching
+        self._bind, self._reopen = bind, reopen
+        self._facts = resuming.plain(facts())
+        self.steps_per_epoch = blend.steps_per_epoch
+        self.left_out = sum(member.feed.left_out for member in blend.members)
+        """Training examples that are too long for the budget."""
+        self.start_step = batching.start_step
+        if resume_from is not None:
+            self.start_step = resuming.step_of(resume_from, self._facts)
+            if batching.start_step not in (0, self.start_step):
+                raise ConfigError(
+                    f"Batching.start_step is {batching.start_step}, but resume_from goes on at "
+                    f"step {self.start_step}. Give only one of them."
+                )
+        epochs = batching.epochs or (None if training else 1)
+        self._stop = None
+        if epochs is not None:
+            self._stop = max(min(epochs * self.steps_per_epoch, 2**63 - 1), self.start_step)
+        if not blend.is_hooked:
+            self._formatter  # noqa: B018  A format that cannot serve these batches says so now.
+
+    @cached_property
+    def _formatter(self) -> Formatter:
+        return self._bind(self._blend.spec)
+
+    def __len__(self) -> int:
+        if self._stop is None:
+            raise _EndlessError(
+                "Training repeats for ever, so this plan has no length. Set Batching.epochs, or "
+                "give a DataLoader sampler=range(steps)."
+            )
+        return self._stop - self.start_step
+
+    def __bool__(self) -> bool:
+        return self._stop != self.start_step
+
+    def __getitem__(self, index: int) -> Any:
+        if self._blend.is_hooked:
+            raise ConfigError(
+                "A preprocess_example of your own runs in tf.data, which gives batches only in "
+                "turn. Iterate over the plan, and resume with Batching.start_step."
+            )
+        index = operator.index(index)
+        step = index + (self.start_step if index >= 0 else self.start_step + len(self))
+        if step < self.start_step or (self._stop is not None and step >= self._stop):
+            raise IndexError(f"There is no batch {index} in a plan of {len(self)}.")
+        return self._formatter(self._blend.batch(step))
+
+    def __iter__(self) -> Iterator[Any]:
+        # Generators, since Keras takes no other iterator.
+        if self._blend.is_hooked:
+            return (batch for batch in self.as_dataset().as_numpy_iterator())
+        indices = itertools.count() if self._stop is None else range(len(self))
+        return (self[index] for index in indices)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Mapped files do not pickle. The copy opens them again, and checks that they are the same.
+        return _reopened, (self._reopen, self.state(self.start_step))
+
+    def as_dataset(self) -> Any:
+        """The same batches as a `tf.data.Dataset`."""
+        from utterset.pipeline import tf_batches
+
+        return tf_batches.batches(
+            self._blend, self._batching, self.start_step, self._stop, self._bind
+        )
+
+    def state(self, step: int) -> dict[str, Any]:
+        """JSON for a checkpoint made after `step` steps in all. `resume_from` takes it back.
+
+        It is the same on every rank, and refuses changed data, vocabularies or batching.
+        """
+        step = Batching(start_step=step).start_step
+        return {"version": resuming.VERSION, "step": step, **copy.deepcopy(self._facts)}
+
+    def blank_batches(self) -> list[Any]:
+        """A batch of filler rows in each shape that `fixed_shapes` gives, to compile for."""
+        if not self._batching.fixed_shapes:
+            raise ConfigError("Shapes are known in advance only with Batching.fixed_shapes.")
+        blend, formatter, found = self._blend, self._formatter, {}
+        for member in blend.members:
+            for blank in member.feed.blanks():
+                batch = formatter.convert(as_spec(member.marked(blank), blend.spec))
+                found[tuple(np.shape(values) for values in batch.values())] = batch
+        return [formatter.nest(batch) for batch in found.values()]
+
+    def padding(self, steps: int | None = None) -> dict[str, float]:
+        """The share of each feature that is padding in the first `steps`, at most one epoch's.
+
+        It is over all ranks, and from lengths alone, as they are before a hook of your own.
+        """
+        used: Counter[str] = Counter()
+        room: Counter[str] = Counter()
+        steps = self.steps_per_epoch if steps is None else min(steps, self.steps_per_epoch)
+        for step in range(self.start_step, self._stop_after(steps)):
+            number, own_step = self._blend.order.locate(step)
+            for name, cells in self._blend.members[number].feed.cells(own_step).items():
+                used[name] += cells[0]
+                room[name] += cells[1]
+        return {name: 1 - used[name] / room[name] for name in room if room[name]}
+
+    def _stop_after(self, steps: int) -> int:
+        if operator.index(steps) < 0:
+            raise ConfigError(f"steps must be 0 or more, not {steps}.")
+        stop = self.start_step + steps
+        return stop if self._stop is None else min(stop, self._stop)
+
+    def shares(self, steps: int | None = None) -> dict[str, dict[str, float]]:
+        """What each member gives in the plan's first `steps`, over all ranks. No data is read.
+
+        The keys are `batches`, `examples`, `tokens` and `hours`, each also as `..._share`, and
+        `passes`. The default is the whole plan, or one epoch of an endless one.
+        """
+        start, order = self.start_step, self._blend.order
+        if steps is None:
+            steps = self.steps_per_epoch if self._stop is None else len(self)
+        stop, result = self._stop_after(steps), {}
+        for number, member in enumerate(self._blend.members):
+            first, last = order.given(number, start), order.given(number, stop)
+            result[member.name] = {
+                "batches": last - first,
+                **member.feed.amounts(first, last),
+                "passes": (last - first) / member.feed.steps_per_epoch,
+            }
+        for unit in _UNITS:
+            total = sum(amounts[unit] for amounts in result.values())
+            for amounts in result.values():
+                amounts[f"{unit}_share"] = amounts[unit] / total if total else 0.0
+        return result
+
+
+class _EndlessError(ConfigError, TypeError):
+    """`len` raises a TypeError for what has no length, and progress bars count on that."""
+
+
+def _reopened(reopen: Callable[..., BatchPlan], state: dict[str, Any]) -> BatchPlan:
+    return reopen(resume_from=state)

@@ -1,0 +1,98 @@
+"""The feeds of a mixture's members as one, or a lone problem's as it is."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from utterset.errors import ConfigError
+from utterset.pipeline.feed import Feed
+from utterset.pipeline.gather import Spec
+from utterset.pipeline.mixing import Interleaving, Succession
+from utterset.pipeline.ranks import INDEX, MEMBER, Batch
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    feed: Feed
+    hook: Callable[[Any], Any] | None = None
+    """Runs a user's own `preprocess_example` on a `tf.data.Dataset` of the feed's batches."""
+    pad_id: Callable[[str], int] = lambda feature: 0
+    """Of the features that the hook gives."""
+    number: int | None = None
+    """Its `member_index`. None outside a mixture."""
+    first_index: int = 0
+    """The `example_index` of its first example."""
+
+    def marked(self, batch: Batch) -> Batch:
+        """With each row saying where it came from."""
+        if self.number is None:
+            return batch
+        index = batch[INDEX]
+        real = (index if index.ndim == 1 else index[:, 0]) >= 0
+        return batch | {
+            INDEX: np.where(index >= 0, index + self.first_index, -1),
+            MEMBER: np.where(real, self.number, -1).astype(np.int32),
+        }
+
+
+class Blend:
+    """`passes` says how fast training goes through each member. Without it, they take turns."""
+
+    def __init__(
+        self, members: Sequence[Member], passes: Sequence[Fraction] | None = None, seed: int = 0
+    ) -> None:
+        self.members = list(members)
+        self.is_hooked = any(member.hook for member in members)
+        steps = [member.feed.steps_per_epoch for member in members]
+        self.order: Interleaving | Succession = Succession(steps)
+        if passes is not None:
+            steps = [count if rate else 0 for count, rate in zip(steps, passes, strict=True)]
+            self.order = Interleaving([n * r for n, r in zip(steps, passes, strict=True)], seed)
+        self.steps_per_epoch = sum(steps)
+
+    @cached_property
+    def spec(self) -> dict[str, Spec]:
+        """Of the batches, if no member has a hook."""
+        return self.common([member.feed.spec for member in self.members])
+
+    def common(self, specs: Sequence[dict[str, Spec]]) -> dict[str, Spec]:
+        """The spec that holds every member's batches."""
+        result, first = dict(specs[0]), self.members[0]
+        for member, spec in zip(self.members, specs, strict=True):
+            for name in {**result, **spec}:
+                one, other = result.get(name), spec.get(name)
+                if one is None or other is None or _kind(one) != _kind(other):
+                    raise ConfigError(
+                        f"{first.name} and {member.name} cannot be mixed: {name} is "
+                        f"{_words(one)} in the first, and {_words(other)} in the second."
+                    )
+                length = one.shape[:1] if one.shape[:1] == other.shape[:1] else (None,)
+                dtype = np.promote_types(one.dtype, other.dtype)
+                result[name] = Spec(dtype, (*length, *one.shape[1:]))
+        if first.number is not None:
+            result[MEMBER] = Spec(np.dtype(np.int32), ())
+        return result
+
+    def batch(self, step: int) -> Batch:
+        if self.members[0].number is None:
+            return self.members[0].feed.batch(step)
+        number, own_step = self.order.locate(step)
+        member = self.members[number]
+        return as_spec(member.marked(member.feed.batch(own_step)), self.spec)
+
+
+def as_spec(batch: Batch, spec: dict[str, Spec]) -> Batch:
+    return {name: batch[name].astype(entry.dtype, copy=False) for name, entry in spec.items()}
+
+
+def _kind(spec: Spec) -> tuple[Any, ...]:
+    return spec.dtype.kind, len(spec.shape), spec.shape[1:]
+
+
+def _words(spec: Spec | None) -> str:
+    return "missing" if spec is None else f"{spec.dtype} {list(spec.shape)}"

@@ -1,0 +1,62 @@
+"""What a `Batching`'s budget counts, and which examples cannot fit in it."""
+
+import logging
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utterset.errors import ConfigError
+from utterset.pipeline.batching import DEFAULT_MAX_SECONDS, DEFAULT_MAX_TOKENS, Batching
+from utterset.pipeline.view import View
+
+_log = logging.getLogger(__name__)
+
+
+class Budget(NamedTuple):
+    lengths: NDArray[Any]
+    """What each example counts for."""
+    most: int
+    """Rows times the longest row's count. It is ignored under `batch_size`."""
+    name: str
+    unit: str
+
+
+def budget(view: View, batching: Batching, label: str) -> Budget:
+    """`label` heads messages."""
+    audio = view.sample_rates
+    seconds, tokens = batching.max_seconds, batching.max_tokens
+    if audio and not (batching.batch_size or tokens):
+        seconds = seconds or DEFAULT_MAX_SECONDS
+        # The margin keeps 4.35 s at 69,600 samples, though the product falls a hair short.
+        samples = int(min(float(seconds) * min(audio.values()) + 1e-6, 2**62))
+        longest = reduce(np.maximum, map(view.samples, audio))
+        return Budget(longest, samples, f"max_seconds={seconds}", "samples")
+    if seconds:
+        raise ConfigError(f"{label} has no audio for max_seconds. Use max_tokens or batch_size.")
+    tokens, lengths = tokens or DEFAULT_MAX_TOKENS, view.lengths()
+    fixed = {name for name, gather in view.gathers.items() if not gather.stored.column.is_ragged}
+    varying = [value for name, value in lengths.items() if name not in fixed]
+    longest = reduce(np.maximum, varying or lengths.values())
+    return Budget(longest, tokens, f"max_tokens={tokens}", "frames" if audio else "tokens")
+
+
+def fitting(view: View, limit: Budget, label: str) -> NDArray[np.bool_] | None:
+    """The examples that training keeps, or None for all. Those left out are reported."""
+    lengths = limit.lengths
+    if (longest := int(lengths.max())) <= limit.most:
+        return None
+    keep: NDArray[np.bool_] = lengths <= limit.most
+    if not keep.any():
+        raise ConfigError(
+            f"{label}: every example is too long for {limit.name}; the shortest has "
+            f"{lengths.min():,} {limit.unit}. Raise it."
+        )
+    _log.warning(
+        "%s: %s of %s examples are too long for %s, and are left out of training. "
+        "The longest, %s, has %s %s.",
+        *(label, f"{len(keep) - np.count_nonzero(keep):,}", f"{len(keep):,}", limit.name),
+        *(view.stored.id(int(lengths.argmax())), f"{longest:,}", limit.unit),
+    )
+    return keep

@@ -1,0 +1,194 @@
+"""One split under one `Batching`: from a step to this rank's batch."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utterset.errors import ConfigError
+from utterset.pipeline import packing, ranks
+from utterset.pipeline.batching import Batching
+from utterset.pipeline.budget import Budget, budget, fitting
+from utterset.pipeline.permutation import example_keys
+from utterset.pipeline.plan import Plan
+from utterset.pipeline.ranks import INDEX, Batch
+from utterset.pipeline.view import View
+from utterset.store.reader import Rows
+
+
+class Feed:
+    """Only training shuffles, and leaves out what cannot fit. `label` heads messages.
+
+    A row of the plan is an example, or under packing a group of them. `numbers` gives the
+    `example_index` of the view's rows, where that is not their place.
+    """
+
+    def __init__(
+        self,
+        view: View,
+        batching: Batching,
+        training: bool,
+        label: str,
+        packed_length: int | Mapping[str, int] | None = None,
+        numbers: Callable[[Rows], Rows] = lambda rows: rows,
+    ) -> None:
+        self.view, self.batching, self.label = view, batching, label
+        self._seed = batching.seed if training else None
+        self._numbers = numbers
+        if batching.fixed_shapes and view.steps.split_to_length:
+            raise ConfigError(
+                f"{label}: split_to_length changes the number of rows, so fixed_shapes cannot "
+                "hold. Set one of them to None."
+            )
+        limit = budget(view, batching, label)
+        self._packing, self._keep = None, None
+        if packed_length:
+            self._packing = self._pack(packed_length, limit)
+        elif training and batching.batch_size is None:
+            self._keep = fitting(view, limit, label)
+        self.left_out = 0 if self._keep is None else int(np.count_nonzero(~self._keep))
+        self.spec = (self._packing or view).spec
+        self.plan = Plan(
+            self._packing.lengths if self._packing else limit.lengths,
+            batch_size=batching.batch_size,
+            max_length_sum=limit.most,
+            seed=self._seed,
+            keep=None if self._packing else self._keep,
+            most_buckets=batching.fixed_shapes,
+        )
+        self.steps_per_epoch = self.plan.steps_per_epoch
+
+    def _pack(self, packed_length: int | Mapping[str, int], limit: Budget) -> packing.Packing:
+        capacity = packing.capacities(self.view, packed_length, self.label)
+        room, name = max(capacity.values()), f"packed_length={packed_length}"
+        if self.batching.batch_size is None and room > limit.most:
+            raise ConfigError(
+                f"{self.label}: {limit.name} holds no row of {name}. Raise it, or set batch_size."
+            )
+        if self._seed is not None:
+            rows = Budget(packing.sizes(self.view, capacity), room, name, "tokens")
+            self._keep = fitting(self.view, rows, self.label)
+        return packing.Packing(self.view, capacity, keep_long=self._seed is None)
+
+    def batch(self, step: int) -> Batch:
+        return self.assemble(step, step // self.steps_per_epoch)
+
+    def assemble(self, step: int, epoch: int) -> Batch:
+        """The rows of `step`, with the crops and augmentation of `epoch`."""
+        rows, batching = self.plan.rows(step), self.batching
+        if batching.world_size == 1 and not batching.fixed_shapes and not self._packing:
+            return self._gathered(rows, epoch)
+        count, widths = self._shape(step, rows)
+        mine = rows[ranks.share(len(rows), batching.rank, batching.world_size)]
+        # A rank with no row borrows one, for the types and the inner axes.
+        some = mine if len(mine) else rows[:1]
+        if self._packing:
+            examples = self._packing.examples(some, self._seed, epoch)
+            batch = self._packing.pack(self._gathered(examples, epoch), some, widths)
+        else:
+            batch = self._gathered(some, epoch, count, widths)
+        if not len(mine):
+            batch = {name: values[:0] for name, values in batch.items()}
+        return ranks.filled(batch, count, widths, self.view.pad_id)
+
+    def _gathered(
+        self, examples: Rows, epoch: int, count: int = 0, widths: Mapping[str, int] | None = None
+    ) -> Batch:
+        view, keys = self.view, None
+        if view.is_random:
+            keys = example_keys(self.batching.seed, epoch, self._numbers(examples))
+        batch = view.batch(
+            examples, None if self._seed is None else keys, crops=keys, count=count, widths=widths
+        )
+        batch[INDEX] = self._numbers(batch[INDEX])
+        return batch
+
+    def _shape(self, step: int, rows: Rows) -> tuple[int, dict[str, int]]:
+        """What all ranks pad to. Each works it out from the lengths, with no word to the others."""
+        world_size = self.batching.world_size
+        if self.batching.fixed_shapes:
+            return self._fixed[self.plan.bucket(step)]
+        if size := self.view.steps.split_to_length:
+            pieces = next(iter(self.view.lengths().values()))[rows] // size
+            parts = (ranks.share(len(rows), rank, world_size) for rank in range(world_size))
+            return max(int(pieces[part].sum()) for part in parts), {}
+        widths = {name: int(lengths[rows].max()) for name, lengths in self._widths.items()}
+        return ranks.rows_each(len(rows), world_size), widths
+
+    @cached_property
+    def _widths(self) -> dict[str, NDArray[Any]]:
+        """Of every row, for each entry that is padded."""
+        if self._packing:
+            return self._packing.widths
+        lengths = self.view.lengths()
+        return {
+            n: lengths[n] for n, spec in self.view.features.items() if spec.shape[:1] == (None,)
+        }
+
+    @cached_property
+    def _fixed(self) -> list[tuple[int, dict[str, int]]]:
+        buckets = self.plan.buckets
+        widest = {
+            name: np.maximum.reduceat(lengths[buckets.order], buckets.starts).tolist()
+            for name, lengths in self._widths.items()
+        }
+        return [
+            (ranks.rows_each(size, self.batching.world_size), {n: w[i] for n, w in widest.items()})
+            for i, size in enumerate(buckets.batch_sizes.tolist())
+        ]
+
+    def blanks(self) -> list[Batch]:
+        """A batch of fillers in each of the fixed shapes."""
+        blanks = []
+        for count, widths in self._fixed:
+            empty = {
+                name: np.empty((0, *(n or 0 for n in spec.shape)), spec.dtype)
+                for name, spec in self.spec.items()
+            }
+            blanks.append(ranks.filled(empty, count, widths, self.view.pad_id))
+        return blanks
+
+    def cells(self, step: int) -> dict[str, tuple[int, int]]:
+        """Of each padded feature, the places that this step uses and has, over all ranks."""
+        rows, lengths = self.plan.rows(step), self.view.lengths()
+        count, widths = self._shape(step, rows)
+        room, examples = count * self.batching.world_size, self._examples(step)
+        return {
+            name: (int(lengths[name][examples].sum()), room * widths[name])
+            for name in self.view.features
+            if name in widths
+        }
+
+    def _examples(self, step: int) -> Rows:
+        rows, epoch = self.plan.rows(step), step // self.steps_per_epoch
+        return self._packing.examples(rows, self._seed, epoch) if self._packing else rows
+
+    def amounts(self, start: int, stop: int) -> dict[str, float]:
+        """The examples, tokens and hours in these steps, over all ranks."""
+        per_epoch = self.steps_per_epoch
+        # Whole epochs are all alike, so only the steps before and after them are looked at.
+        first = min(start + -start % per_epoch, stop)
+        passes = (stop - first) // per_epoch
+        whole = self._amounts(slice(None) if self._keep is None else self._keep)
+        result = {unit: passes * amount for unit, amount in whole.items()}
+        for step in (*range(start, first), *range(first + passes * per_epoch, stop)):
+            for unit, amount in self._amounts(self._examples(step)).items():
+                result[unit] += amount
+        return result
+
+    @cached_property
+    def _samples(self) -> dict[str, NDArray[Any]]:
+        return {name: self.view.samples(name, as_stored=True) for name in self.view.sample_rates}
+
+    def _amounts(self, examples: Any) -> dict[str, float]:
+        view, rates = self.view, self.view.sample_rates
+        lengths = {name: values[examples] for name, values in view.lengths().items()}
+        text = [n for n, g in view.gathers.items() if n not in rates and g.stored.column.is_ragged]
+        seconds = (int(self._samples[name][examples].sum()) / rates[name] for name in rates)
+        return {
+            "examples": len(next(iter(lengths.values()))),
+            "tokens": sum(int(lengths[name].sum()) for name in text),
+            "hours": sum(seconds) / 3600,
+        }

@@ -1,0 +1,92 @@
+"""A plan's batches as a `tf.data.Dataset`. Importing this module imports TensorFlow."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from utterset.pipeline import ranks
+from utterset.pipeline.batching import Batching
+from utterset.pipeline.blend import Blend, Member, as_spec
+from utterset.pipeline.formats_base import Formatter
+from utterset.pipeline.gather import Spec
+from utterset.pipeline.tf_handover import PREFETCH, computed, converted, plain, spec_of
+
+
+def batches(
+    blend: Blend,
+    batching: Batching,
+    start: int,
+    stop: int | None,
+    bind: Callable[[dict[str, Spec]], Formatter],
+) -> Any:
+    if blend.is_hooked:
+        dataset = _hooked(blend, batching, start, stop)
+        spec = spec_of(dataset)
+        formatter = bind(spec)
+        if formatter.spec is not spec:
+            dataset = converted(dataset, formatter.convert, formatter.spec)
+    else:
+        formatter = bind(blend.spec)
+        dataset = computed(
+            _steps(start, stop), lambda step: formatter.convert(blend.batch(step)), formatter.spec
+        )
+    options = tf.data.Options()
+    # Ranks are dealt here. `tf.distribute` must not shard a rank's batches again.
+    if batching.world_size > 1:
+        options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
+    return dataset.map(plain(formatter.nest)).prefetch(PREFETCH).with_options(options)
+
+
+def _steps(start: int, stop: int | None) -> Any:
+    return tf.data.Dataset.counter(start) if stop is None else tf.data.Dataset.range(start, stop)
+
+
+def _hooked(blend: Blend, batching: Batching, start: int, stop: int | None) -> Any:
+    """Each member runs as a data set of its own, and the plan chooses among them."""
+    parts, order = [], blend.order
+    for number, member in enumerate(blend.members):
+        steps = _steps(order.given(number, start), stop and order.given(number, stop))
+        parts.append(_member(member, batching, steps))
+    if blend.members[0].number is None:
+        return parts[0]
+    spec = blend.common([spec_of(part) for part in parts])
+    parts = [
+        converted(part, lambda batch, m=member: as_spec(m.marked(batch), spec), spec)  # type: ignore[misc]
+        for member, part in zip(blend.members, parts, strict=True)
+    ]
+    choice = {"member": Spec(np.dtype(np.int64), ())}
+    choices = computed(
+        _steps(start, stop), lambda step: {"member": np.array(order.locate(step)[:1])}, choice
+    )
+    return tf.data.Dataset.choose_from_datasets(
+        parts, choices.map(plain(lambda chosen: chosen["member"][0])), stop_on_empty_dataset=False
+    )
+
+
+def _member(member: Member, batching: Batching, steps: Any) -> Any:
+    feed = member.feed
+    dataset = computed(steps, feed.batch, feed.spec)
+    if member.hook is None:
+        return dataset
+    dataset, pad_id = member.hook(dataset), member.pad_id
+    if batching.world_size == 1:
+        return dataset
+    # Only the whole batch, once it has been through the hook, tells the shape that ranks share.
+    rank, world_size = batching.rank, batching.world_size
+    return converted(
+        dataset, lambda batch: ranks.part(batch, rank, world_size, pad_id), spec_of(dataset)
+    )
+
+
+def mixed_examples(parts: dict[int, Any], sizes: list[int] | None, seed: int) -> Any:
+    """Every example of each member: at random in the ratio of `sizes`, or else in turn."""
+    marked = [
+        part.map(plain(lambda example, n=number: {**example, ranks.MEMBER: tf.constant(n)}))
+        for number, part in parts.items()
+    ]
+    if sizes is None or len(marked) == 1:
+        return functools.reduce(tf.data.Dataset.concatenate, marked)
+    return tf.data.Dataset.sample_from_datasets(marked, [n / sum(sizes) for n in sizes], seed)
