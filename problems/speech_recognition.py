@@ -2,6 +2,7 @@
 
 import os
 import reprlib
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,33 +10,33 @@ import numpy as np
 
 from utterset.audio.chain import AudioChain
 from utterset.audio.clip import Clip, Waveform
+from utterset.audio.features import Statistics
+from utterset.audio.transform import AudioTransform, features_tensor
 from utterset.encoders.text_encoder import ByteTextEncoder, TextEncoder
-from utterset.errors import DataError
+from utterset.errors import ConfigError, DataError
 from utterset.modalities import ModalityType
-from utterset.pipeline.gather import AUDIO_FORMATS, Reading
+from utterset.pipeline.gather import Reading
 from utterset.problems import settings
+from utterset.problems.audio_settings import AudioSettings
 from utterset.problems.hparams import ProblemHParams
+from utterset.problems.loading import open_store
+from utterset.problems.prepared import PathLike
 from utterset.problems.problem import Problem
-from utterset.problems.settings import count, one_of, setting
 from utterset.store.manifest import Column, Origin
 from utterset.store.shards import Ragged
 
 __all__ = ["SpeechRecognitionProblem"]
 
 _WAVEFORMS = "waveforms"
+_USUAL_RATE = 16_000
 
 
-class SpeechRecognitionProblem(Problem):
-    """Mono audio as `inputs`, and its transcript as `targets`: bytes, unless set.
+class SpeechRecognitionProblem(AudioSettings, Problem):
+    """Audio as `inputs`, and its transcript as `targets`: bytes, unless set.
 
     In `generate_samples`, `inputs` is an audio file's path, with optional `offset` and `duration`
     in seconds, or an array, with its `sample_rate` if that is not the problem's.
     """
-
-    sample_rate: int = setting(16_000, count())
-    """Audio at another rate is resampled by `prepare`."""
-    audio_format: str = setting("waveform", one_of(*AUDIO_FORMATS), shapes_data=False)
-    """`waveform` is float32 `[frames]`; `pcm_bytes` is `[frames, 2, 1]`, low byte first."""
 
     def feature_encoders(self, data_dir: str) -> dict[str, Any]:
         return {"inputs": TextEncoder(), "targets": ByteTextEncoder()}
@@ -45,18 +46,46 @@ class SpeechRecognitionProblem(Problem):
         is_bytes = self.audio_format == "pcm_bytes"
         modality = ModalityType.AUDIO if is_bytes else ModalityType.SPEECH_RECOGNITION
         defaults.input_modality["inputs"] = (modality, None)
+        # Only what differs from Tensor2Tensor's audio is added, so that its hparams stay its own.
+        facts: dict[str, Any] = {}
+        if self.audio_format == "log_mel":
+            log_mel = self._log_mel()
+            facts["audio_format"], facts["num_mel_bins"] = self.audio_format, self.num_mel_bins
+            facts["audio_feature_shape"] = (log_mel.feature_size,)
+            facts["frames_per_second"] = self.sample_rate / log_mel.hop
+        elif shape := self._audio_chain().shape[1:]:
+            facts["audio_feature_shape"] = shape
+        if self.audio_format == "log_mel" or self.sample_rate != _USUAL_RATE:
+            facts["sample_rate"] = self.sample_rate
+        for name, value in facts.items():
+            defaults.add_hparam(name, value)
 
     def eval_metrics(self) -> list[str]:
         return [*super().eval_metrics(), "edit_distance", "word_error_rate"]
 
-    def _columns(self) -> dict[str, Column]:
-        return {"inputs": Column("audio", sample_rate=self.sample_rate)}
+    def log_mel_statistics(self, data_dir: PathLike | None = None) -> Statistics:
+        """The `mean` and `std` of each feature in training, which `mel_normalize="global"` uses."""
+        open_store(self, data_dir)
+        return Statistics(*map(np.copy, self._statistics()))
 
-    def _audio_chain(self) -> AudioChain:
-        return AudioChain(self.sample_rate)
+    def _columns(self) -> dict[str, Column]:
+        return {"inputs": Column("audio", self._audio_chain().shape, self.sample_rate)}
 
     def _readings(self) -> dict[str, Reading]:
-        return {"inputs": Reading(audio_format=self.audio_format)}
+        self._check_stored_audio()
+        augmentor, features = self._augmentor(), self._features()
+        transform = AudioTransform(augmentor, features) if augmentor or features else None
+        return {"inputs": Reading(audio_format=self.audio_format, transform=transform)}
+
+    def _check_stored_audio(self) -> None:
+        store = self._prepared.store
+        column = store and store.manifest.columns.get("inputs")
+        wanted = self.augmentor or self.audio_format == "log_mel"
+        if store and wanted and not (column and column.kind == "audio"):
+            raise ConfigError(
+                f"augmentor and log_mel need audio, but the TFRecords of {self.name} are not read "
+                f"with {_WAVEFORMS} as a variable number of floats. Change example_reading_spec."
+            )
 
     def _sample_fields(self, fields: dict[str, Any]) -> dict[str, Any]:
         audio = fields.pop("inputs" if "inputs" in fields else _WAVEFORMS, None)
@@ -79,10 +108,26 @@ class SpeechRecognitionProblem(Problem):
         return self._columns() | {n: c for n, c in fields.items() if n != _WAVEFORMS}
 
     def _record_data(self, fields: dict[str, Ragged]) -> dict[str, Ragged]:
+        self._refuse_chain()
         return fields | {"inputs": fields[_WAVEFORMS]} if _WAVEFORMS in fields else fields
 
+    def _refuse_chain(self) -> None:
+        asked, plain = asdict(self._audio_chain()), asdict(AudioChain(self.sample_rate))
+        if changed := [name for name in asked if asked[name] != plain[name]]:
+            raise ConfigError(
+                f"The TFRecords of {self.name} are copied as they are, so {changed[0]} would do "
+                "nothing. Leave it unset, or prepare from the audio files."
+            )
+
     def _record_readings(self, origin: Origin) -> dict[str, Reading]:
-        return {"inputs": Reading()} if origin.kind == "records" else self._readings()
+        return self._unconverted("waveform") if origin.kind == "records" else self._readings()
+
+    def _unconverted(self, audio_format: str) -> dict[str, Reading]:
+        """Audio as a record holds it, though augmented. `_model_audio` converts it afterwards."""
+        augmentor, features = self._augmentor(), self._features()
+        needed = augmentor or (features and features.spec_augment)
+        transform = AudioTransform(augmentor, later_features=features) if needed else None
+        return {"inputs": Reading(audio_format=audio_format, transform=transform)}
 
     def _as_record(self, example: dict[str, Any], origin: Origin) -> dict[str, Any]:
         store = self._prepared.store
@@ -95,7 +140,11 @@ class SpeechRecognitionProblem(Problem):
         from utterset.pipeline.tf_preprocessing import from_waveform
 
         if _WAVEFORMS in example and "inputs" not in example:
-            example["inputs"] = from_waveform(example.pop(_WAVEFORMS), self.audio_format)
+            samples, features = example.pop(_WAVEFORMS), self._features()
+            if features:
+                example["inputs"] = features_tensor(features, samples)
+            else:
+                example["inputs"] = from_waveform(samples, self.audio_format)
         return example
 
 

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from utterset import registry
+from utterset.audio.transform import features_tensor
 from utterset.encoders.text_encoder import TextEncoder
 from utterset.errors import DataError
 from utterset.pipeline.gather import Reading
@@ -51,6 +52,7 @@ class AudioTimitProblem(SpeechRecognitionProblem):
         return {n: c for n, c in fields.items() if n not in (_COUNT, _WIDTH)} | self._columns()
 
     def _record_data(self, fields: dict[str, Ragged]) -> dict[str, Ragged]:
+        self._refuse_chain()
         values, offsets = fields["inputs"]
         sizes = np.diff(offsets)
         counts = fields[_COUNT].values if _COUNT in fields else sizes // 2
@@ -61,7 +63,7 @@ class AudioTimitProblem(SpeechRecognitionProblem):
         return fields | {"inputs": Ragged(values.astype(np.uint8).view("<i2"), offsets // 2)}
 
     def _record_readings(self, origin: Origin) -> dict[str, Reading]:
-        return {"inputs": Reading(audio_format="pcm_bytes")}
+        return self._unconverted("pcm_bytes")
 
     def _as_record(self, example: dict[str, Any], origin: Origin) -> dict[str, Any]:
         import tensorflow as tf
@@ -78,6 +80,8 @@ class AudioTimitProblem(SpeechRecognitionProblem):
         pcm = example.get("inputs")
         if counted and pcm is not None and pcm.shape.rank == 1 and pcm.dtype.is_integer:
             example["inputs"] = from_pcm_bytes(pcm, self.audio_format)
+            if features := self._features():
+                example["inputs"] = features_tensor(features, example["inputs"])
         return example
 
 

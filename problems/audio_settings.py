@@ -1,0 +1,154 @@
+"""The settings of problems whose inputs are audio, and the engine's objects for them."""
+
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from utterset.audio.augmentor import FORMS, Augmentor, from_options, is_augmentor
+from utterset.audio.chain import AudioChain
+from utterset.audio.features import NORMALIZATIONS, Features, Statistics, measure
+from utterset.audio.log_mel import PRESETS, LogMel
+from utterset.audio.spec_augment import SpecAugment
+from utterset.errors import ConfigError
+from utterset.problems.prepared import Prepared
+from utterset.problems.settings import Check, count, of_type, one_of, setting
+
+AUDIO_FORMATS = ("pcm_bytes", "waveform", "log_mel")
+
+
+def _is_index(value: Any) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= 0
+
+
+def _index(value: Any) -> str | None:
+    return None if value is None or _is_index(value) else "a channel's index, from 0"
+
+
+def _selector(value: Any) -> str | None:
+    if value is None or (isinstance(value, str) and value == "average"):
+        return None
+    indices = value if isinstance(value, list | tuple) else [value]
+    fits = indices and all(map(_is_index, indices))
+    return None if fits else "'average', a channel's index from 0, or a list of indices"
+
+
+def _between(low: float, high: float, words: str) -> Check:
+    def check(value: Any) -> str | None:
+        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+        return None if value is None or (is_number and low <= value <= high) else words
+
+    return check
+
+
+def _augmentor(value: Any) -> str | None:
+    return None if value is None or is_augmentor(value) else FORMS
+
+
+def _deltas(value: Any) -> str | None:
+    return None if _is_index(value) and value <= 2 else "0, 1 for deltas, or 2 for delta-deltas too"
+
+
+_SECONDS = _between(0, math.inf, "a number of seconds from 0")
+
+
+class AudioSettings:
+    """The names in the first group are those of NeMo's configs."""
+
+    sample_rate: int = setting(16_000, count())
+    """Audio at another rate is resampled by `prepare`."""
+    channel_selector: str | int | Sequence[int] | None = setting("average", _selector)
+    """`average`, an index, or a list of indices, which gives `[frames, channels]`."""
+    trim: bool = setting(False, of_type(bool, "True or False"))
+    """Cuts silence from both ends, as `librosa.effects.trim` does."""
+    normalize_db: float | None = setting(
+        None, _between(-100, 0, "a level in decibels of full scale, from -100 to 0")
+    )
+    """The RMS level of each clip."""
+    ref_channel: int | None = setting(None, _index)
+    """Which of the selected channels gets that level. By default the loudest does."""
+    min_duration: float | None = setting(None, _SECONDS)
+    """In seconds, after `trim`. Clips outside the limits are left out of every split."""
+    max_duration: float | None = setting(None, _SECONDS)
+    augmentor: Any = setting(None, _augmentor, shapes_data=False)
+    """For training: a list of (probability, perturbation), or a dict of options by name."""
+
+    raw_sample_rate: int | None = setting(None, count(or_none=True))
+    """Has `.raw` and `.pcm` files read as mono, 16-bit and little-endian, at this rate."""
+    audio_format: str = setting("waveform", one_of(*AUDIO_FORMATS), shapes_data=False)
+    """`waveform` is float32 `[frames]`; `pcm_bytes` is `[frames, 2, 1]`, low byte first;
+    `log_mel` is float32 `[frames, features]`, which the settings below shape."""
+    mel_preset: str = setting("kaldi", one_of(*PRESETS), shapes_data=False)
+    num_mel_bins: int = setting(80, count(), shapes_data=False)
+    mel_deltas: int = setting(0, _deltas, shapes_data=False)
+    mel_normalize: str | None = setting(None, one_of(*NORMALIZATIONS), shapes_data=False)
+    """Mean 0 and variance 1 for each feature, over the `utterance` or the training split."""
+    spec_augment: SpecAugment | Mapping[str, Any] | None = setting(
+        None,
+        of_type(SpecAugment | Mapping | None, "@SpecAugment(), or a dict of its arguments"),
+        shapes_data=False,
+    )
+
+    name: str
+    _prepared: Prepared
+    _measured: tuple[tuple[str, LogMel], Statistics] | None = None
+
+    def _audio_chain(self) -> AudioChain:
+        selector: Any = "average" if self.channel_selector is None else self.channel_selector
+        return AudioChain(
+            self.sample_rate,
+            tuple(selector) if isinstance(selector, list) else selector,
+            self.trim,
+            self.normalize_db,
+            self.ref_channel,
+            self.min_duration,
+            self.max_duration,
+            self.raw_sample_rate,
+        )
+
+    def _augmentor(self) -> Augmentor | None:
+        return Augmentor.from_setting(self.augmentor, self.sample_rate) if self.augmentor else None
+
+    def _log_mel(self) -> LogMel:
+        if (channels := self._audio_chain().channels) > 1:
+            raise ConfigError(
+                f"log_mel is of one channel, but the channel_selector of {self.name} keeps "
+                f"{channels}. Prepare it with an index, or with 'average'."
+            )
+        return LogMel(self.sample_rate, self.mel_preset, self.num_mel_bins, self.mel_deltas)
+
+    def _features(self) -> Features | None:
+        masks = self.spec_augment
+        if self.audio_format != "log_mel":
+            if masks is not None:
+                raise ConfigError(
+                    f"spec_augment masks log-mel features, but the audio_format of {self.name} "
+                    f"is {self.audio_format!r}. Set it to 'log_mel', or spec_augment to None."
+                )
+            return None
+        return Features(
+            self._log_mel(),
+            self.mel_normalize,
+            self._statistics() if self.mel_normalize == "global" else None,
+            from_options(SpecAugment, masks) if isinstance(masks, Mapping) else masks,
+        )
+
+    def _statistics(self) -> Statistics:
+        store, log_mel = self._prepared.store, self._log_mel()
+        if store is None or "train" not in store.manifest.splits:
+            lack = f"{store.folder} has none" if store else "none is at hand, as in a stream"
+            raise ConfigError(
+                f"mel_normalize='global' takes its statistics from a prepared training split of "
+                f"{self.name}, and {lack}. Prepare one, if only from a part of the data, and pass "
+                "its data_dir; or use mel_normalize='utterance'."
+            )
+        key = store.manifest.generation, log_mel
+        if self._measured is None or self._measured[0] != key:
+            split = store.split("train")
+            audio = split.features["inputs"]
+            shards, positions = split.locate(np.arange(len(split)))
+            found = measure(log_mel, audio.lengths, lambda i: audio.row(shards[i], positions[i]))
+            self._measured = key, found
+        return self._measured[1]

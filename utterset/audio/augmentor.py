@@ -1,0 +1,114 @@
+"""Applies perturbations by chance, with randomness from an example's key alone."""
+
+import inspect
+import math
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utterset import registry
+from utterset.audio.perturbations import Perturbation, Samples
+from utterset.errors import ConfigError, DataError, suggestion
+
+FORMS = (
+    "a list of (probability, perturbation), such as [(0.5, @GainPerturbation())], "
+    "or a dict by name, such as {'gain': {'prob': 0.5}}, with probabilities from 0 to 1"
+)
+
+
+def is_augmentor(value: Any) -> bool:
+    """Whether the value has one of the `FORMS`. Names are looked up later: plug-ins may be due."""
+    if isinstance(value, Mapping):
+        return all(isinstance(v, Mapping) and _is_chance(v.get("prob")) for v in value.values())
+    return isinstance(value, list | tuple) and all(
+        isinstance(step, list | tuple)
+        and len(step) == 2
+        and _is_chance(step[0])
+        and isinstance(step[1], Perturbation)
+        for step in value
+    )
+
+
+def _is_chance(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and 0 <= float(value) <= 1
+
+
+def from_options(cls: type, options: Mapping[str, Any]) -> Any:
+    """An object from a dict in a config, whose keys may be wrong."""
+    parameters = inspect.signature(cls).parameters
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    if not takes_any and (unknown := [str(name) for name in options if name not in parameters]):
+        offer = suggestion(unknown[0], parameters)
+        raise ConfigError(f"{cls.__name__} has no setting {unknown[0]}. {offer}")
+    try:
+        inspect.signature(cls).bind(**options)
+    except TypeError as error:
+        raise ConfigError(f"{cls.__name__} is {error}.") from None
+    return cls(**options)
+
+
+@dataclass(frozen=True)
+class Augmentor:
+    steps: tuple[tuple[float, Perturbation], ...]
+    sample_rate: int
+
+    @classmethod
+    def from_setting(cls, value: Any, sample_rate: int) -> Self:
+        if isinstance(value, Mapping):
+            value = [(options["prob"], _named(name, options)) for name, options in value.items()]
+        for _, step in value:
+            if not (isinstance(step.max_stretch, numbers.Real) and 0 < step.max_stretch <= 100):
+                raise ConfigError(
+                    f"{type(step).__name__}.max_stretch must be above 0 and at most 100, "
+                    f"not {step.max_stretch!r}."
+                )
+        return cls(tuple((float(chance), step) for chance, step in value), sample_rate)
+
+    def lengths(self, lengths: NDArray[Any]) -> NDArray[Any]:
+        """The most that clips of these lengths can have afterwards."""
+        for chance, step in self.steps:
+            if chance and step.max_stretch > 1:
+                lengths = np.ceil(lengths * float(step.max_stretch)).astype(np.int64)
+        return lengths
+
+    def __call__(self, samples: Samples, key: int) -> Samples:
+        """May overwrite `samples`."""
+        for position, (chance, step) in enumerate(self.steps, 1):
+            # With a generator of its own, a step's draws do not depend on the steps before it.
+            rng = np.random.default_rng([key, position])
+            if rng.random() < chance:
+                samples = _checked(
+                    step, samples.shape, step.perturb(samples, self.sample_rate, rng)
+                )
+        return samples
+
+
+def _named(name: str, options: Mapping[str, Any]) -> Any:
+    arguments = {key: value for key, value in options.items() if key != "prob"}
+    return from_options(registry.perturbation(name), arguments)
+
+
+def _checked(step: Perturbation, before: tuple[int, ...], result: Any) -> Samples:
+    name = type(step).__name__
+    if not isinstance(result, np.ndarray) or result.dtype.kind != "f":
+        found = getattr(result, "dtype", type(result).__name__)
+        raise ConfigError(f"{name}.perturb must return an array of floats, not {found}.")
+    if result.ndim != len(before) or result.shape[1:] != before[1:] or not result.size:
+        raise ConfigError(
+            f"{name}.perturb turned audio shaped {before} into {result.shape}. "
+            "It must keep the channels, and at least one frame."
+        )
+    if len(result) > math.ceil(before[0] * max(float(step.max_stretch), 1)):
+        raise ConfigError(
+            f"{name}.perturb turned {before[0]:,} frames into {len(result):,}, beyond its "
+            f"max_stretch of {step.max_stretch:g}. Raise that, so that batches keep their budget."
+        )
+    # The next step may overwrite the array, so it must not be one that this step keeps.
+    samples = np.array(result, np.float32, order="C")
+    if not np.isfinite(samples).all():
+        raise DataError(f"{name}.perturb gave NaN or infinite samples.")
+    return samples

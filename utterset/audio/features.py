@@ -1,0 +1,70 @@
+"""Log-mel features as a model gets them: normalised, and in training masked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utterset.audio.clip import to_float
+from utterset.audio.log_mel import Floats, LogMel
+from utterset.audio.spec_augment import SpecAugment, mask
+
+NORMALIZATIONS = (None, "utterance", "global")
+
+_STATISTICS_HOURS = 5
+_LEAST_STD = 1e-3
+"""A feature that never moves, as in silence, then becomes 0, and not magnified rounding."""
+
+
+class Statistics(NamedTuple):
+    """Of each feature, over frames."""
+
+    mean: Floats
+    std: Floats
+
+
+@dataclass(frozen=True)
+class Features:
+    log_mel: LogMel
+    normalize: str | None = None
+    statistics: Statistics | None = field(default=None, repr=False, compare=False)
+    """The training split's, where `normalize` is `global`."""
+    spec_augment: SpecAugment | None = None
+
+    def __call__(self, samples: Floats, out: Floats | None = None) -> Floats:
+        """One clip's features, unmasked."""
+        features = self.log_mel(samples, out)
+        if self.statistics:
+            features -= self.statistics.mean
+            features /= self.statistics.std
+        elif self.normalize and len(features):
+            features -= features.mean(axis=0, dtype=np.float64).astype(np.float32)
+            features /= np.maximum(np.sqrt(np.square(features).mean(axis=0)), _LEAST_STD)
+        return features
+
+    def mask(self, features: Floats, key: int) -> Floats:
+        """In place."""
+        if self.spec_augment and len(features):
+            mask(features, self.spec_augment, self.log_mel.num_mel_bins, bool(self.normalize), key)
+        return features
+
+
+def measure(
+    log_mel: LogMel, lengths: NDArray[Any], read: Callable[[int], NDArray[Any]]
+) -> Statistics:
+    """Over all clips, or, since every process measures anew, over five hours from all parts."""
+    share = _STATISTICS_HOURS * 3600 * log_mel.sample_rate / max(lengths.sum(dtype=np.int64), 1)
+    rows = np.arange(len(lengths))
+    if share < 1:
+        # Multiples of the golden ratio fall in step with no period of the corpus's order.
+        rows = rows[rows * (5**0.5 - 1) / 2 % 1 < share]
+    frames, sums = 0, np.zeros((2, log_mel.feature_size))
+    for row in rows.tolist():
+        features = log_mel(to_float(read(row))).astype(np.float64)
+        frames += len(features)
+        sums += features.sum(axis=0), np.einsum("ij,ij->j", features, features)
+    mean, square = sums / max(frames, 1)
+    std = np.sqrt(np.maximum(square - mean**2, _LEAST_STD**2))
+    return Statistics(mean.astype(np.float32), std.astype(np.float32))

@@ -1,0 +1,109 @@
+"""The files of noise, or of impulse responses, that a perturbation draws from."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utterset.audio.clip import Clip, read_clip, to_float
+from utterset.audio.decoding import stated_length
+from utterset.errors import ConfigError, DataError, NotFoundError
+
+_SUFFIXES = frozenset(
+    {".aif", ".aiff", ".flac", ".m4a", ".mp3", ".ogg", ".opus", ".sph", ".wav", ".webm"}
+)
+_MARGIN_FRAMES = 16
+"""Read beyond what is needed, since resampling rounds a length."""
+
+
+class Recordings:
+    """Lists the files at once, and reads from one only when it is drawn."""
+
+    def __init__(self, owner: str, manifests: Any, paths: Any) -> None:
+        manifests, paths = _paths(owner, manifests), _paths(owner, paths)
+        if not manifests and not paths:
+            raise ConfigError(f"{owner} needs manifest_path or audio_path.")
+        self._clips = [clip for manifest in manifests for clip in _listed(manifest)]
+        self._clips += [Clip(file) for path in paths for file in _files(path)]
+        if not self._clips:
+            where = ", ".join(map(str, manifests + paths))
+            raise NotFoundError(f"{owner} finds no audio in {where}.")
+
+    def stretch(
+        self, frames: int, sample_rate: int, rng: np.random.Generator
+    ) -> NDArray[np.float32]:
+        """Mono samples from a random place in a random recording, which repeats if it must."""
+        clip = self._draw(rng)
+        if stated := stated_length(clip):
+            total, rate = stated
+            needed = int((frames + 1) * rate / sample_rate) + _MARGIN_FRAMES
+            if needed < total:
+                offset = clip.offset_seconds + int(rng.integers(total - needed + 1)) / rate
+                clip = replace(clip, offset_seconds=offset, duration_seconds=needed / rate)
+        noise = read_clip(clip, sample_rate)
+        spare = len(noise) - frames
+        if spare < 0:
+            return to_float(np.resize(np.roll(noise, rng.integers(len(noise))), frames))
+        start = rng.integers(spare + 1)
+        return to_float(noise[start : start + frames])
+
+    def response(self, sample_rate: int, rng: np.random.Generator) -> NDArray[np.float32]:
+        """A random recording's first channel. An average of microphones would be no room's."""
+        clip = self._draw(rng)
+        response = to_float(read_clip(clip, sample_rate, 0))
+        if not response.any():
+            raise DataError(f"{clip.path}: this impulse response is silent. Take it out.")
+        return response
+
+    def _draw(self, rng: np.random.Generator) -> Clip:
+        return self._clips[int(rng.integers(len(self._clips)))]
+
+
+def _paths(owner: str, given: Any) -> list[Path]:
+    items = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    if not all(isinstance(item, str | os.PathLike) for item in items):
+        raise ConfigError(f"{owner} takes a path or a list of paths, not {given!r}.")
+    paths = [Path(item).expanduser().absolute() for item in items]
+    if missing := [path for path in paths if not path.exists()]:
+        raise NotFoundError(f"{owner} reads {missing[0]}, which is not there.")
+    return paths
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    return sorted(
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() in _SUFFIXES and not file.name.startswith(".") and file.is_file()
+    )
+
+
+def _listed(manifest: Path) -> Iterator[Clip]:
+    try:
+        lines = manifest.read_text(encoding="utf-8-sig").split("\n")
+    except (OSError, UnicodeDecodeError) as error:
+        raise DataError(
+            f"{manifest} cannot be read as a manifest ({error}). Audio files go in audio_path."
+        ) from None
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            entry = json.loads(line)
+            written = Path(entry["audio_filepath"]).expanduser()
+            offset, duration = float(entry.get("offset") or 0), float(entry.get("duration") or 0)
+        except (ValueError, TypeError, KeyError):
+            raise DataError(
+                f"{manifest}:{number}: a line must be a JSON object with audio_filepath, "
+                "and any offset and duration must be numbers."
+            ) from None
+        places = (manifest.parent / written, written.absolute())
+        if not (path := next((place for place in places if place.is_file()), None)):
+            raise NotFoundError(f"{manifest}:{number}: there is no audio file {places[0]}.")
+        yield Clip(path, offset, duration or None)
