@@ -232,6 +232,10 @@ def _saved_name(parser: Parser) -> str | None:
     return f"{getattr(parser, '__module__', 'builtins')}.{name}"
 
 
+def _is_json_list(lines: list[str]) -> bool:
+    return len(lines) == 1 and lines[0].startswith('["') and lines[0].endswith('"]')
+
+
 def _read_labels(source: Iterable[str] | str | os.PathLike[str]) -> list[str]:
     """From a list, from a JSON list in a `.json` file, or from any other file, a label a line."""
     error: type[Exception] = DataError
@@ -239,7 +243,7 @@ def _read_labels(source: Iterable[str] | str | os.PathLike[str]) -> list[str]:
         if not isinstance(source, Iterable) or isinstance(source, set | frozenset):
             raise ConfigError(f"labels is an ordered list or a file's path, not {source!r}.")
         labels, error, whole, place = list(source), ConfigError, "labels", "labels[{1}]"
-    elif Path(source).suffix == ".json":
+    elif Path(source).suffix == ".json" or _is_json_list(read_lines(source)):
         labels, whole, place = read_json(source), os.fspath(source), "{0}, item {1}"
     else:
         labels, whole, place = read_lines(source), os.fspath(source), "{0}:{2}"

@@ -13,6 +13,7 @@ from utterset.problems import (
     timit,
 )
 from utterset.problems.hparams import ProblemHParams
+from utterset.problems.mixture import Mixture
 from utterset.problems.names import DatasetSplit, SpaceID
 from utterset.problems.problem import Problem
 from utterset.problems.speech_recognition import SpeechRecognitionProblem
@@ -20,6 +21,7 @@ from utterset.problems.text_problems import Text2ClassProblem, Text2TextProblem,
 
 __all__ = [
     "DatasetSplit",
+    "Mixture",
     "Problem",
     "ProblemHParams",
     "SpaceID",

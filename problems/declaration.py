@@ -1,11 +1,12 @@
 """What every problem can set, and what the built-in bases tell the engine."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from utterset.audio.chain import AudioChain
 from utterset.pipeline.gather import Reading
+from utterset.problems.reading_settings import ReadingSettings
 from utterset.problems.settings import Check, count, of_type, setting
 from utterset.sources.base import Source, Wanted
 from utterset.sources.choose import Location
@@ -34,7 +35,7 @@ def _by_feature(kind: Any, words: str) -> Check:
     return check
 
 
-class Declaration:
+class Declaration(ReadingSettings):
     """The settings of `Problem`. Each is a gin name, and a subclass may override its default."""
 
     source: Location | None = setting(
@@ -67,6 +68,11 @@ class Declaration:
     """The splits of `generate_samples`. One stream is dealt out in the ratio of the shards."""
     is_generate_per_split: bool = setting(False)
     """Whether `generate_samples` is called for each split, and not just once."""
+
+    score_metrics: Sequence[str] | None = setting(
+        None, of_type(list | tuple | None, "a list of metric names"), shapes_data=False
+    )
+    """What `score` reports. None chooses by the modalities."""
 
     _reads_corpus: ClassVar[bool] = False
 

@@ -24,7 +24,6 @@ RANDOM_SEED = 429459
 _UNSUPPORTED = {
     "generate_encoded_samples": "Yield text, or lists of ids, from generate_samples",
     "generate_text_for_vocab": "Build the vocabulary with `utterset vocab`, and put it in data_dir",
-    "packed_length": "Leave it None: batches are bucketed by length",
     "use_vocab_from_other_problem": "Return that problem's encoders from feature_encoders",
 }
 

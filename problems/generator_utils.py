@@ -12,7 +12,7 @@ from typing import Any
 from utterset.errors import ConfigError, DataError
 from utterset.preparing.record_files import INCOMPLETE_SUFFIX
 from utterset.problems.generated import RANDOM_SEED
-from utterset.problems.problem import UNSHUFFLED_SUFFIX
+from utterset.problems.hooks import UNSHUFFLED_SUFFIX
 
 __all__ = [
     "UNSHUFFLED_SUFFIX",

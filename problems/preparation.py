@@ -1,30 +1,27 @@
 """Prepares a problem: decides whether there is work to do, has it done, and commits it."""
 
+import functools
+import hashlib
 import logging
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from utterset import registry
-from utterset.encoders.transcript import TranscriptEncoder
-from utterset.encoders.vocab_kind import encoder_name_for
-from utterset.errors import ConfigError, DataError, MismatchError, NotFoundError, UttersetError
+from utterset.errors import ConfigError, DataError, MismatchError, NotFoundError
 from utterset.preparing import staging
-from utterset.preparing.build import Builder
+from utterset.preparing.build import Builder, Built
+from utterset.preparing.cluster import run_on_cluster
 from utterset.preparing.faults import SKIPPED_FILE, Faults
-from utterset.preparing.scan import Row, Scan, scan
+from utterset.preparing.run import Runner, build_shards, forget_unfinished
+from utterset.preparing.scan import Scan, scan
 from utterset.preparing.summary import summarise
-from utterset.preparing.workers import usable_cores
+from utterset.preparing.workers import run_tasks, usable_cores
 from utterset.problems import generated, records, vocabularies
 from utterset.problems.hparams import vocab_size_of
+from utterset.problems.origins import Supply
 from utterset.problems.prepared import PathLike, absolute
-from utterset.problems.vocabularies import Encoders
-from utterset.sources.base import Source
-from utterset.sources.choose import Location, make_source, open_source
-from utterset.sources.corpus import open_corpus
+from utterset.problems.training import Training
 from utterset.store.manifest import Column, Manifest, NewerFormatError, Origin
 from utterset.store.reader import Store
 from utterset.store.transaction import Transaction, transaction
@@ -35,148 +32,115 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 
-def prepare(
-    problem: "Problem",
-    tmp_dir: PathLike | None,
-    workers: int | None,
-    on_error: str,
-    overwrite: bool,
-    use_hook: bool = True,
-) -> dict[str, Any]:
-    """`use_hook` is off where the problem's own `generate_data` is the caller."""
-    if on_error not in ("fail", "skip"):
-        raise ConfigError(f"on_error is 'fail' or 'skip', not {on_error!r}.")
-    if workers is not None and (type(workers) is not int or workers < 1):
-        raise ConfigError(f"workers must be a whole number above 0, not {workers!r}.")
+@dataclass(frozen=True)
+class Options:
+    """How to prepare. None of this shapes the data."""
+
+    tmp_dir: PathLike | None = None
+    workers: int | None = None
+    scheduler: str | None = None
+    on_error: str = "fail"
+    overwrite: bool = False
+    use_hook: bool = True
+    """Off where the problem's own `generate_data` is the caller."""
+
+    def __post_init__(self) -> None:
+        if self.on_error not in ("fail", "skip"):
+            raise ConfigError(f"on_error is 'fail' or 'skip', not {self.on_error!r}.")
+        if self.workers is not None and (type(self.workers) is not int or self.workers < 1):
+            raise ConfigError(f"workers must be a whole number above 0, not {self.workers!r}.")
+
+
+def prepare(problem: "Problem", options: Options) -> dict[str, Any]:
     prepared = problem._prepared
     prepared.temporary = None
     try:
         with transaction(prepared.folder) as made:
-            run = _Run(
-                problem, made, tmp_dir, workers or usable_cores(), Faults(on_error == "skip")
-            )
-            manifest, unchanged = run.execute(overwrite, use_hook)
+            manifest, unchanged = _Run(problem, made, options).execute()
             if manifest.generation == made.generation:
                 made.commit(manifest)
                 staging.publish(prepared.need_data_dir(), made.files)
+            forget_unfinished(prepared.folder)
     finally:
         prepared.store = prepared.stage = None
         prepared.forget()
     files = prepared.folder / manifest.generation
     summary = {"problem": problem.name, "unchanged": unchanged, "folder": str(files)}
-    if manifest.summary["skipped"]:
+    if skipped := manifest.summary["skipped"]:
         summary["skipped_list"] = str(files / SKIPPED_FILE)
-        skipped = manifest.summary["skipped"]
         _log.warning("%s: skipped %d, listed in %s.", problem.name, skipped, files / SKIPPED_FILE)
     return summary | manifest.summary
 
 
-@dataclass
 class _Run:
-    problem: "Problem"
-    made: Transaction
-    tmp_dir: PathLike | None
-    workers: int
-    faults: Faults
-
-    def __post_init__(self) -> None:
-        self.prepared = self.problem._prepared
+    def __init__(self, problem: "Problem", made: Transaction, options: Options) -> None:
+        self.problem, self.made, self.options = problem, made, options
+        self.prepared = problem._prepared
         self.data_dir = self.prepared.need_data_dir()
+        self.faults = Faults(skip=options.on_error == "skip")
         self.notes: list[str] = []
-        self.origin = Origin("samples")
-        self.location: Location | None = None
-        self.source_format: str | Source | None = None
-        self.source_options: dict[str, dict[str, Any]] = {}
 
-    def execute(self, overwrite: bool, use_hook: bool) -> tuple[Manifest, bool]:
+    def execute(self) -> tuple[Manifest, bool]:
         """The manifest that is to stand, and whether its data is what was there before."""
-        problem, prepared = self.problem, self.prepared
-        earlier = self._earlier(overwrite)
-        self.origin, self.location = prepared.origin(), problem.source
-        self.source_format = problem.source_format
-        if earlier and problem.source is None:
-            # With no source named, the earlier one is meant, read as it was then.
-            old = earlier.manifest.origin
-            self.origin, self.location = Origin("samples", old.source, old.path), old.path
-            self.source_format = self.source_format or old.source_format
-            if old.source_format and old.path is None:
-                self.location = make_source(old.source_format, old.source_options)
-        if earlier and (old := earlier.manifest.origin).source_format and not overwrite:
-            self.source_options = {old.source_format: old.source_options or {}}
-            if old.path == self.origin.path:
-                self.source_format = self.source_format or old.source_format
-        kept = None if overwrite else self._checked(earlier)
+        problem, prepared, overwrite = self.problem, self.prepared, self.options.overwrite
+        earlier = self._earlier()
+        supply = Supply.of(problem, earlier.origin if earlier else None, overwrite)
+        prepared.store = None
         if overwrite:
             self._start_afresh(earlier)
-
-        own_writer = use_hook and problem._overrides("generate_data")
-        sourceless = problem._needs_source() and self.location is None
-        sourceless |= not problem._needs_source() and not problem._overrides("generate_samples")
+        kept = None if overwrite else self._kept()
         if kept and kept.manifest.origin.kind == "records":
             prepared.check_source(kept)
             if kept.manifest.origin.reading_spec == records.spec_digest(problem):
                 return kept.manifest, True
-        from_files = (own_writer and not overwrite) or (sourceless and not own_writer)
-        if from_files and prepared.records() and (not kept or kept.manifest.origin.records):
-            return records.copy(problem, self.made, self.data_dir, self.origin), False
+        writes_records = self.options.use_hook and problem._overrides("generate_data")
+        takes_records = not overwrite if writes_records else not supply.exists
+        if takes_records and prepared.records() and (not kept or kept.manifest.origin.records):
+            return records.copy(problem, self.made, self.data_dir, supply.origin), False
         with generated.seeded(), prepared.declaring():
-            if own_writer and (manifest := self._written_records()):
+            if writes_records and (manifest := self._written_records(supply.origin)):
                 return manifest, False
-            if sourceless:
-                raise self._nothing_to_read()
-            return self._from_samples(kept)
+            if not supply.exists:
+                raise supply.missing(prepared.need_data_dir())
+            return self._from_samples(supply, kept)
 
-    def _earlier(self, overwrite: bool) -> Store | None:
+    def _earlier(self) -> Manifest | None:
         try:
             earlier = Store.open(self.prepared.folder)
         except DataError as error:
-            if not overwrite or isinstance(error, NewerFormatError):
+            if not self.options.overwrite or isinstance(error, NewerFormatError):
                 raise
             return None
         if earlier:
             staging.publish(self.data_dir, earlier.files)
-        return earlier
+        return earlier.manifest if earlier else None
 
-    def _checked(self, earlier: Store | None) -> Store | None:
-        """The earlier store, if it is whole and was made with what the problem has now."""
-        self.prepared.store = None
+    def _kept(self) -> Store | None:
+        """The earlier store, which must be whole, and made with what the problem has now."""
         self.prepared.refresh()
-        if self.prepared.store is None:
-            return None
-        self.prepared.encoders()
-        self.prepared.store.verify()
-        return earlier
+        if store := self.prepared.store:
+            self.prepared.encoders()
+            store.verify()
+        return store
 
-    def _start_afresh(self, earlier: Store | None) -> None:
+    def _start_afresh(self, old: Manifest | None) -> None:
         """What `--overwrite` makes depends on this run's settings, not on an earlier run's."""
-        self.prepared.store = None
-        self.problem._settings.adopt({}, ())
-        if earlier:
-            old, new = earlier.manifest, self.problem._settings.shaping()
-            lapsed = set(old.given) - set(self.problem._settings.shaping_given())
-            for name in sorted(
-                name for name in lapsed & set(new) if new[name] != old.settings[name]
-            ):
-                self.notes.append(f"{name} was {old.settings[name]!r}, and is now {new[name]!r}.")
-
-    def _nothing_to_read(self) -> Exception:
-        problem = self.problem
-        if problem._needs_source():
-            return ConfigError(
-                f"{problem.name} needs a source: pass --source=PATH, or bind Problem.source in gin."
-            )
-        return ConfigError(
-            f"{problem.name} has no way to its data. Define generate_samples or generate_data in "
-            f"{type(problem).__name__}, or put TFRecords at "
-            f"{problem.filepattern(str(self.data_dir), 'train')}."
-        )
+        settings = self.problem._settings
+        settings.adopt({}, ())
+        if old is None:
+            return
+        lapsed = set(old.given) - set(settings.shaping_given())
+        for name, value in settings.shaping().items():
+            if name in lapsed and value != old.settings[name]:
+                self.notes.append(f"{name} was {old.settings[name]!r}, and is now {value!r}.")
 
     def _tmp_dir(self) -> Path:
-        folder = absolute(self.tmp_dir) if self.tmp_dir else self.made.scratch / "tmp"
+        given = self.options.tmp_dir
+        folder = absolute(given) if given else self.made.scratch / "tmp"
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
-    def _written_records(self) -> Manifest | None:
+    def _written_records(self, origin: Origin) -> Manifest | None:
         """Runs the problem's own `generate_data`. None means that it left the work to its base."""
         problem = self.problem
         old = [path for files in self.prepared.records().values() for path in files]
@@ -192,177 +156,118 @@ class _Run:
                 f"{type(problem).__name__}.generate_data wrote no TFRecord file named like "
                 f"{pattern}. Name them with training_filepaths, and shuffle the unshuffled ones."
             )
-        manifest = records.copy(problem, self.made, stage, self.origin)
+        manifest = records.copy(problem, self.made, stage, origin)
         staging.seal_stage(self.prepared.need_data_dir(), self.made.files)
         return manifest
 
-    def _from_samples(self, kept: Store | None) -> tuple[Manifest, bool]:
-        problem, prepared, made = self.problem, self.prepared, self.made
-        if kept:
-            encoders, given = (
-                dict(prepared.encoders()),
-                prepared.chosen_by_settings(prepared.encoders()),
-            )
-        else:
-            prepared.vocabulary_files.clear()
-            encoders = prepared.declared(self.data_dir)
-            chosen = prepared.given(encoders)
-            encoders, given = encoders | chosen, set(chosen)
-        others = problem._columns() | records.extra_columns(problem, encoders)
-        texts = [feature for feature in encoders if feature not in others]
-        columns = dict(sorted(({feature: Column("int") for feature in texts} | others).items()))
-        found = self._scan(columns)
-        origin = replace(self.origin, content=found.content, stamp=found.stamp)
+    def _from_samples(self, supply: Supply, kept: Store | None) -> tuple[Manifest, bool]:
+        problem, made = self.problem, self.made
+        training = Training.as_stored(problem) if kept else Training.afresh(problem, self.data_dir)
+        others = problem._columns() | records.extra_columns(problem, training.encoders)
+        texts = [feature for feature in training.encoders if feature not in others]
+        columns = dict(sorted((dict.fromkeys(texts, Column("int")) | others).items()))
+        samples, origin, self.faults.describe = supply.read(
+            self.data_dir, self._tmp_dir(), made.scratch
+        )
+        found = scan(samples, columns, made.scratch, self.faults)
+        if not found.tasks:
+            raise self._no_examples(origin)
+        origin = replace(origin, content=found.content, stamp=found.stamp)
         if kept:
             old = kept.manifest.origin
             if old.content != origin.content or kept.manifest.columns != columns:
-                raise self._other_source(kept)
+                raise self._other_source(kept, origin)
             if replace(old, source=origin.source) == origin:
                 return kept.manifest, True
 
         for feature, path in found.vocabularies.items():
-            if not kept:
-                encoders[feature] = self._source_vocabulary(feature, path, encoders, given)
-                given.add(feature)
-        untrained = {f: e for f, e in encoders.items() if not vocabularies.is_trained(e)}
-        trained = encoders | self._train(untrained, found)
-        built = Builder(
-            made.files,
-            columns,
-            {
-                feature: vocabularies.transcript(problem, feature, trained[feature])
-                for feature in texts
-            },
-            {feature: vocab_size_of(trained[feature]) for feature in trained if feature in columns},
-            problem._audio_chain(),
-        ).build(found.tasks, self.faults, self.workers)
-        if not built.splits:
-            raise self._no_examples()
+            training.borrow(feature, path, self.faults.describe(str(path)))
+        training.train(found)
+        built = self._build(found, columns, texts, training.encoders, origin)
         self.faults.write(made.files)
-        stored = vocabularies.keep_copies(made.files, trained, untrained, given)
-        if self.data_dir != prepared.data_dir:
-            staging.seal_stage(prepared.need_data_dir(), made.files)
+        stored = training.keep(made.files)
+        if self.prepared.stage:
+            staging.seal_stage(self.prepared.need_data_dir(), made.files)
         if kept:
             # Only the files' place or times differed. The checksums tell whether the audio does.
             if built.splits != kept.manifest.splits:
-                raise self._other_source(kept)
+                raise self._other_source(kept, origin)
             records.keep_vocabulary_files(kept, made.files)
             return replace(kept.manifest, generation=made.generation, origin=origin), True
-        origins = {f: self._describe(f, encoders[f], trained[f], f in given) for f in texts}
-        summary = summarise(built, columns, origins, len(self.faults.skipped))
-        summary |= {
-            "source": origin.path,
-            "source_format": origin.source_format,
-            "facts": found.facts,
-            "notes": found.notes + summary.get("notes", []) + self.notes,
-        }
-        return prepared.manifest(made, columns, built.splits, stored, origin, summary), False
+        described = {feature: training.describe(feature) for feature in texts}
+        summary = summarise(built, columns, described, len(self.faults.skipped))
+        summary["notes"] = found.notes + summary.get("notes", []) + self.notes
+        summary |= {"source": origin.path, "source_format": origin.source_format}
+        summary["facts"] = found.facts
+        return self.prepared.manifest(made, columns, built.splits, stored, origin, summary), False
 
-    def _scan(self, columns: dict[str, Column]) -> Scan:
-        problem, scratch = self.problem, self.made.scratch
-        if problem._needs_source() and self.location is not None:
-            if problem._wanted is not None:
-                opened = open_source(
-                    self.location, self.source_format, problem._wanted, scratch, self.source_options
-                )
-                self.faults.describe, samples = opened.describe, opened.samples(problem._wanted)
-                name, options = opened.source.name, opened.source.options()
-                self.origin = replace(self.origin, source_format=name, source_options=options)
-            elif isinstance(self.location, Source) or self.source_format:
-                raise ConfigError(f"{problem.name} reads its own corpus. Give it only a path.")
-            else:
-                corpus = open_corpus(self.location, scratch)
-                self.faults.describe, samples = corpus.describe, problem._read_corpus(corpus)
-        else:
-            if problem.source is None and self.origin.path:
-                problem.source = self.origin.path
-            samples = generated.generated_samples(problem, self.data_dir, self._tmp_dir())
-        found = scan(samples, columns, scratch, self.faults)
-        if not found.tasks:
-            raise self._no_examples()
-        return found
+    def _build(
+        self,
+        found: Scan,
+        columns: dict[str, Column],
+        texts: list[str],
+        encoders: dict[str, Any],
+        origin: Origin,
+    ) -> Built:
+        problem = self.problem
+        builder = Builder(
+            self.made.files,
+            columns,
+            {name: vocabularies.transcript(problem, name, encoders[name]) for name in texts},
+            {name: vocab_size_of(encoders[name]) for name in encoders if name in columns},
+            problem._audio_chain(),
+        )
+        identities = [vocabularies.identity(encoder) for encoder in encoders.values()]
+        facts = _version(), problem._settings.shaping(), columns, identities
+        key = hashlib.sha256(ascii(facts).encode()).hexdigest()
+        built, resumed = build_shards(builder, found.tasks, self.faults, self._runner(origin), key)
+        if not built.splits:
+            raise self._no_examples(origin)
+        if resumed:
+            self.notes.append(f"An interrupted run had made the shards of {resumed:,} examples.")
+        return built
 
-    def _source_vocabulary(
-        self, feature: str, path: Path, chosen: Encoders, given: set[str]
-    ) -> Any:
-        encoder = registry.encoder(encoder_name_for(path))(str(path))  # type: ignore[call-arg]
-        if feature in given and vocabularies.identity(chosen[feature]) != encoder.fingerprint:
-            raise ConfigError(
-                f"The source's {feature} are ids of {self.faults.describe(str(path))}, so a "
-                "setting cannot give them another encoder."
-            )
-        self.notes.append(f"The {feature} are ids of {self.faults.describe(str(path))}.")
-        return encoder
+    def _runner(self, origin: Origin) -> Runner:
+        if not self.options.scheduler:
+            return functools.partial(run_tasks, workers=self.options.workers or usable_cores())
+        shared = [Path(path) for path in (origin.path, self.made.scratch) if path]
+        shared = [path for path in shared if path.exists()]
+        return functools.partial(run_on_cluster, address=self.options.scheduler, shared=shared)
 
-    def _train(self, untrained: Encoders, found: Scan) -> Encoders:
-        """Features that share an encoder train it together, on the training split alone."""
-        problem, trained = self.problem, {}
-        for feature, encoder in untrained.items():
-            if feature in trained:
-                continue
-            if not vocabularies.is_registered(encoder):
-                raise ConfigError(
-                    f"{type(encoder).__name__} needs @registry.register_encoder, "
-                    "for prepare to keep the vocabulary that it trains."
-                )
-            if not any(task.split == "train" for task in found.tasks):
-                raise DataError(
-                    f"{problem.name} has no training examples to learn its {feature} vocabulary "
-                    f"from. Add a training split, or give {feature}_encoder a vocabulary."
-                )
-            sharing = [name for name in untrained if untrained[name] is encoder]
-            rows = islice(found.rows("train"), problem.max_samples_for_vocab)
-            ways = {name: vocabularies.transcript(problem, name, encoder) for name in sharing}
-            trained.update(dict.fromkeys(sharing, encoder.train(_training_texts(rows, ways))))
-        return trained
-
-    def _describe(self, feature: str, before: Any, after: Any, given: bool) -> dict[str, Any]:
-        """Where a feature's vocabulary came from, for the summary."""
-        file = self.prepared.vocabulary_files.get(id(before))
-        if before is after:
-            in_data_dir = file and self.prepared.need_data_dir() / file.name
-            origin = (
-                f"read from {in_data_dir}" if file else "given" if given else "the problem's own"
-            )
-        else:
-            origin = "trained on the training split"
-            if file:
-                # Under the name that the problem looks for, so that it can be copied elsewhere.
-                after.store_to_file(self.made.files / file.name)
-                origin += f", and kept with the data as {file.name}"
-        return {
-            "encoder": type(after).__name__,
-            "vocab_size": vocab_size_of(after),
-            "origin": origin,
-        }
-
-    def _no_examples(self) -> Exception:
+    def _no_examples(self, origin: Origin) -> Exception:
         if skipped := self.faults.skipped:
             return DataError(
                 f"{self.problem.name}: all {len(skipped):,} examples were skipped. The first, "
                 f"{skipped[0].place}: {skipped[0].reason}"
             )
-        reader = self.origin.path if self.problem._needs_source() else "generate_samples"
-        return NotFoundError(f"{self.problem.name}: {reader} gave no examples.")
+        return NotFoundError(f"{self.problem.name}: {self._source_name(origin)} gave no examples.")
 
-    def _other_source(self, kept: Store) -> MismatchError:
-        old, new = kept.manifest.origin.path, self.origin.path
-        if old != new:
-            change = f"the source is {new}, and was {old or 'none'}"
-        elif self.problem._needs_source():
-            change = f"the source, {new}, has changed"
+    def _other_source(self, kept: Store, origin: Origin) -> MismatchError:
+        old = kept.manifest.origin
+        if old.path != origin.path:
+            change = f"the source is {origin.path or 'none'}, and was {old.path or 'none'}"
+        elif (old.source_format, old.source_options) != (
+            origin.source_format,
+            origin.source_options,
+        ):
+            change = (
+                f"the source is read as {origin.source_format} with {origin.source_options}, "
+                f"and was read as {old.source_format} with {old.source_options}"
+            )
         else:
-            change = "its source, generate_samples, now gives other samples"
+            change = f"the source, {self._source_name(origin)}, has changed"
         return MismatchError(
             f"{kept.folder} holds other examples than {self.problem.name} would now have: "
             f"{change}. Pass --overwrite to replace them, or use another data_dir."
         )
 
+    def _source_name(self, origin: Origin) -> str | None:
+        reads = self.problem._needs_source()
+        return origin.path or origin.source_format if reads else "generate_samples"
 
-def _training_texts(rows: Iterable[Row], ways: Mapping[str, TranscriptEncoder]) -> Iterator[Any]:
-    for row in rows:
-        for feature, way in ways.items():
-            # What is not text is either ids already, or a fault that encoding will report.
-            if isinstance(text := row.fields[feature], str | list):
-                with suppress(UttersetError):
-                    yield way.normalized(text, row.lang)
+
+def _version() -> str:
+    try:
+        return metadata.version("utterset")
+    except metadata.PackageNotFoundError:
+        return ""

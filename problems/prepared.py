@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from utterset import registry
 from utterset.errors import ConfigError, MismatchError, NotFoundError, UttersetError
+from utterset.exporting.description import read_description
 from utterset.preparing import record_files, staging
 from utterset.problems import vocabularies
 from utterset.problems.hparams import ProblemHParams
@@ -41,12 +42,14 @@ class Prepared:
         self.problem = problem
         self.data_dir: Path | None = None
         self.store: Store | None = None
+        self.exported: Store | None = None
+        """With no store yet, the settings and vocabularies of an export in `data_dir`."""
         self.is_declaring = False
         """While set, hooks see the class's own encoders, and nothing is looked up in a store."""
         self.stage: Path | None = None
         """Stands in for `data_dir` while a user's `generate_data` runs."""
-        self.vocabulary_files: dict[int, Path] = {}
-        """Where in `data_dir` a built-in problem looked for each encoder, by its `id`."""
+        self.vocabulary_files: list[tuple[Any, Path]] = []
+        """Encoders of built-in problems, each with the file in `data_dir` that was looked for."""
         self.temporary: tempfile.TemporaryDirectory[str] | None = None
         """Holds the copy of TFRecords whose `data_dir` cannot be written to."""
         self.hparams: tuple[Any, ProblemHParams] | None = None
@@ -64,6 +67,9 @@ class Prepared:
         if data_dir is not None and absolute(data_dir) != self.data_dir:
             self.data_dir, self.store, self.temporary = absolute(data_dir), None, None
             self.forget()
+
+    def vocabulary_file(self, encoder: Any) -> Path | None:
+        return next((path for known, path in self.vocabulary_files if known is encoder), None)
 
     def need_data_dir(self) -> Path:
         if self.data_dir is None:
@@ -125,14 +131,17 @@ class Prepared:
                 self.folder,
             )
             return
-        manifest = store and store.manifest
+        manifest, exported = store and store.manifest, None
+        if store and self.is_outdated(store.manifest):
+            store = None
+        if self.data_dir and not store:
+            exported = read_description(self.data_dir, self.problem.dataset_filename())
+            manifest = exported.manifest if exported else manifest
         self.problem._settings.adopt(
             *((manifest.settings, manifest.given) if manifest else ({}, ()))
         )
-        if store and self.is_outdated(store.manifest):
-            store = None
-        if store is not earlier:
-            self.store = store
+        if store is not earlier or exported or self.exported:
+            self.store, self.exported = store, exported
             self.forget()
 
     def retrying(self, read: Callable[[], _Result]) -> _Result:
@@ -226,7 +235,7 @@ class Prepared:
         return self._encoders
 
     def _find_encoders(self) -> Encoders:
-        store = self.store
+        store = self.store or self.exported
         if store:
             self.check_settings(store)
         self.vocabulary_files.clear()
@@ -246,13 +255,13 @@ class Prepared:
             raise
         given = self.given(declared or dict(store.manifest.vocabularies if store else {}))
         if store:
-            paths = {f: self.vocabulary_files.get(id(e)) for f, e in (declared | given).items()}
+            paths = {f: self.vocabulary_file(e) for f, e in (declared | given).items()}
             files = {feature: path for feature, path in paths.items() if path and path.exists()}
             return vocabularies.match_stored(store, declared, given, files)
         encoders = declared | given
         for feature, encoder in encoders.items():
             if not vocabularies.is_trained(encoder):
-                file = self.vocabulary_files.get(id(encoder))
+                file = self.vocabulary_file(encoder)
                 raise self.not_prepared(
                     f"{feature} vocabulary" + (f" ({file.name})" if file else "")
                 )
@@ -260,7 +269,8 @@ class Prepared:
 
     def chosen_by_settings(self, encoders: Encoders) -> set[str]:
         """The features whose encoder is not the class's own."""
-        stored = self.store.manifest.vocabularies if self.store else {}
+        store = self.store or self.exported
+        stored = store.manifest.vocabularies if store else {}
         return {f for f in stored if stored[f].from_setting} | {*self.given(encoders)}
 
 

@@ -1,26 +1,30 @@
 """`Problem`: one task's encoders, reading spec, modalities and data, under one name."""
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypedDict, Unpack
 
 from utterset import registry
-from utterset.encoders.text_encoder import TextEncoder
+from utterset.checking.findings import CheckReport
 from utterset.errors import ConfigError
 from utterset.modalities import ModalityType
+from utterset.pipeline.batch_plan import BatchPlan
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.examples import Examples
-from utterset.pipeline.view import Batch
-from utterset.problems import loading, preparation, settings, vocabularies
-from utterset.problems.declaration import Declaration
+from utterset.pipeline.formats import BatchFormat
+from utterset.problems import check as checking
+from utterset.problems import export as exporting
+from utterset.problems import loading, planning, preparation, settings, vocabularies
+from utterset.problems.hooks import Hooks
 from utterset.problems.hparams import ProblemHParams, apply_suffixes, vocab_size_of
 from utterset.problems.hparams import model_hparams as hook_hparams
 from utterset.problems.loading import Loader
-from utterset.problems.names import DatasetSplit, SpaceID, split_name
+from utterset.problems.names import DatasetSplit, SpaceID
 from utterset.problems.prepared import PathLike, Prepared
+from utterset.problems.score import score_problem
 from utterset.problems.settings import Settings
+from utterset.scoring import Scores
 from utterset.sources.choose import Location
 
 __all__ = [
@@ -33,7 +37,12 @@ __all__ = [
     "test_problem_hparams",
 ]
 
-UNSHUFFLED_SUFFIX = "-unshuffled"
+
+class BatchOptions(TypedDict, total=False):
+    dataset_split: str | None
+    hparams: Any
+    batch_format: str | BatchFormat | None
+    resume_from: Mapping[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -44,18 +53,15 @@ class FeatureInfo:
     space_id: int
 
 
-class Problem(Declaration):
+class Problem(Hooks):
     """The base of all problems. A subclass overrides the hooks, and users call the rest.
 
     A `data_dir` that is left out is the last one that this object was given.
     """
 
-    name: str
-    """The registered name, without suffixes."""
     _registry_kind: ClassVar[str] = "problem"
-    _was_reversed = _was_copy = _generates_samples = False
+    _was_reversed = _was_copy = False
     _settings: Settings
-    _prepared: Prepared
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -95,51 +101,6 @@ class Problem(Declaration):
         reads = self._reads_corpus or self._wanted is not None
         return reads and not self._overrides("generate_samples")
 
-    # Hooks
-
-    def generate_samples(
-        self, data_dir: str, tmp_dir: str, dataset_split: str
-    ) -> Iterable[Mapping[str, Any]]:
-        """Yields a dict per example: text, or a list of ids, for each feature with an encoder.
-
-        `id`, `lang` and `speaker` are optional. Other keys are those of `example_reading_spec`.
-        """
-        raise NotImplementedError(f"{type(self).__name__} does not define generate_samples.")
-
-    def generate_data(self, data_dir: str, tmp_dir: str, task_id: int = -1) -> None:
-        """`prepare`, with the source from gin. An override writes TFRecords into `data_dir`."""
-        if self._prepared.is_declaring:
-            self._generates_samples = True
-        else:
-            self._prepared.use(data_dir)
-            preparation.prepare(self, tmp_dir, None, "fail", False, use_hook=False)
-
-    def feature_encoders(self, data_dir: str) -> dict[str, Any]:
-        """An encoder per feature. `prepare` trains those that have no vocabulary."""
-        return {"inputs": TextEncoder(), "targets": TextEncoder()}
-
-    def hparams(self, defaults: ProblemHParams, model_hparams: Any) -> None:
-        """Changes `defaults` in place. Here, each feature is a symbol of its encoder's size."""
-        for feature, encoder in self._encoders.items():
-            defaults.modality[feature] = ModalityType.SYMBOL
-            defaults.vocab_size[feature] = vocab_size_of(encoder)
-
-    def example_reading_spec(self) -> tuple[dict[str, Any], dict[str, Any] | None]:
-        """The `tf.io` type of each field of a TFRecord, and decoders or None."""
-        from utterset.preparing.tf_records import column_field
-
-        return {name: column_field(c) for name, c in self._record_fields().items()}, None
-
-    def preprocess_example(self, example: dict[str, Any], mode: str, hparams: Any) -> Any:
-        """TensorFlow ops on one example. Gives one example, or a `tf.data.Dataset` of them."""
-        return loading.preprocess_example(self, example, mode, hparams)
-
-    def dataset_filename(self) -> str:
-        return self.name
-
-    def eval_metrics(self) -> list[str]:
-        return ["accuracy", "accuracy_top5", "accuracy_per_sequence", "neg_log_perplexity"]
-
     # Data
 
     def prepare(
@@ -149,43 +110,60 @@ class Problem(Declaration):
         *,
         tmp_dir: PathLike | None = None,
         workers: int | None = None,
+        scheduler: str | None = None,
         on_error: str = "fail",
         overwrite: bool = False,
     ) -> dict[str, Any]:
         """Builds the vocabularies and the store, and gives a summary.
 
         Data that is there already is left as it is. If it differs from what would be made now,
-        that is a `MismatchError`, unless `overwrite` is set.
+        that is a `MismatchError`, unless `overwrite` is set. `scheduler` is a Dask address.
         """
         if source is not None:
             self.source = source
         self._prepared.use(data_dir)
-        return preparation.prepare(self, tmp_dir, workers, on_error, overwrite)
+        options = preparation.Options(tmp_dir, workers, scheduler, on_error, overwrite)
+        return preparation.prepare(self, options)
+
+    def batch_plan(
+        self,
+        mode: str,
+        data_dir: PathLike | None = None,
+        batching: Batching | None = None,
+        *,
+        dataset_split: str | None = None,
+        hparams: Any = None,
+        batch_format: str | BatchFormat | None = None,
+        resume_from: Mapping[str, Any] | None = None,
+    ) -> BatchPlan:
+        """The batches by number, with their shapes and the state that resumes them.
+
+        A batch holds each feature, padded, its `<feature>_length`, and `example_index`, unless
+        `batch_format` says otherwise. `hparams` are the model's, as for `prepend_mode`.
+        """
+        return planning.batch_plan(
+            self, mode, data_dir, batching, dataset_split, hparams, batch_format, resume_from
+        )
 
     def batches(
         self,
         mode: str,
         data_dir: PathLike | None = None,
         batching: Batching | None = None,
-        *,
-        dataset_split: str | None = None,
-        hparams: Any = None,
+        **options: Unpack[BatchOptions],
     ) -> Any:
-        """A `tf.data.Dataset` of padded batches: features, their lengths, and `example_index`."""
-        loader = Loader.open(self, mode, data_dir, dataset_split, hparams)
-        return loader.batches(*loader.schedule(batching))
+        """The batches of `batch_plan`, as a `tf.data.Dataset`."""
+        return self.batch_plan(mode, data_dir, batching, **options).as_dataset()
 
     def numpy_batches(
         self,
         mode: str,
         data_dir: PathLike | None = None,
         batching: Batching | None = None,
-        *,
-        dataset_split: str | None = None,
-        hparams: Any = None,
-    ) -> Iterator[Batch]:
-        """The same batches as arrays. Only a `preprocess_example` of your own needs TensorFlow."""
-        return Loader.open(self, mode, data_dir, dataset_split, hparams).numpy_batches(batching)
+        **options: Unpack[BatchOptions],
+    ) -> Iterator[Any]:
+        """The same as arrays. Only a `preprocess_example` of your own needs TensorFlow."""
+        return iter(self.batch_plan(mode, data_dir, batching, **options))
 
     def dataset(
         self,
@@ -209,6 +187,57 @@ class Problem(Declaration):
     def examples(self, dataset_split: str, data_dir: PathLike | None = None) -> Examples:
         """A split, with `len` and indexing, as it is before `preprocess_example`."""
         return Examples(Loader.open(self, dataset_split, data_dir).view())
+
+    def score(
+        self,
+        hypotheses: Any,
+        dataset_split: str = "dev",
+        data_dir: PathLike | None = None,
+        **options: Any,
+    ) -> Scores:
+        """The problem's metrics on a split, for texts by id or by `example_index`.
+
+        `options` are those of `scoring.score`.
+        """
+        return score_problem(self, hypotheses, dataset_split, data_dir, **options)
+
+    def check(
+        self,
+        data_dir: PathLike | None = None,
+        batching: Batching | None = None,
+        *,
+        ctc_stride: int | None = None,
+        html: PathLike | None = None,
+    ) -> CheckReport:
+        """Looks for what would spoil a training run. `html` names a page to write."""
+        return checking.check(self, data_dir, batching, ctc_stride=ctc_stride, html=html)
+
+    def export(
+        self,
+        output_dir: PathLike,
+        data_dir: PathLike | None = None,
+        *,
+        format: str = "tfrecord",
+        num_shards: int | None = None,
+        shuffle: bool = False,
+        overwrite: bool = False,
+    ) -> dict[str, Any]:
+        """Writes every split as TFRecords or as a TFDS data set, with the vocabularies."""
+        return exporting.export(
+            self,
+            output_dir,
+            data_dir,
+            format=format,
+            num_shards=num_shards,
+            shuffle=shuffle,
+            overwrite=overwrite,
+        )
+
+    def tfds_builder(
+        self, data_dir: PathLike | None = None, *, tfds_dir: PathLike | None = None
+    ) -> Any:
+        """A TFDS builder, whose `download_and_prepare` copies the prepared data to `tfds_dir`."""
+        return exporting.tfds_builder(self, data_dir, tfds_dir=tfds_dir)
 
     # What a model needs
 
@@ -265,25 +294,6 @@ class Problem(Declaration):
             )
             for feature, modality in hparams.modality.items()
         }
-
-    # TFRecord files
-
-    def training_filepaths(self, data_dir: PathLike, num_shards: int, shuffled: bool) -> list[str]:
-        return self._filepaths("train", data_dir, num_shards, shuffled)
-
-    def dev_filepaths(self, data_dir: PathLike, num_shards: int, shuffled: bool) -> list[str]:
-        return self._filepaths("dev", data_dir, num_shards, shuffled)
-
-    def test_filepaths(self, data_dir: PathLike, num_shards: int, shuffled: bool) -> list[str]:
-        return self._filepaths("test", data_dir, num_shards, shuffled)
-
-    def _filepaths(self, split: str, data_dir: PathLike, count: int, shuffled: bool) -> list[str]:
-        stem = f"{self.dataset_filename()}{'' if shuffled else UNSHUFFLED_SUFFIX}-{split}"
-        return [str(Path(data_dir, f"{stem}-{i:05d}-of-{count:05d}")) for i in range(count)]
-
-    def filepattern(self, data_dir: PathLike, mode: str, shard: int | None = None) -> str:
-        number = "" if shard is None else f"-{shard:05d}"
-        return str(Path(data_dir, f"{self.dataset_filename()}-{split_name(mode)}{number}*"))
 
 
 def _resolving(hook: Any) -> Any:

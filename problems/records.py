@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from utterset.errors import ConfigError, NotFoundError, StorageError
+from utterset.exporting.description import read_description
 from utterset.preparing import record_files
 from utterset.preparing.summary import summarise
 from utterset.problems import vocabularies
@@ -62,8 +63,21 @@ def copy(problem: "Problem", made: Transaction, data_dir: Path, origin: Origin) 
     prepared = problem._prepared
     files = prepared.records(data_dir)
     record_files.check_whole(files)
-    encoders = prepared.declared(data_dir)
-    _check_encoders(problem, encoders)
+    exported = read_description(data_dir, problem.dataset_filename())
+    if exported and any(".tfrecord-" in p.name for paths in files.values() for p in paths):
+        raise ConfigError(
+            f"{data_dir} holds a TFDS export, for tfds.builder_from_directory. As a data_dir, "
+            "use one made with --format=tfrecord."
+        )
+    if exported:
+        # The export says what made its ids and samples, whatever the class would choose.
+        problem._settings.adopt(exported.manifest.settings, exported.manifest.given)
+        prepared.store, prepared.exported = None, exported
+        prepared.forget()
+        encoders = prepared.encoders()
+    else:
+        encoders = prepared.declared(data_dir)
+        _check_encoders(problem, encoders)
     origin = replace(
         origin,
         kind="records",
@@ -93,13 +107,14 @@ def copy(problem: "Problem", made: Transaction, data_dir: Path, origin: Origin) 
     }
     notes = [f"No record has a value for {name}." for name in columns if name not in filled]
     notes.append(f"Copied from {sum(map(len, counts.values()))} TFRecord files.")
-    summary = summarise(built, columns, origins, 0) | {
-        "source": origin.path,
-        "source_format": None,
-        "facts": {},
-        "notes": notes,
-    }
+    summary = summarise(built, columns, origins, 0)
+    summary |= {"source": origin.path, "source_format": None, "facts": {}, "notes": notes}
     stored = vocabularies.keep_copies(made.files, encoders, {}, ())
+    if exported:
+        stored = {
+            feature: replace(kept, folder=stored[feature].folder)
+            for feature, kept in exported.manifest.vocabularies.items()
+        }
     origin = replace(origin, records=counts)
     return prepared.manifest(made, columns, built.splits, stored, origin, summary)
 
@@ -113,7 +128,7 @@ def _check_encoders(problem: "Problem", encoders: Encoders) -> None:
         )
     for feature, encoder in encoders.items():
         if not vocabularies.is_trained(encoder):
-            file = prepared.vocabulary_files.get(id(encoder))
+            file = prepared.vocabulary_file(encoder)
             raise NotFoundError(
                 f"The TFRecords of {problem.name} need the {feature} vocabulary that they were "
                 f"written with{f', at {file}' if file else ''}."

@@ -37,7 +37,7 @@ def vocabulary_in(
     """`make` of the file if `data_dir` holds it, else of None, for `prepare` to train."""
     path = Path(data_dir or "", name)
     encoder = make(str(path) if data_dir and path.exists() else None)
-    problem._prepared.vocabulary_files[id(encoder)] = path
+    problem._prepared.vocabulary_files.append((encoder, path))
     return encoder
 
 
@@ -61,11 +61,6 @@ class Text2TextProblem(Problem):
     max_subtoken_length: int | None = setting(200, count(or_none=True))
     oov_token: str | None = setting(None, of_type(str | None, "a string"))
     """Stands for unknown words, where `vocab_type` is `tokens`."""
-
-    @property
-    def packed_length(self) -> int | None:
-        """Tensor2Tensor packed examples as it wrote them. `prepare` refuses any but None."""
-        return None
 
     @property
     def has_inputs(self) -> bool:

@@ -1,9 +1,18 @@
+import io
+import json
 import os
+import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import gin
 import pytest
 from hypothesis import settings
+
+from utterset import registry
+from utterset.cli import main
+from utterset.registry import plugins
+from utterset.registry.table import Table
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -47,3 +56,43 @@ def golden():
 def _clean_gin():
     yield
     gin.clear_config()
+
+
+@pytest.fixture
+def own_registry(monkeypatch):
+    """Lets a test register names and load plug-ins that no later test sees."""
+    for table in vars(registry).values():
+        if isinstance(table, Table):
+            monkeypatch.setattr(table, "_entries", dict(table._entries))
+            monkeypatch.setattr(table, "conflicts", {})
+    monkeypatch.setattr(plugins, "failures", {})
+    monkeypatch.setattr(plugins, "_folders", {})
+    yield
+    for package in plugins._folders.values():
+        plugins._take_modules(package)
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return [json.loads(line) for line in self.out.split("\n")[:-1]]
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, own_registry):
+    """Runs a command in this process, with no gin bindings left from the last one."""
+
+    def run(*argv, stdin=b"", status=0):
+        gin.clear_config()
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        outcome = Outcome(main([str(word) for word in argv]), *capsys.readouterr())
+        gin.clear_config()
+        assert outcome.status == status, outcome.err
+        return outcome
+
+    return run

@@ -1,18 +1,24 @@
 """Speech and text training data: define a problem once, and get fast batches by its name."""
 
-from utterset import encoders, modalities, problems, registry, sources
+from utterset import audio, encoders, modalities, problems, registry, scoring, sources
 from utterset.config import read_gin
 from utterset.errors import (
+    ClusterError,
     ConfigError,
     DataError,
     MismatchError,
+    MissingExtraError,
     NotFoundError,
     StorageError,
     UnknownNameError,
     UttersetError,
 )
+from utterset.pipeline import formats
+from utterset.pipeline.batch_plan import BatchPlan
 from utterset.pipeline.batching import Batching
+from utterset.pipeline.formats import BatchFormat
 from utterset.problems import (
+    Mixture,
     Problem,
     SpeechRecognitionProblem,
     Text2ClassProblem,
@@ -20,10 +26,15 @@ from utterset.problems import (
 )
 
 __all__ = [
+    "BatchFormat",
+    "BatchPlan",
     "Batching",
+    "ClusterError",
     "ConfigError",
     "DataError",
     "MismatchError",
+    "MissingExtraError",
+    "Mixture",
     "NotFoundError",
     "Problem",
     "SpeechRecognitionProblem",
@@ -32,10 +43,13 @@ __all__ = [
     "Text2TextProblem",
     "UnknownNameError",
     "UttersetError",
+    "audio",
     "encoders",
+    "formats",
     "modalities",
     "problems",
     "read_gin",
     "registry",
+    "scoring",
     "sources",
 ]

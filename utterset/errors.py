@@ -47,6 +47,10 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"Known names: {', '.join(names) or 'none'}."
 
 
+class ClusterError(UttersetError, RuntimeError):
+    """Workers, or their scheduler, that cannot be reached or have died."""
+
+
 class MissingExtraError(UttersetError, ImportError):
     """An optional dependency that is not installed."""
 

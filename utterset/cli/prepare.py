@@ -14,6 +14,7 @@ def _define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("source_format", None, "Its layout, if not to be recognised.", values)
     flags.DEFINE_string("tmp_dir", None, "A folder that a problem's own code may keep.", values)
     flags.DEFINE_integer("workers", None, "Processes. Default: one a core.", 1, None, values)
+    flags.DEFINE_string("scheduler", None, "A Dask scheduler, whose workers do the work.", values)
     flags.DEFINE_enum("on_error", "fail", ["fail", "skip"], "What a bad example does.", values)
     flags.DEFINE_bool("overwrite", False, "Replace data that was prepared earlier.", values)
 
@@ -29,11 +30,20 @@ def _prepare(context: Context) -> None:
             given.source,
             tmp_dir=given.tmp_dir,
             workers=given.workers,
+            scheduler=given.scheduler,
             on_error=given.on_error,
             overwrite=given.overwrite,
         )
     if given.json:
         print_json(summary)
+    else:
+        _print(summary)
+
+
+def _print(summary: dict[str, Any]) -> None:
+    if "members" in summary:
+        for member in summary["members"]:
+            _print(member)
         return
     state = "is up to date" if summary["unchanged"] else "is prepared"
     megabytes = summary["size_bytes"] / 1e6

@@ -5,14 +5,15 @@ import reprlib
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from absl import flags
 from numpy.typing import NDArray
 
 from utterset.cli.command import Command, Context, print_json, print_table
 from utterset.encoders.text_encoder import TextEncoder
-from utterset.pipeline.examples import Examples
 from utterset.problems import vocabularies
-from utterset.problems.loading import Loader, open_store
+from utterset.problems.loading import Loader, members, open_store
+from utterset.problems.prepared import PathLike
 from utterset.problems.problem import Problem
 from utterset.sources.sample import SPLITS
 from utterset.store.manifest import Column
@@ -25,9 +26,12 @@ def _define_flags(values: flags.FlagValues) -> None:
 
 def _show(context: Context) -> None:
     problem, given = context.problem(), context.flags
-    store = open_store(problem, context.need_data_dir())
-    splits = list(store.manifest.splits) if given.split == "all" else [given.split]
-    examples = itertools.chain.from_iterable(_decoded(problem, split) for split in splits)
+    examples = (
+        example | {"id": f"{label}/{example['id']}"} if label else example
+        for label, member, data_dir in members(problem, context.need_data_dir())
+        for split in _splits(member, data_dir, given.split)
+        for example in _decoded(member, split)
+    )
     for example in itertools.islice(examples, given.limit or None):
         if given.json:
             print_json(example)
@@ -36,26 +40,35 @@ def _show(context: Context) -> None:
             print_table([(name, _line(value)) for name, value in example.items()], "  ")
 
 
+def _splits(problem: Problem, data_dir: PathLike | None, asked: str) -> list[str]:
+    stored = open_store(problem, data_dir).manifest.splits
+    return list(stored) if asked == "all" else [asked]
+
+
 def _decoded(problem: Problem, split: str) -> Iterator[dict[str, Any]]:
     loader = Loader.open(problem, split, None)
-    view, encoders = loader.view(), problem.get_feature_encoders()
-    decoders = {}
-    for name, gather in view.gathers.items():
-        stored = loader.steps.stored_name(name)
-        decoders[name] = _decoder(problem, stored, gather.stored.column, encoders.get(stored))
-    examples = Examples(view)
-    for i, example in enumerate(examples):
-        features = {name: decode(example[name]) for name, decode in decoders.items()}
-        # A feature of the user's may be called `id` or `split` too.
-        features = {f"{n}_feature" if n in ("id", "split") else n: v for n, v in features.items()}
-        yield {"id": examples.id(i), "split": split, **features}
+    stored, encoders = loader.stored, problem.get_feature_encoders()
+    sources = {name: loader.steps.stored_name(name) for name in loader.view().gathers}
+    decoders = {
+        name: _decoder(problem, source, stored.features[source].column, encoders.get(source))
+        for name, source in sources.items()
+    }
+    for row in range(len(stored)):
+        (shard,), (position,) = stored.locate(np.array([row]))
+        example = {"id": stored.id(row), "split": split}
+        for name, source in sources.items():
+            feature = stored.features[source]
+            values = feature.row(shard, position).reshape([n or -1 for n in feature.column.shape])
+            # A feature of the user's may be called `id` or `split` too.
+            example[f"{name}_feature" if name in example else name] = decoders[name](values)
+        yield example
 
 
 def _decoder(problem: Problem, feature: str, column: Column, encoder: Any) -> Any:
     if column.kind == "audio":
         return lambda audio: {"samples": len(audio), "sample_rate": column.sample_rate}
     if column.kind == "bytes":
-        return _strings
+        return lambda values: _strings(values.tolist())
     # The default encoder only stands in, and would show each id less 2.
     stands_in = type(encoder) is TextEncoder and not problem._overrides("generate_samples")
     if column.kind != "int" or encoder is None or stands_in:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from utterset.errors import UttersetError
+from utterset.errors import ClusterError
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
@@ -46,7 +46,7 @@ def run_tasks(
     try:
         yield from pool.map(work, tasks)
     except BrokenExecutor:
-        raise UttersetError(
+        raise ClusterError(
             "A worker process died, perhaps for lack of memory. Data prepared earlier is "
             "untouched. Try again with fewer --workers."
         ) from None

@@ -1,0 +1,82 @@
+import subprocess
+import sys
+
+import pytest
+from spoken import write_clips
+
+from utterset.cli.main import COMMANDS
+from utterset.demo import demo_trees
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_has_an_example_whose_flags_exist(cli, name):
+    text = cli(name, "--help").out
+    assert COMMANDS[name].example in text and name in cli("--help").out
+    for word in COMMANDS[name].example.split():
+        assert not word.startswith("--") or f"\n  {word.partition('=')[0]} " in text
+
+
+@pytest.mark.parametrize(
+    ("argv", "message"),
+    [
+        (["prepair"], "Did you mean prepare"),
+        (["show", "--limt=1"], "Did you mean --limit"),
+        (["show", "--limit=-1"], "limit"),
+        (["show", "--split=validation"], "train|dev|test|all"),
+        (["show", "speech_to_text"], "takes only flags"),
+        (["show"], "Name a problem"),
+        (["show", "--problem=speech_to_text"], "--data_dir"),
+        (["show", "--problem=speach_to_text", "--data_dir=d"], "Did you mean speech_to_text"),
+        (["list", "--usr_dir=nowhere"], "not a folder"),
+        (["prepare", "--gin_file=demo_speech.gin", "--data_dir=/dev/null/d"], "Cannot write"),
+    ],
+)
+def test_a_users_error_is_one_message(cli, argv, message):
+    outcome = cli(*argv, status=1)
+    assert message in outcome.err and outcome.err.count("\n") == 1 and not outcome.out
+
+
+def test_a_gin_file_is_enough_and_flags_override_it(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("prepare", "--gin_file=demo_speech.gin")
+    (first,) = cli("show", "--gin_file=demo_speech.gin", "--split=dev", "--json").json
+    assert first.keys() == {"id", "split", "inputs", "targets"}
+    assert first["inputs"] == {"samples": 113600, "sample_rate": 16000}
+    flags = "--gin_file=demo_speech.gin", "--gin_param=Batching.max_seconds=6", "--json"
+    assert cli("batches", *flags).json[0]["left_out"] == 1
+    assert cli("batches", *flags, "--batch_size=4").json[0]["examples"] == 4
+    flags = "--problem=parsing_english_ptb16k", "--data_dir=other", f"--source={demo_trees()}"
+    assert cli("prepare", "--gin_file=speech_to_text.gin", *flags, "--json").json[0]["splits"][
+        "dev"
+    ]
+    assert (tmp_path / "other").is_dir()
+
+
+def test_built_in_problems_need_no_tensorflow(tmp_path):
+    code = """if True:
+        import sys
+        from utterset import Batching, registry
+        from utterset.cli import main
+        from utterset.demo import demo_speech, demo_trees
+
+        assert main(["list"]) == 0
+        for name, source in [
+            ("speech_to_text", demo_speech()),
+            ("parsing_english_ptb8k", demo_trees()),
+            ("parsing_english_ptb16k", demo_trees()),
+            *((name, "timit") for name in registry.list_problems() if "audio_timit" in name),
+        ]:
+            flags = [f"--problem={name}", "--data_dir=data"]
+            assert main(["prepare", *flags, f"--source={source}"]) == 0
+            assert main(["hparams", *flags]) == main(["show", *flags]) == 0
+            next(registry.problem(name).numpy_batches("train", "data", Batching(batch_size=2)))
+        assert not {"tensorflow", "keras", "datasets"} & sys.modules.keys()
+    """
+    speaker = tmp_path / "timit/TRAIN/DR1/FABC0"
+    write_clips(speaker, 1)
+    (speaker / "clip0000.wav").rename(speaker / "SX1.WAV")
+    (speaker / "SX1.WRD").write_text("0 400 hush\n")
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
