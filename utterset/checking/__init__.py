@@ -1,0 +1,1 @@
+"""Looks through prepared data for what would spoil a training run."""

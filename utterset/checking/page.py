@@ -1,0 +1,148 @@
+"""Writes the findings as one page that needs no other file. This imports the `report` extra."""
+
+import itertools
+import reprlib
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+from numpy.typing import NDArray
+
+from utterset.checking import plots
+from utterset.checking.findings import CheckReport, duration
+from utterset.checking.measures import Measures
+from utterset.checking.page_template import PAGE
+from utterset.checking.round_trip import decoded
+from utterset.checking.sound import as_float
+from utterset.checking.survey import Survey
+from utterset.checking.tree_drawing import Drawing, draw
+from utterset.errors import StorageError
+from utterset.scoring.rebuilding import WORD, read_output, repair
+from utterset.sources.trees import Node
+
+MOST_FLAGGED, TYPICAL = 8, 6
+MOST_SECONDS, MOST_CHARACTERS, MOST_WORDS = 15, 1500, 150
+"""Of one example, so that the page's size does not depend on the data's."""
+
+_Place = tuple[str, int]
+
+
+def write_page(path: Path, report: CheckReport, surveys: Mapping[str, Survey]) -> None:
+    """`surveys` are by a mixture's members, or else one, under an empty name."""
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    sections = [_section(label, survey) for label, survey in surveys.items() if survey.measured]
+    text = environment.from_string(PAGE).render(report=report, sections=sections, duration=duration)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode(errors="backslashreplace"))
+    except OSError as error:
+        raise StorageError(f"The page cannot be written to {path}: {error.strerror}.") from None
+
+
+def _section(label: str, survey: Survey) -> dict[str, Any]:
+    measured = {measures.split.name: measures for measures in survey.measured}
+    kinds: dict[_Place, list[str]] = defaultdict(list)
+    # One of each finding before the second of any.
+    for examples in itertools.zip_longest(
+        *([(f.kind, e) for e in f.examples] for f in survey.report().findings)
+    ):
+        for kind, example in filter(None, examples):
+            if kind not in kinds[example.split, example.row]:
+                kinds[example.split, example.row].append(kind)
+    flagged = list(kinds)[:MOST_FLAGGED]
+    typical = [place for place in _typical(survey.measured[0]) if place not in flagged]
+    groups = {"Examples in findings": flagged, "Examples, from short to long": typical}
+    return {
+        "label": label,
+        "plots": _plots(measured, list(kinds)),
+        "is_wide": survey.meaning.trees,
+        "groups": {
+            title: [
+                _example(survey, measured[s], row, kinds.get((s, row), [])) for s, row in places
+            ]
+            for title, places in groups.items()
+            if places
+        },
+    }
+
+
+def _ragged(measures: Measures) -> list[str]:
+    return [name for name, column in measures.split.columns.items() if column.is_ragged]
+
+
+def _lengths(measures: Measures, feature: str) -> NDArray[Any]:
+    is_audio = feature == measures.audio
+    return measures.seconds if is_audio else measures.split.stored.features[feature].lengths
+
+
+def _typical(measures: Measures) -> list[_Place]:
+    order = np.arange(len(measures.split))
+    if names := _ragged(measures):
+        order = np.argsort(_lengths(measures, names[0]), kind="stable")
+    places = np.unique((np.linspace(0.05, 0.9, TYPICAL) * len(order)).astype(int))
+    return [(measures.split.name, row) for row in order[places].tolist()]
+
+
+def _plots(measured: Mapping[str, Measures], flagged: list[_Place]) -> list[tuple[str, str]]:
+    """Captions, and pictures."""
+    first = next(iter(measured.values()))
+    lengths = {f: {s: _lengths(m, f) for s, m in measured.items()} for f in _ragged(first)}
+    units = {f: "seconds" if f == first.audio else "ids" for f in lengths}
+    units |= {f: "values" for f in lengths if first.split.columns[f].kind in ("float", "bytes")}
+    drawn = [(f"Length of {f}", plots.histogram(lengths[f], units[f])) for f in lengths]
+    if {"inputs", "targets"} <= set(lengths):
+        x, y = lengths["inputs"], lengths["targets"]
+        picture = plots.scatter(
+            {split: (x[split], y[split]) for split in measured},
+            [(x[split][row], y[split][row]) for split, row in flagged],
+            (f"{units['inputs']} of inputs", f"{units['targets']} of targets"),
+        )
+        drawn.append(("Targets against inputs", picture))
+    return drawn
+
+
+def _example(survey: Survey, measures: Measures, row: int, kinds: list[str]) -> dict[str, Any]:
+    split, texts, sound = measures.split, {}, None
+    extras = split.stored.extras(row)
+    facts = [split.name, *(f"{k} {extras[k]}" for k in ("speaker", "lang") if extras.get(k))]
+    for name, feature in split.stored.features.items():
+        values = split.values(name, row)
+        if name == measures.audio:
+            rate, seconds = int(feature.column.sample_rate or 1), measures.seconds[row]
+            cut = f", the first {MOST_SECONDS} shown" if seconds > MOST_SECONDS else ""
+            facts.append(f"{seconds:.2f} s{cut}")
+            frames = as_float(values.reshape(-1, feature.item_size)[: MOST_SECONDS * rate])
+            mono = np.nan_to_num(frames).clip(-1, 1).mean(axis=1)
+            sound = {"picture": plots.spectrogram(mono, rate), "clip": plots.clip(mono, rate)}
+        elif (way := survey.meaning.transcripts.get(name)) and not measures.invalid[name][row]:
+            texts[name] = decoded(way, values)
+        else:
+            texts[name] = reprlib.repr(values[:20].tolist())
+    tree = (
+        _tree(texts.get("inputs", ""), texts.get("targets", "")) if survey.meaning.trees else None
+    )
+    return {
+        "id": split.stored.id(row),
+        "facts": facts,
+        "kinds": kinds,
+        "sound": sound,
+        "tree": tree,
+        "texts": {
+            name: text[:MOST_CHARACTERS] + "…" * (len(text) > MOST_CHARACTERS)
+            for name, text in texts.items()
+        },
+    }
+
+
+def _tree(inputs: str, targets: str) -> Drawing | None:
+    """None where the targets are no tree over the inputs: a repaired one would mislead."""
+    leaves = [Node("leaf", "", word) for word in WORD.findall(inputs)]
+    if not 0 < len(leaves) <= MOST_WORDS:
+        return None
+    tree, repairs = repair(read_output(targets), leaves)
+    return None if repairs else draw(tree)

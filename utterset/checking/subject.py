@@ -1,0 +1,82 @@
+"""What is checked: a store's undamaged shards, and what their features mean."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utterset.checking.findings import MOST_LISTED, Finding, Instance, Severity
+from utterset.encoders.transcript import TranscriptEncoder
+from utterset.errors import DataError
+from utterset.store.manifest import Column, Shard
+from utterset.store.reader import Store, StoredSplit
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """What a problem says of its stored features."""
+
+    transcripts: Mapping[str, TranscriptEncoder] = field(default_factory=dict)
+    vocab_sizes: Mapping[str, int] = field(default_factory=dict)
+    labels: frozenset[str] = frozenset()
+    """Features that hold a class, which many examples share."""
+    trees: bool = False
+    """Whether the targets are linearised trees over the inputs."""
+
+
+class Split:
+    """The shards of one split whose checksums hold."""
+
+    def __init__(self, name: str, store: Store, shards: list[Shard]) -> None:
+        self.name, self.shards = name, shards
+        self.folder, self.columns = store.files, store.manifest.columns
+        self.stored = StoredSplit(self.folder, shards, self.columns)
+
+    def __len__(self) -> int:
+        return len(self.stored)
+
+    def values(self, feature: str, row: int) -> NDArray[Any]:
+        shards, positions = self.stored.locate(np.array([row]))
+        return self.stored.features[feature].row(int(shards[0]), int(positions[0]))
+
+    def finding(
+        self,
+        kind: str,
+        severity: Severity,
+        rows: NDArray[Any],
+        message: str,
+        detail: Callable[[int], str],
+        feature: str | None = None,
+    ) -> Finding:
+        """`message` goes on from "3 of 40 train examples"."""
+        examples = tuple(
+            Instance(self.stored.id(row), self.name, detail(row), row)
+            for row in rows[:MOST_LISTED].tolist()
+        )
+        message = f"{len(rows):,} of {len(self):,} {self.name} examples: {message}"
+        return Finding(kind, severity, message, self.name, feature, len(rows), examples)
+
+
+def audio_feature(columns: Mapping[str, Column]) -> str | None:
+    return next((name for name, column in columns.items() if column.kind == "audio"), None)
+
+
+def whole_splits(store: Store) -> tuple[list[Split], list[Finding]]:
+    """Reads every byte. The shards that fail are findings, and are left out of the splits."""
+    splits, findings = [], []
+    for name, shards in store.manifest.splits.items():
+        whole = []
+        for shard in shards:
+            try:
+                StoredSplit(store.files, [shard], store.manifest.columns).verify()
+                whole.append(shard)
+            except DataError as error:
+                message = str(error)
+                findings.append(
+                    Finding("damaged_shard", "serious", message, name, None, shard.rows)
+                )
+        if whole:
+            splits.append(Split(name, store, whole))
+    return splits, findings

@@ -1,0 +1,98 @@
+"""Runs every check that the store alone allows."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utterset.checking import faults
+from utterset.checking.findings import CheckReport, Finding
+from utterset.checking.measures import Measures, Names
+from utterset.checking.overlaps import overlaps
+from utterset.checking.subject import Meaning, Split
+from utterset.encoders import char_table
+from utterset.preparing.progress import progress
+
+
+@dataclass
+class Survey:
+    """One problem's findings, with the measurements that the page draws."""
+
+    problem: str
+    meaning: Meaning = field(default_factory=Meaning)
+    measured: list[Measures] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    splits: dict[str, dict[str, Any]] = field(default_factory=dict)
+    not_checked: list[str] = field(default_factory=list)
+
+    def report(self) -> CheckReport:
+        findings = sorted(self.findings, key=lambda finding: finding.severity != "serious")
+        return CheckReport(self.problem, findings, self.splits, self.not_checked)
+
+    def examine(self, splits: list[Split]) -> None:
+        speakers, langs = Names(), Names()
+        self.measured = [Measures(split, self.meaning, speakers, langs) for split in splits]
+        with progress("Checking", sum(map(len, splits))) as advance, quiet(char_table):
+            for measures in self.measured:
+                measures.take(advance)
+        self.findings += overlaps(self.measured, self.meaning, speakers.names())
+        for measures in self.measured:
+            self.splits[measures.split.name] = _facts(measures)
+            self.findings += faults.invalid_values(measures, self.meaning)
+            self.findings += faults.text_faults(measures)
+            if measures.audio:
+                self.findings += faults.audio_faults(measures)
+        if self.has_transcribed_audio:
+            self.findings += faults.odd_rates(self.measured)
+        self._note_gaps()
+
+    @property
+    def has_transcribed_audio(self) -> bool:
+        return any(m.audio and "targets" in m.characters for m in self.measured)
+
+    def examine_ctc(
+        self, frames: Callable[[NDArray[Any]], NDArray[Any]], stride: int, is_assumed: bool
+    ) -> None:
+        """`frames` turns the inputs' stored lengths into the model's."""
+        for measures in self.measured:
+            lengths = frames(measures.split.stored.features["inputs"].lengths)
+            self.findings += faults.ctc_faults(measures, lengths, stride, is_assumed)
+
+    def _note_gaps(self) -> None:
+        measured = self.measured
+        if len(measured) == 1:
+            self.not_checked.append("Overlaps between splits: there is only one.")
+        elif unnamed := [m.split.name for m in measured if m.audio and (m.speaker < 0).all()]:
+            self.not_checked.append(
+                f"Shared speakers: the source names none in {' or '.join(unnamed)}."
+            )
+        for feature in measured[0].round_trips if measured else ():
+            if not any(m.round_trips[feature].compared for m in measured):
+                self.not_checked.append(
+                    f"What encoding loses of the {feature}: they came as ids, with no text."
+                )
+
+
+@contextmanager
+def quiet(module: ModuleType) -> Iterator[None]:
+    """Holds back a module's warnings, where a finding says the same."""
+    logger = logging.getLogger(module.__name__)
+    logger.disabled, before = True, logger.disabled
+    try:
+        yield
+    finally:
+        logger.disabled = before
+
+
+def _facts(measures: Measures) -> dict[str, Any]:
+    facts: dict[str, Any] = {"examples": len(measures.split)}
+    if measures.audio:
+        facts["seconds"] = round(float(measures.seconds.sum(dtype=np.float64)), 3)
+    if speakers := len(np.unique(measures.speaker[measures.speaker >= 0])):
+        facts["speakers"] = speakers
+    return facts
