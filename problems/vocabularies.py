@@ -100,15 +100,23 @@ def identity(encoder: Any) -> str:
     """A digest that changes when the encoder's ids change their meaning."""
     if is_registered(encoder) and type(encoder).options is not Encoder.options:
         return str(encoder.fingerprint)
-    # Its arguments may be paths, which say nothing of the vocabulary. Its pieces do.
+    # A path among its arguments says nothing of the vocabulary. Its pieces do.
+    args, kwargs = getattr(encoder, "_call", ((), {}))
+    arguments = [_argument(value) for value in args], {k: _argument(kwargs[k]) for k in kwargs}
     pieces = []
     for i in range(min(vocab_size_of(encoder) or 0, _MOST_PIECES_COMPARED)):
         try:
             pieces.append(str(encoder.decode([i])))
         except Exception:
             pieces.append("")
-    facts = [type(encoder).__name__, vocab_size_of(encoder), pieces]
-    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+    facts = [type(encoder).__name__, vocab_size_of(encoder), arguments, pieces]
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+
+
+def _argument(value: Any) -> Any:
+    if isinstance(value, str):
+        return None if os.sep in value else value
+    return value if isinstance(value, int | float) else None
 
 
 def recipe(encoder: Any) -> dict[str, Any]:
