@@ -1,33 +1,21 @@
 """Scores a model's output against a problem's own references, by the metrics that suit it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from utterset.encoders.label_encoder import LabelEncoder
-from utterset.encoders.spans import join_spans, read_spans
-from utterset.encoders.text_encoder import ClassLabelEncoder, TextEncoder
-from utterset.encoders.transcript import normalize_text
 from utterset.errors import ConfigError, suggestion
-from utterset.pipeline.preprocessing import Preprocessing
-from utterset.pipeline.view import View
-from utterset.problems import loading, vocabularies
-from utterset.problems.names import SpaceID
+from utterset.problems import loading
 from utterset.problems.prepared import PathLike
-from utterset.scoring import Scores, rebuild_tree, score
+from utterset.problems.references import Split
+from utterset.scoring import Scores, score
 from utterset.scoring.evalb import Evalb
 from utterset.scoring.hypotheses import in_split_order
-from utterset.scoring.normalizers import Normalizer
+from utterset.scoring.normalizers import find_normalizer
 from utterset.scoring.totals import References, metric_classes
-from utterset.sources.standard import why_not_standard
 
 if TYPE_CHECKING:
     from utterset.problems.problem import Problem
 
-_TREE_SPACES = (SpaceID.PARSE_TOK, SpaceID.PARSE_CHR, SpaceID.ICE_PARSE_TOK)
-_OPTIONS = ("metrics", *(name for name in score.__kwdefaults__ or ()))
+_OPTIONS = ("metrics", *(score.__kwdefaults__ or ()))
 
 
 def score_problem(
@@ -39,150 +27,53 @@ def score_problem(
 ) -> Scores:
     for name in options.keys() - _OPTIONS:
         raise ConfigError(f"score has no option {name!r}. {suggestion(name, _OPTIONS)}")
-    split = Split.open(problem, dataset_split, data_dir)
-    metrics = options.pop("metrics", None) or split.default_metrics()
+    parts = _parts(problem, dataset_split, data_dir)
+    first = next(iter(parts.values()))
+    metrics = options.pop("metrics", None) or (problem.score_metrics if "" not in parts else None)
+    metrics = metrics or _agreed(problem, "metrics", [p.default_metrics() for p in parts.values()])
     kinds = metric_classes(metrics)
     if Evalb in kinds and len(kinds) > 1:
         raise ConfigError("evalb compares trees, and the other metrics text. Ask for it by itself.")
-    stored = split.loader.stored
-    ids = [stored.id(row) for row in range(len(stored))]
-    given = in_split_order(hypotheses, "hypotheses", ids, split.name, split.elsewhere)
-    if (baseline := options.get("baseline")) is not None:
-        options["baseline"] = in_split_order(baseline, "baseline", ids, split.name, split.elsewhere)
+    if options.get("normalizer") is None:
+        normalizers = [part.own_normalizer() for part in parts.values()]
+        _agreed(problem, "normalizer", [find_normalizer(each)[0] for each in normalizers])
+        options["normalizer"] = normalizers[0]
 
-    extras = [stored.extras(row) for row in range(len(stored))]
-    texts = split.trees(extras) if Evalb in kinds else split.texts(split.targets, extras)
+    ids, texts, languages, members = [], [], [], []
+    for label, part in parts.items():
+        stored = part.loader.stored
+        extras = [stored.extras(row) for row in range(len(stored))]
+        ids += [f"{label}/" * bool(label) + stored.id(row) for row in range(len(stored))]
+        texts += part.trees(extras) if Evalb in kinds else part.texts(part.targets, extras)
+        languages += [kept.get("lang") for kept in extras]
+        members += [label] * len(stored)
+    options.setdefault("languages", languages)
+    given = in_split_order(hypotheses, "hypotheses", ids, first.name, first.elsewhere)
+    if (baseline := options.get("baseline")) is not None:
+        options["baseline"] = in_split_order(baseline, "baseline", ids, first.name, first.elsewhere)
+
     notes = []
-    if not all(split.targets in kept for kept in extras):
+    if any(part.loader.store.manifest.origin.kind == "records" for part in parts.values()):
         notes.append("The data holds only ids, so the references are those, decoded.")
-    reason = why_not_standard(split.loader.store.manifest)
-    if split.targets != "targets":
-        reason = "the problem is reversed or copied"
+    reason = first.why_not_standard() if "" in parts else "it is a mixture"
     name = problem.name + "_rev" * problem._was_reversed + "_copy" * problem._was_copy
-    references = References(texts, ids.__getitem__, name, split.name, reason, notes)
-    options.setdefault("languages", [kept.get("lang") for kept in extras])
-    options.setdefault("normalizer", split.own_normalizer())
+    references = References(texts, ids.__getitem__, name, first.name, reason, notes, members)
     return score(references, given, metrics, **options)
 
 
-@dataclass(frozen=True)
-class Split:
-    """What is to be scored. `targets` is the stored feature that the model predicts."""
+def _parts(problem: "Problem", split: str, data_dir: PathLike | None) -> dict[str, Split]:
+    """A mixture's members by label, as its batches number them. A plain problem has no label."""
+    if of_members := getattr(problem, "_loaders", None):
+        loaders = of_members("eval", data_dir, split, None)
+    else:
+        loaders = {"": loading.Loader.open(problem, "eval", data_dir, split)}
+    return {label: Split.of(loader) for label, loader in loaders.items()}
 
-    problem: "Problem"
-    loader: loading.Loader
-    name: str
-    targets: str
 
-    @classmethod
-    def open(cls, problem: "Problem", dataset_split: str, data_dir: PathLike | None) -> "Split":
-        loader = loading.Loader.open(problem, dataset_split, data_dir)
-        targets = loader.steps.stored_name("targets")
-        column = loader.store.manifest.columns.get(targets)
-        if column is None or column.kind in ("audio", "float"):
-            found = "no targets" if column is None else f"{column.kind} as its targets"
-            raise ConfigError(f"score compares text and labels, but {problem.name} has {found}.")
-        return cls(problem, loader, loader.split, targets)
-
-    def default_metrics(self) -> Sequence[str]:
-        chosen: Sequence[str] | None = getattr(self.problem, "score_metrics", None)
-        if chosen and (
-            self.targets == "targets" or "score_metrics" in self.problem._settings.given
-        ):
-            return chosen
-        hparams, columns = self.problem.get_hparams(), self.loader.store.manifest.columns
-        encoder = hparams.vocabulary.get("targets")
-        is_label = "label" in str(hparams.modality.get("targets"))
-        if is_label or isinstance(encoder, ClassLabelEncoder):
-            return ["accuracy"]
-        if hparams.target_space_id in _TREE_SPACES and not self.problem._was_copy:
-            return ["evalb"]
-        if encoder is None or type(encoder) is TextEncoder:
-            return ["accuracy", "wer"]
-        hears = "audio" in str(hparams.modality.get("inputs"))
-        hears |= any(column.kind == "audio" for column in columns.values())
-        if hears or hparams.modality.get("targets") == "ctc_symbol":
-            return ["wer", "cer"]
-        return ["bleu", "chrf", "accuracy"]
-
-    def texts(self, feature: str, extras: Sequence[dict[str, Any]]) -> list[str]:
-        """As they were before encoding, wherever the data has kept that."""
-        decode = None
-        texts = []
-        for row, kept in enumerate(extras):
-            text = kept.get(feature)
-            if isinstance(text, list) and text and all(isinstance(span, dict) for span in text):
-                text = join_spans(string for string, _ in read_spans(text, None))
-            if not isinstance(text, str):
-                decode = decode or self.decoder(feature)
-                text = decode(row)
-            texts.append(text)
-        return texts
-
-    def decoder(self, feature: str) -> Callable[[int], str]:
-        """From a row's number to the text of what is stored for it."""
-        problem, stored = self.problem, self.loader.stored
-        view = View(stored, self.loader.readings, Preprocessing())
-        encoder = problem.get_feature_encoders().get(feature)
-        # As in `show`, the default encoder only stands in, and would give each id less 2.
-        stands_in = type(encoder) is TextEncoder and not problem._overrides("generate_samples")
-
-        def decode(row: int) -> str:
-            values = np.ravel(view.batch(np.array([row]))[feature][0]).tolist()
-            if encoder is None or stands_in:
-                items = (v.decode(errors="replace") if isinstance(v, bytes) else v for v in values)
-                return " ".join(map(str, items))
-            return vocabularies.transcript(problem, feature, encoder).decode(values)
-
-        return decode
-
-    def trees(self, extras: Sequence[dict[str, Any]]) -> list[str]:
-        """The source's own where they were kept, and otherwise the targets over the inputs."""
-        if all("tree" in kept for kept in extras):
-            return [kept["tree"] for kept in extras]
-        inputs = self.loader.steps.stored_name("inputs")
-        column = self.loader.store.manifest.columns.get(inputs)
-        if column is None or column.kind != "int":
-            raise ConfigError(f"evalb needs words as inputs, which {self.problem.name} lacks.")
-        pairs = zip(self.texts(self.targets, extras), self.texts(inputs, extras), strict=True)
-        return [self._tree(row, *pair) for row, pair in enumerate(pairs)]
-
-    def _tree(self, row: int, targets: str, words: str) -> str:
-        tree = rebuild_tree(targets, words)
-        if tree.repairs:
-            raise ConfigError(
-                f"The targets of {self.loader.stored.id(row)} are not a tree over its inputs "
-                f"({', '.join(tree.repairs).replace('_', ' ')}). Choose another metric than evalb."
-            )
-        return tree.text
-
-    def own_normalizer(self) -> Normalizer:
-        """What the problem does to its text on purpose. What its encoder loses is not in this."""
-        encoder = self.problem.get_feature_encoders().get(self.targets)
-        if encoder is None:
-            return "none"
-        way = vocabularies.transcript(self.problem, self.targets, encoder)
-        symbols = "".join(way.symbols_to_keep or "")
-        steps: dict[str, Callable[[str], str]] = {}
-        if way.normalize_text:
-            name = f"normalize_text({symbols!r})" if symbols else "normalize_text"
-            steps[name] = lambda text: " ".join(normalize_text(text, symbols).split())
-        if isinstance(encoder, LabelEncoder) and encoder.options()["normalize"]:
-            steps[f"parser({encoder.options()['parser']})"] = encoder._parsed
-
-        def normalize(text: str) -> str:
-            for step in steps.values():
-                text = step(text)
-            return text
-
-        normalize.__name__ = "+".join(steps) or "none"
-        return normalize
-
-    def elsewhere(self, example_id: str) -> str | None:
-        """The split that has this id."""
-        store = self.loader.store
-        for name in store.manifest.splits:
-            stored = store.split(name)
-            if example_id in map(stored.id, range(len(stored))):
-                return name
-        return None
+def _agreed(problem: "Problem", option: str, defaults: list[Any]) -> Any:
+    if any(default != defaults[0] for default in defaults):
+        raise ConfigError(
+            f"The members of {problem.name} differ in their {option}: "
+            f"{', '.join(dict.fromkeys(map(str, defaults)))}. Choose for all, or score each member."
+        )
+    return defaults[0]

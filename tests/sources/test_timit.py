@@ -34,7 +34,7 @@ def test_the_timit_sample(corpora, protocol):
     assert Counter(result.splits.values()) == {"train": 90, "dev": 30}
     assert speakers(result, "dev") == ["faem0", "fvmh0", "mbgt0"]
     assert "no TRAIN folder" in result.notes
-    assert "not the standard benchmark" in result.notes
+    assert "not the standard TIMIT benchmark: it is a partial" in result.notes
     for clip, words in zip(result.field("inputs"), result.field("targets"), strict=True):
         assert words.split(" ") == clip.path.with_suffix(".wrd").read_text().split()[2::3]
         with wave.open(str(clip.path)) as sound:
@@ -77,7 +77,11 @@ def test_the_whole_corpus_is_not_called_partial(tmp_path):
     for number in range(630):
         folder = tmp_path / ("TRAIN" if number < 462 else "TEST") / f"DR1/S{number}"
         write(folder, {f"SX{n}.WAV": "" for n in range(10)})
-    assert read(read_timit, tmp_path, "test").notes == "Train is TRAIN, and dev is TEST."
+    assert read(read_timit, tmp_path, "test").notes.splitlines() == [
+        "Train is TRAIN, and dev is TEST.",
+        "This is not the standard TIMIT benchmark: it has Tensor2Tensor's splits, and keeps the "
+        "SA sentences.",
+    ]
 
 
 LAYOUTS = {

@@ -63,7 +63,8 @@ def test_a_corpus_of_the_standard_size_is_not_called_partial(tmp_path):
     sizes = {"WSJ_0201.MRG": 39_832, "WSJ_2201.MRG": 1700, "WSJ_2301.MRG": 2416}
     result = read(read_treebank, write(tmp_path, {k: "(NN a)\n" * n for k, n in sizes.items()}))
     assert result.notes.splitlines() == [
-        "Standard splits: train is sections 02-21, dev is 22 and test is 23."
+        "Standard splits: train is sections 02-21, dev is 22 and test is 23.",
+        "The source is the standard Penn Treebank benchmark.",
     ]
 
 

@@ -60,8 +60,14 @@ def test_cleaning_removes_traces_and_function_tags():
     )
 
 
-def test_depth_is_not_limited():
-    depth = 20_000
+@pytest.mark.parametrize("depth", [1001, 200_000])
+def test_a_tree_past_the_depth_limit_is_refused(depth):
+    with pytest.raises(DataError, match="more than 1,000 phrases deep"):
+        parse_tree("(NP " * depth + "(NN oar)" + ")" * depth)
+
+
+def test_a_tree_at_the_depth_limit_needs_no_recursion():
+    depth = 1000
     tree = clean_tree(parse_tree("(NP-1 " * depth + "(NN oar)" + ")" * depth))
     assert linearize(tree) == ("oar", "NP " * depth + "NN" + " /NP" * depth)
 

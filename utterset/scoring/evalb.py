@@ -81,6 +81,7 @@ class Evalb(Metric):
     def signature(self, totals: Counts) -> dict[str, Any]:
         return {
             "brackets": int(totals[1]),
+            "normalizer": "none",
             "parameters": "COLLINS.prm",
             "tags": "gold",
             "repaired": int(totals[2 * len(_BRACKETS)]),

@@ -36,8 +36,9 @@ def _lines(values: dict[str, Any], metric: Metric) -> Iterator[str]:
             f"  baseline {baseline[key]:.2f}, difference {baseline['difference']:+.2f}"
             f"{_interval(baseline)}{test}"
         )
-    for language, part in values.get("by_language", {}).items():
-        yield f"  {language}: {part[key]:.2f} (examples: {part['examples']:,})"
+    for grouping in ("by_language", "by_member"):
+        for name, part in values.get(grouping, {}).items():
+            yield f"  {name}: {part[key]:.2f} (examples: {part['examples']:,})"
     yield f"  {details['signature']}"
 
 

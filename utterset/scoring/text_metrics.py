@@ -38,7 +38,8 @@ class Bleu(_Sacrebleu):
         from sacrebleu.metrics import BLEU
 
         super().__init__(task)
-        self.peer = BLEU(tokenize=task.tokenizer)
+        # `force` only silences advice that names a flag of sacrebleu's own command.
+        self.peer = BLEU(tokenize=task.tokenizer, force=True)
 
     def details(self, totals: Counts) -> dict[str, Any]:
         result = self._result(totals)

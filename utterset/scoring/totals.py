@@ -2,12 +2,13 @@
 
 import os
 import reprlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from utterset.encoders.text import RESERVED_TOKENS
 from utterset.errors import ConfigError, DataError, suggestion
 from utterset.scoring import error_rates, evalb, resampling, text_metrics
 from utterset.scoring.metric import Counts, Metric, Task
@@ -38,6 +39,8 @@ class References(Sequence[str]):
     not_standard: str | None = "the references are not a prepared benchmark's"
     """Why this is not the standard benchmark, or None if it is."""
     notes: Sequence[str] = ()
+    members: Sequence[str] = ()
+    """Which member of a mixture each is from."""
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -74,7 +77,7 @@ def score(
         raise DataError("There must be at least one reference, and none may be None.")
     given = _texts("hypotheses", hypotheses, len(references))
     other = None if baseline is None else _texts("baseline", baseline, len(references))
-    groups = {} if languages is None else _groups(_texts("languages", languages, len(references)))
+    languages = [] if languages is None else _texts("languages", languages, len(references))
     task = Task(
         *(references.texts, references.name, *find_normalizer(normalizer)),
         *(fold_phones, count_silence, merge_repeats, tokenizer),
@@ -91,12 +94,13 @@ def score(
             details["baseline"] = _compare(metric, rows, metric.count(other), resamples, seed)
             details["baseline"]["missing"] = other.count(None)
         details["signature"] = _signature(metric, rows, references, len(missing), resamples, seed)
-    if len(groups) > 1:
-        values["by_language"] = {name: _totals(counts, rows) for name, rows in groups.items()}
+    for key, labels in {"by_language": languages, "by_member": references.members}.items():
+        if len(groups := _groups(labels)) > 1:
+            values[key] = {name: _totals(counts, rows) for name, rows in groups.items()}
     notes = [*references.notes, *_missing_note("hypotheses", missing)]
     notes += _missing_note("baseline", _missing(references, other or []))
-    if task.normalizer == "none" and kinds != [evalb.Evalb]:
-        notes += _case_note(references.texts, given)
+    if kinds != [evalb.Evalb]:
+        notes += _likely_slips(references.texts, given, task.normalizer)
     values |= {
         "missing": len(missing),
         "standard": references.not_standard is None,
@@ -138,10 +142,10 @@ def _texts(name: str, values: Any, size: int | None = None) -> list[Any]:
     return texts
 
 
-def _groups(languages: list[str | None]) -> dict[str, list[int]]:
+def _groups(labels: Iterable[str | None]) -> dict[str, list[int]]:
     groups: dict[str, list[int]] = {}
-    for row, language in enumerate(languages):
-        groups.setdefault(language or _NO_LANGUAGE, []).append(row)
+    for row, label in enumerate(labels):
+        groups.setdefault(label or _NO_LANGUAGE, []).append(row)
     return dict(sorted(groups.items()))
 
 
@@ -193,13 +197,19 @@ def _missing_note(system: str, names: list[str]) -> list[str]:
     return [note] if names else []
 
 
-def _case_note(references: Sequence[str], hypotheses: list[str | None]) -> list[str]:
-    ours, theirs = "".join(references), "".join(text or "" for text in hypotheses)
-    for case in (str.lower, str.upper):
-        has_letters = theirs.lower() != theirs.upper()
-        if has_letters and (case(ours) == ours) != (case(theirs) == theirs):
-            return [
-                "Only one of the references and the hypotheses is all in one case. "
-                "To leave case out of the score, set the normalizer to lower or basic."
-            ]
-    return []
+def _likely_slips(
+    references: Sequence[str], hypotheses: list[str | None], normalizer: str
+) -> Iterator[str]:
+    """They are scored as they stand, but would pass for a bad model."""
+    wanted, given = "".join(references), "".join(text or "" for text in hypotheses)
+    if marks := [mark for mark in RESERVED_TOKENS if mark in given and mark not in wanted]:
+        yield f"The hypotheses hold {' and '.join(marks)}. Cut each row at its EOS, then decode it."
+    elif normalizer == "none" and len({_case(wanted), _case(given)} - {None}) > 1:
+        yield (
+            "The hypotheses and the references differ in their use of capitals. "
+            "To leave that out of the score, set the normalizer to lower or basic."
+        )
+
+
+def _case(text: str) -> tuple[bool, bool] | None:
+    return None if text.lower() == text.upper() else (text.islower(), text.isupper())

@@ -1,0 +1,153 @@
+"""A prepared split's references, and the metrics and normalizer that suit it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from utterset.encoders.label_encoder import LabelEncoder
+from utterset.encoders.spans import join_spans, read_spans
+from utterset.encoders.text_encoder import ClassLabelEncoder, TextEncoder
+from utterset.encoders.transcript import normalize_text
+from utterset.errors import ConfigError
+from utterset.pipeline.preprocessing import Preprocessing
+from utterset.pipeline.view import View
+from utterset.problems import loading, vocabularies
+from utterset.problems.names import SpaceID
+from utterset.scoring import rebuild_tree
+from utterset.scoring.normalizers import Normalizer
+from utterset.sources.standard import why_not_standard
+
+if TYPE_CHECKING:
+    from utterset.problems.problem import Problem
+
+_TREE_SPACES = (SpaceID.PARSE_TOK, SpaceID.PARSE_CHR, SpaceID.ICE_PARSE_TOK)
+
+
+@dataclass(frozen=True)
+class Split:
+    """What is to be scored. `targets` is the stored feature that the model predicts."""
+
+    problem: "Problem"
+    loader: loading.Loader
+    name: str
+    targets: str
+
+    @classmethod
+    def of(cls, loader: loading.Loader) -> "Split":
+        problem, targets = loader.problem, loader.steps.stored_name("targets")
+        column = loader.store.manifest.columns.get(targets)
+        if column is None or column.kind in ("audio", "float"):
+            found = "no targets" if column is None else f"{column.kind} as its targets"
+            raise ConfigError(f"score compares text and labels, but {problem.name} has {found}.")
+        return cls(problem, loader, loader.split, targets)
+
+    def why_not_standard(self) -> str | None:
+        if self.targets != "targets":
+            return "the problem is reversed or copied"
+        return why_not_standard(self.loader.store.manifest)
+
+    def default_metrics(self) -> list[str]:
+        # A class's own choice is for its own targets, not for those of its `_rev`.
+        chosen = self.problem.score_metrics
+        if chosen and (
+            self.targets == "targets" or "score_metrics" in self.problem._settings.given
+        ):
+            return list(chosen)
+        hparams, columns = self.problem.get_hparams(), self.loader.store.manifest.columns
+        encoder = hparams.vocabulary.get("targets")
+        is_label = "label" in str(hparams.modality.get("targets"))
+        if is_label or isinstance(encoder, ClassLabelEncoder):
+            return ["accuracy"]
+        if hparams.target_space_id in _TREE_SPACES and not self.problem._was_copy:
+            return ["evalb"]
+        if encoder is None or type(encoder) is TextEncoder:
+            return ["accuracy", "wer"]
+        hears = "audio" in str(hparams.modality.get("inputs"))
+        hears |= any(column.kind == "audio" for column in columns.values())
+        if hears or hparams.modality.get("targets") == "ctc_symbol":
+            return ["wer", "cer"]
+        return ["bleu", "chrf", "accuracy"]
+
+    def texts(self, feature: str, extras: Sequence[dict[str, Any]]) -> list[str]:
+        """As they were before encoding, wherever the data has kept that."""
+        decode = None
+        texts = []
+        for row, kept in enumerate(extras):
+            text = kept.get(feature)
+            if isinstance(text, list) and text and all(isinstance(span, dict) for span in text):
+                text = join_spans(string for string, _ in read_spans(text, None))
+            if not isinstance(text, str):
+                decode = decode or self.decoder(feature)
+                text = decode(row)
+            texts.append(text)
+        return texts
+
+    def decoder(self, feature: str) -> Callable[[int], str]:
+        """From a row's number to the text of what is stored for it."""
+        problem, stored = self.problem, self.loader.stored
+        view = View(stored, self.loader.readings, Preprocessing())
+        encoder = problem.get_feature_encoders().get(feature)
+        # As in `show`, the default encoder only stands in, and would give each id less 2.
+        stands_in = type(encoder) is TextEncoder and not problem._overrides("generate_samples")
+
+        def decode(row: int) -> str:
+            values = np.ravel(view.batch(np.array([row]))[feature][0]).tolist()
+            if encoder is None or stands_in:
+                items = (v.decode(errors="replace") if isinstance(v, bytes) else v for v in values)
+                return " ".join(map(str, items))
+            return vocabularies.transcript(problem, feature, encoder).decode(values)
+
+        return decode
+
+    def trees(self, extras: Sequence[dict[str, Any]]) -> list[str]:
+        """The source's own where they were kept, and otherwise the targets over the inputs."""
+        if all("tree" in kept for kept in extras):
+            return [kept["tree"] for kept in extras]
+        inputs = self.loader.steps.stored_name("inputs")
+        column = self.loader.store.manifest.columns.get(inputs)
+        if column is None or column.kind != "int":
+            raise ConfigError(f"evalb needs words as inputs, which {self.problem.name} lacks.")
+        pairs = zip(self.texts(self.targets, extras), self.texts(inputs, extras), strict=True)
+        return [self._tree(row, *pair) for row, pair in enumerate(pairs)]
+
+    def _tree(self, row: int, targets: str, words: str) -> str:
+        tree = rebuild_tree(targets, words)
+        if tree.repairs:
+            raise ConfigError(
+                f"The targets of {self.loader.stored.id(row)} are not a tree over its inputs "
+                f"({', '.join(tree.repairs).replace('_', ' ')}). Choose another metric than evalb."
+            )
+        return tree.text
+
+    def own_normalizer(self) -> Normalizer:
+        """What the problem does to its text on purpose. What its encoder loses is not in this."""
+        encoder = self.problem.get_feature_encoders().get(self.targets)
+        if encoder is None:
+            return "none"
+        way = vocabularies.transcript(self.problem, self.targets, encoder)
+        symbols = "".join(way.symbols_to_keep or "")
+        steps: dict[str, Callable[[str], str]] = {}
+        if way.normalize_text:
+            name = f"normalize_text({symbols!r})" if symbols else "normalize_text"
+            steps[name] = lambda text: " ".join(normalize_text(text, symbols).split())
+        if isinstance(encoder, LabelEncoder) and encoder.options()["normalize"]:
+            steps[f"parser({encoder.options()['parser']})"] = encoder._parsed
+
+        def normalize(text: str) -> str:
+            for step in steps.values():
+                text = step(text)
+            return text
+
+        normalize.__name__ = "+".join(steps) or "none"
+        return normalize
+
+    def elsewhere(self, example_id: str) -> str | None:
+        """The split that has this id."""
+        store = self.loader.store
+        for name in store.manifest.splits:
+            stored = store.split(name)
+            if example_id in map(stored.id, range(len(stored))):
+                return name
+        return None

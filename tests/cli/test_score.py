@@ -1,0 +1,118 @@
+import json
+
+import pytest
+
+from utterset import cli, registry
+from utterset.testing import write_timit
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Each keyword is a flag, and the content of the file that it names."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*flags, **files):
+        for name, content in files.items():
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        status = cli.main(["score", "--json", *flags, *(f"--{name}={name}" for name in files)])
+        out, err = capsys.readouterr()
+        return err if status else json.loads(out)
+
+    return call
+
+
+@pytest.fixture(scope="module")
+def timit(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("timit")
+    problem = registry.problem("timit_phones", num_phones=48)
+    problem.prepare(folder / "data", write_timit(folder / "corpus"), workers=1)
+    examples, encoder = problem.examples("dev"), problem.get_feature_encoders()["targets"]
+    gold = [
+        {"id": examples.id(i), "text": encoder.decode(example["targets"])}
+        for i, example in enumerate(examples)
+    ]
+    return ["--problem=timit_phones", f"--data_dir={folder / 'data'}"], gold, problem
+
+
+def jsonl(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a b\n\nc\u2028d\n",
+        "a b\n\nc\x0cd",
+        "\ufeffa b\r\n\r\nc d\r\n",
+        "a b\n\nc d\n".encode("utf-16"),
+    ],
+)
+def test_plain_files_as_people_save_them(run, content):
+    scores = run("--metric=wer,accuracy", references="a b\nw x y z\nc d\n", hypotheses=content)
+    assert (scores["wer"], scores["details"]["wer"]["deletions"], scores["examples"]) == (50, 4, 3)
+
+
+@pytest.mark.parametrize(
+    ("flags", "content", "words"),
+    [
+        (["--metric=wer"], "a\n", "hypotheses has 1 line, but references has 2"),
+        (["--metric=wer"], "a\nb\n\n", "hypotheses has 3 lines"),
+        (["--metric=wer"], b"a\n\xe9\n", "hypotheses:2: this is not UTF-8"),
+        (["--metric=wer"], jsonl([{"id": "a", "text": "a"}] * 2), "is JSON Lines"),
+        (["--metric=evalb"], "a\nb\n", "references:1: 'a' is outside any tree"),
+        (["--metric=wer", "--baseline=absent"], "a\nb\n", "no file 'absent'"),
+        (["--metric=wer", "--baseline=."], "a\nb\n", "cannot be read"),
+        (["--metric=wer", "--problem=timit_phones"], "a\nb\n", "takes the place of --problem"),
+        ([], "a\nb\n", "name a --metric"),
+    ],
+)
+def test_bad_plain_files(run, flags, content, words):
+    assert words in run(*flags, references="a\nb\n", hypotheses=content)
+
+
+def test_order_does_not_matter_and_fillers_are_passed_over(run, timit):
+    flags, gold, _ = timit
+    records = [{"example_index": i, "text": gold[i]["text"]} for i in range(0, 16, 2)]
+    records += [*gold[1::2], *[{"example_index": -1, "text": "aa"}] * 2]
+    scores = run(*flags, hypotheses=jsonl(reversed(records)) + "\n")
+    assert (scores["per"], scores["missing"], scores["standard"]) == (0, 0, False)
+    assert scores["signature"].startswith("per|problem:timit_phones|split:dev|examples:16|")
+
+
+def test_a_missing_id_counts_and_is_reported(run, timit):
+    flags, gold, _ = timit
+    scores = run(*flags, hypotheses=jsonl(gold[1:]), baseline="")
+    details = scores["details"]["per"]
+    assert details["deletions"] == len(gold[0]["text"].split())
+    assert (scores["missing"], details["baseline"]["missing"]) == (1, 16)
+    assert gold[0]["id"] in scores["notes"][0]
+    assert details["baseline"]["per"] == 100
+    assert details["baseline"]["p_value"] < 0.01
+
+
+def test_phone_flags_reach_the_signature(run, timit):
+    flags, gold, _ = timit
+    scores = run(*flags, "--nocount_silence", "--merge_repeats", hypotheses=jsonl(gold))
+    assert "folding:39|sil:dropped|repeats:merged" in scores["signature"]
+
+
+def test_bad_json_lines(run, timit):
+    flags, gold, problem = timit
+    cases = {
+        "has no example 'nobody'": {"id": "nobody", "text": ""},
+        "It is in test": {"id": problem.examples("test").id(0), "text": ""},
+        "already, at hypotheses:1": {"example_index": 0, "text": ""},
+        "no example_index 16": {"example_index": 16, "text": ""},
+        "no example_index -2": {"example_index": -2, "text": ""},
+        "no example_index True": {"example_index": True, "text": ""},
+        "is example 1 of dev, not 2": {**gold[1], "example_index": 2},
+        "names no example": {"text": ""},
+        "has no text": [1],
+        "Decode it": {"example_index": 1, "text": [4, 5]},
+    }
+    for words, record in cases.items():
+        message = run(*flags, hypotheses=jsonl([gold[0], record]))
+        assert message.startswith("error: hypotheses:2: ")
+        assert words in message
+    assert "is not JSON" in run(*flags, hypotheses="sil aa sil\n")
+    assert "--hypotheses" in run(*flags)

@@ -1,0 +1,141 @@
+import pytest
+
+from utterset import (
+    Batching,
+    ConfigError,
+    DataError,
+    Mixture,
+    Text2ClassProblem,
+    Text2TextProblem,
+    registry,
+)
+from utterset.encoders import ByteTextEncoder, LabelEncoder, TokenTextEncoder
+from utterset.problems import SpaceID
+from utterset.testing import write_timit, write_treebank
+
+
+def prepared(folder, samples, base=Text2TextProblem, **attributes):
+    members = {
+        "vocab_type": "character",
+        "dataset_splits": [{"split": "train", "shards": 1}],
+        "generate_samples": lambda *arguments: iter(samples),
+    }
+    problem = type("Scored", (base,), members | attributes)()
+    problem.prepare(folder, workers=1)
+    return problem
+
+
+def decoded(problem, split="train"):
+    encoder = problem.get_hparams().vocabulary["targets"]
+    return [encoder.decode([i for i in e["targets"] if i != 1]) for e in problem.examples(split)]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "expected"),
+    [
+        ("audio_timit_characters_tune", {}, {"wer": 0, "cer": 0}),
+        ("audio_timit_tokens8k_tune", {}, {"wer": 0, "cer": 0}),
+        ("audio_timit_tokens8k_test", {}, {"wer": 0, "cer": 0}),
+        ("parsing_english_ptb8k", {}, {"f1": 100}),
+        ("parsing_english_ptb16k", {"clean_trees": False}, {"f1": 100}),
+        ("parsing_english_ptb8k_rev", {}, {"bleu": 100, "chrf": 100, "accuracy": 100}),
+    ],
+)
+def test_the_founding_problems_have_their_metrics(tmp_path, name, settings, expected):
+    write = write_timit if "timit" in name else write_treebank
+    problem = registry.problem(name, **settings)
+    problem.prepare(tmp_path / "data", write(tmp_path / "corpus"), workers=1)
+    scores = problem.score(decoded(problem, "dev"), resamples=0)
+    assert {key: scores[key] for key in scores["details"]} == expected
+    assert f"|problem:{name}|" in scores["signature"]
+    assert "|standard:no (" in scores["signature"]
+    assert scores["details"].get("f1", {}).get("repaired_trees", 0) == 0
+
+
+def test_audio_cannot_be_scored(tmp_path):
+    problem = registry.problem("timit_phones_rev")
+    problem.prepare(tmp_path / "data", write_timit(tmp_path / "corpus"), workers=1)
+    with pytest.raises(ConfigError, match="audio as its targets"):
+        problem.score({})
+
+
+def test_a_lossy_encoder_does_not_flatter(tmp_path):
+    encoder = TokenTextEncoder(vocab_list=["a", "UNK"], replace_oov="UNK")
+    samples = [{"inputs": "x", "targets": "a rare a word"}]
+    problem = prepared(tmp_path, samples, targets_encoder=encoder, score_metrics=["wer"])
+    assert decoded(problem) == ["a UNK a UNK"]
+    assert problem.score(decoded(problem), "train")["wer"] == 50
+
+
+@pytest.mark.parametrize(
+    ("settings", "name"),
+    [
+        ({"normalize_text": True}, "normalize_text"),
+        ({"targets_encoder": LabelEncoder(list("_- abcdefghilo"))}, "parser(en)"),
+    ],
+)
+def test_the_problems_own_normalizer_is_the_default(tmp_path, settings, name):
+    problem = prepared(tmp_path, [{"inputs": "x", "targets": "Hello, Abe !"}], **settings)
+    scores = problem.score(["hello abe"], "train", metrics="cer")
+    assert scores["cer"] == 0
+    assert f"|normalizer:{name}|" in scores["signature"]
+    assert problem.score(["hello abe"], "train", metrics="wer", normalizer="none")["wer"] == 100
+
+
+def test_languages_and_spans_come_from_the_data(tmp_path):
+    spans = [{"str": "guten", "lang": "de"}, {"str": "Tag", "lang": "de"}]
+    samples = [
+        {"id": "a", "inputs": "x", "targets": spans, "lang": "de"},
+        {"id": "b", "inputs": "y", "targets": "good day", "lang": "en"},
+    ]
+    scores = prepared(tmp_path, samples).score({"a": "guten Tag", 1: "bad day"}, "train")
+    assert {n: part["accuracy"] for n, part in scores["by_language"].items()} == {
+        "de": 100,
+        "en": 0,
+    }
+
+
+def test_classes_are_scored_by_their_names(tmp_path):
+    samples = [{"inputs": "x", "label": label} for label in (0, 1, 1, 2)]
+    members = {"num_classes": 3, "class_labels": lambda *arguments: ["no", "yes", "maybe"]}
+    problem = prepared(tmp_path, samples, Text2ClassProblem, **members)
+    scores = problem.score(["no", "yes", "no", "maybe"], "train")
+    assert (list(scores["details"]), scores["accuracy"], scores["notes"]) == (["accuracy"], 75, [])
+
+
+def test_a_users_parser_is_scored_from_its_tags(tmp_path):
+    def hparams(self, defaults, model_hparams):
+        Text2TextProblem.hparams(self, defaults, model_hparams)
+        defaults.target_space_id = SpaceID.PARSE_TOK
+
+    samples = [{"inputs": "We rowed .", "targets": "S NP PRP /NP VP VBD /VP . /S"}]
+    problem = prepared(tmp_path, samples, hparams=hparams)
+    assert problem.score(["S NP PRP /NP VBD . /S"], "train")["f1"] == 80
+
+
+def test_a_mixture_is_scored_as_its_batches_number_it(tmp_path):
+    members = ["parsing_english_ptb8k", "parsing_english_ptb16k"]
+    mixture = Mixture(members=members, shared_encoder=ByteTextEncoder())
+    mixture.prepare(tmp_path / "data", write_treebank(tmp_path / "corpus"), workers=1)
+    output = {}
+    for batch in mixture.numpy_batches("eval", None, Batching(batch_size=1)):
+        if batch["member_index"][0] == 1:
+            output[batch["example_index"][0]] = ByteTextEncoder().decode(batch["targets"][0, :-1])
+    scores = mixture.score(output, resamples=0)
+    assert [scores["by_member"][name]["f1"] for name in members] == [0, 100]
+    assert f"{members[0]}/wsj_2201#1" in scores["notes"][0]
+    mixture.members = [members[0], f"{members[0]}_rev"]
+    with pytest.raises(ConfigError, match="differ in their metrics"):
+        mixture.score({})
+
+
+def test_bad_calls(tmp_path):
+    problem = prepared(tmp_path, [{"inputs": "x", "targets": "y z"}])
+    with pytest.raises(ConfigError, match="Did you mean metrics"):
+        problem.score({}, "train", metric="wer")
+    with pytest.raises(ConfigError, match="not a tree over its inputs"):
+        problem.score({}, "train", metrics="evalb")
+    with pytest.raises(DataError, match="has 2 texts"):
+        problem.score(["a", "b"], "train")
+    with pytest.raises(ConfigError, match="dict of texts"):
+        problem.score(None, "train")
