@@ -18,6 +18,7 @@ from utterset.sources.base import Wanted
 from utterset.sources.columns import Columns, Keys, find_columns
 from utterset.sources.corpus import Corpus
 from utterset.sources.hugging_face_sets import SAVED_MARKS, HuggingFaceSet
+from utterset.sources.parquet import blank_value, python_values
 from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples
 from utterset.sources.secrets import scrubbed, without_secrets
 from utterset.sources.sharded import Part, ShardedSource, own_splits
@@ -25,6 +26,7 @@ from utterset.sources.sharded import Part, ShardedSource, own_splits
 __all__ = ["HuggingFaceSource"]
 
 _log = logging.getLogger(__name__)
+_AUDIO_ROWS, _TEXT_ROWS = 32, 512
 _BUILDERS = {"jsonl": "json", "ndjson": "json", "txt": "text", "tar": "webdataset", "tsv": "csv"}
 
 
@@ -51,6 +53,7 @@ class HuggingFaceSource(ShardedSource):
         sample_rate_key: str | None = None,
         id_key: str | None = None,
         lang_key: str | None = None,
+        speaker_key: str | None = None,
         lang: str | None = None,
     ) -> None:
         self._keys = Keys(
@@ -62,6 +65,7 @@ class HuggingFaceSource(ShardedSource):
             sample_rate_key=sample_rate_key,
             id_key=id_key,
             lang_key=lang_key,
+            speaker_key=speaker_key,
             split_key="",
         )
         self._lang = lang
@@ -171,12 +175,13 @@ class _Reader:
             addresses.append(written)
             return Path(scrubbed(written).partition("::")[0].rpartition("/")[2])
 
-        for table in self.found.tables(dataset, shard, place):
+        at_once = _AUDIO_ROWS if "audio" in self.wanted.values() else _TEXT_ROWS
+        for table in self.found.tables(dataset, shard, place, at_once):
             if columns is None:
                 columns = self._columns(table, dataset.features or {})
                 yield columns.note()
             present = [column for column in columns.names if column in table.column_names]
-            for row in _values(table.select(present).to_struct_array().combine_chunks()):
+            for row in python_values(table.select(present).to_struct_array().combine_chunks()):
                 number = next(numbers)
                 default_id = f"{self.id_prefix}{name}-{shard}-{number}"
                 addresses.clear()
@@ -186,12 +191,12 @@ class _Reader:
                 yield self._fetched(item, addresses) if addresses else item
 
     def _columns(self, table: pa.Table, features: Mapping[str, Any]) -> Columns:
-        (first,) = _values(table.slice(0, 1).to_struct_array().combine_chunks())
+        (first,) = python_values(table.slice(0, 1).to_struct_array().combine_chunks())
         keys = self.keys
         audio = [name for name, feature in features.items() if type(feature).__name__ == "Audio"]
         if keys.audio_key is None and len(audio) == 1:
             keys = replace(keys, audio_key=audio[0])
-        row = _outline(pa.struct(table.schema)) | {k: v for k, v in first.items() if v is not None}
+        row = blank_value(pa.struct(table.schema))
         columns = find_columns(row, self.wanted, keys, self.found.label, "HuggingFaceSource")
         if keys.id_key is None and str(columns.value(first, "id")).isdigit():
             # Such numbers start again in each split, or are a sentence's, shared by its readings.
@@ -211,25 +216,3 @@ class _Reader:
                 return Fault(item.place, reason, item.id)
             fields[feature] = replace(fields[feature], content=content)
         return replace(item, fields=fields)
-
-
-def _outline(kind: Any) -> Any:
-    """A row of this type in which every value is missing."""
-    return {f.name: _outline(f.type) for f in kind} if pa.types.is_struct(kind) else None
-
-
-def _values(array: Any) -> list[Any]:
-    """As `to_pylist`, but lists of numbers become arrays, which keeps their type and is fast."""
-    kind = array.type
-    if pa.types.is_struct(kind):
-        names = [field.name for field in kind]
-        rows = zip(array.is_valid().to_pylist(), *map(_values, array.flatten()), strict=True)
-        return [dict(zip(names, row, strict=True)) if valid else None for valid, *row in rows]
-    item = getattr(kind, "value_type", None)
-    is_numeric = item is not None and (pa.types.is_floating(item) or pa.types.is_integer(item))
-    if is_numeric and not pa.types.is_dictionary(kind):
-        return [
-            row.values.to_numpy(zero_copy_only=False, writable=True) if row.is_valid else None
-            for row in array
-        ]
-    return list(array.to_pylist())

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,8 +17,17 @@ from utterset.sources.secrets import scrubbed
 SAVED_MARKS = ("dataset_dict.json", "state.json")
 """`save_to_disk` writes one of these."""
 
-_ROWS_AT_ONCE = 32
-_NEEDS_A_CACHE = ("num_proc", "keep_in_memory")
+# Arguments of `load_dataset` that only bear on its cache, or that its builder does not take.
+_NOT_FOR_BUILDERS = (
+    "split",
+    "num_proc",
+    "keep_in_memory",
+    "verification_mode",
+    "save_infos",
+    "trust_remote_code",
+)
+_lock = threading.RLock()
+"""Guards what `datasets` keeps in its modules."""
 
 
 class HuggingFaceSet:
@@ -26,6 +36,7 @@ class HuggingFaceSet:
     def __init__(self, arguments: Mapping[str, Any]) -> None:
         self._datasets = need_extra("datasets", "hf", "Reading a Hugging Face set")
         self._arguments = dict(arguments)
+        self._builder: Any = None
         self._path = os.path.expanduser(self._arguments.pop("path"))  # noqa: PTH111
         self._files = list(_strings(arguments.get("data_files")))
         label = self._path + (f" ({arguments['name']})" if arguments.get("name") else "")
@@ -48,15 +59,18 @@ class HuggingFaceSet:
             )
         if self._path.startswith((".", "/")) and not Path(self._path).is_dir():
             raise NotFoundError(f"{self.label} is no folder. Name a folder, or a set on the Hub.")
-        with self.errors("cannot be opened"), self._uncounted():
+        with self.errors("cannot be opened"), _lock, self._uncounted():
             if is_saved:
                 found = self._datasets.load_from_disk(self._path)
                 if not isinstance(found, Mapping):
                     found = {names[0] if names else str(found.split or "train"): found}
             elif is_sliced:
-                found = {name: self._load(split=name) for name in names}
+                load = self._datasets.load_dataset
+                found = {n: load(self._path, **self._arguments | {"split": n}) for n in names}
             else:
-                found = self._load(split=None, streaming=True, **dict.fromkeys(_NEEDS_A_CACHE))
+                options = {k: v for k, v in self._arguments.items() if k not in _NOT_FOR_BUILDERS}
+                self._builder = self._datasets.load_dataset_builder(self._path, **options)
+                found = self._builder.as_streaming_dataset()
         if not is_sliced and names != ["all"]:
             names = [name.strip() for joined in names for name in joined.split("+")]
             if missing := [name for name in names if name not in found]:
@@ -66,21 +80,18 @@ class HuggingFaceSet:
             found = {name: found[name] for name in names or found}
         return {str(name): self._iterable(each) for name, each in found.items()}
 
-    def _load(self, **overrides: Any) -> Any:
-        return self._datasets.load_dataset(self._path, **self._arguments | overrides)
-
     def _iterable(self, dataset: Any) -> Any:
         if isinstance(dataset, self._datasets.Dataset):
             shards = min(len(dataset.cache_files), len(dataset))
             return dataset.with_format(None).to_iterable_dataset(max(shards, 1))
         return dataset
 
-    def tables(self, dataset: Any, shard: int, place: str) -> Iterator[pa.Table]:
-        """Yields a shard's rows, a few at a time."""
+    def tables(self, dataset: Any, shard: int, place: str, rows: int) -> Iterator[pa.Table]:
+        """Yields a shard's rows, `rows` at a time."""
         done = 0
         try:
-            part = dataset.shard(dataset.num_shards, shard)
-            for table in part.with_format("arrow").iter(_ROWS_AT_ONCE):
+            tables = dataset.shard(dataset.num_shards, shard).with_format("arrow").iter(rows)
+            while (table := self._next(tables)) is not None:
                 yield table
                 done += len(table)
         except Exception as error:
@@ -88,6 +99,13 @@ class HuggingFaceSet:
                 f"{place} breaks off after {done:,} rows ({self._cause(error)}). Mend the file or "
                 "the connection, and start again."
             ) from None
+
+    def _next(self, tables: Iterator[pa.Table]) -> pa.Table | None:
+        with _lock:
+            # `datasets` reads every set with the token and headers of the last one that it opened.
+            if self._builder is not None:
+                self._datasets.streaming.extend_dataset_builder_for_streaming(self._builder)
+            return next(tables, None)
 
     def locate(self, written: str) -> Path:
         """A relative path starts from the set's folder, or from beside its files."""

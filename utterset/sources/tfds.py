@@ -47,6 +47,7 @@ class TfdsSource(ShardedSource):
         targets_key: str | None = None,
         id_key: str | None = None,
         lang_key: str | None = None,
+        speaker_key: str | None = None,
     ) -> None:
         self._name, self._data_dir, self._sample_rate = name, data_dir, sample_rate
         self._splits = [splits] if isinstance(splits, str) else splits
@@ -58,6 +59,7 @@ class TfdsSource(ShardedSource):
             targets_key=targets_key,
             id_key=id_key,
             lang_key=lang_key,
+            speaker_key=speaker_key,
             split_key="",
         )
 
@@ -204,16 +206,16 @@ class _Reader:
         tfds, builder = import_tfds(), self.builder
         used = {column: True for column in self.columns.names if column != _RATE}
         undecoded = {column: tfds.decode.SkipDecoding() for column in self.encoded}
-        decoders = tfds.decode.PartialDecoding(used, decoders=undecoded)
         split = f"{name}[{start}:{stop}]"
         with _errors(f"{failure} {start:,} and {stop:,}"):
             if builder.info.file_format in (None, tfds.core.FileFormat.TFRECORD):
                 # By default TFDS keeps a small set in memory, and reads shards interleaved.
                 config = tfds.ReadConfig(try_autocache=False, interleave_cycle_length=1)
+                decoders = tfds.decode.PartialDecoding(used, decoders=undecoded)
                 dataset = builder.as_dataset(split=split, decoders=decoders, read_config=config)
                 yield from dataset.as_numpy_iterator()
             else:
-                yield from builder.as_data_source(split=split, decoders=decoders)
+                yield from builder.as_data_source(split=split, decoders=undecoded or None)
 
 
 def _as_pcm(value: Any) -> Any:

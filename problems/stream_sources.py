@@ -1,0 +1,161 @@
+"""The shards of one split of a problem's source, for a stream."""
+
+import logging
+import random
+import tempfile
+from collections.abc import Callable, Generator, Iterable, Iterator
+from functools import cached_property, partial
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from utterset import registry
+from utterset.encoders.vocab_kind import encoder_name_for
+from utterset.errors import ConfigError, DataError, NotFoundError
+from utterset.problems import generated, vocabularies
+from utterset.sources.base import Source
+from utterset.sources.choose import Location, open_source
+from utterset.sources.corpus import open_corpus
+from utterset.sources.sample import Fault, Note, Sample, Samples, VocabularyFile
+from utterset.sources.sharded import Part, ShardedSource
+
+if TYPE_CHECKING:
+    from utterset.problems.problem import Problem
+
+_log = logging.getLogger(__name__)
+_SAMPLES_A_TURN = 32
+
+
+class StreamSource:
+    """`split` may be `all`. Unless it `is_named`, a source's only split stands in for it."""
+
+    def __init__(
+        self,
+        problem: "Problem",
+        location: Location | None,
+        split: str,
+        is_named: bool,
+        skip: bool,
+    ) -> None:
+        self._problem, self._split, self._is_named, self._skip = problem, split, is_named, skip
+        self.skipped: dict[str, str] = {}
+        self.options: dict[str, Any] = {}
+        self._describe: Callable[[str], str] = str
+        self.shards = self._open(location)
+
+    def fault(self, fault: Fault) -> None:
+        place, reason = self._describe(fault.place), self._describe(fault.reason)
+        if not self._skip:
+            raise DataError(f"{place}: {reason} Fix it, or pass on_error='skip'.")
+        if place not in self.skipped:
+            self.skipped[place] = reason
+            _log.warning("Skipped %s: %s", place, reason)
+
+    @cached_property
+    def _scratch(self) -> tempfile.TemporaryDirectory[str]:
+        """For an archive's members, and a generator's `tmp_dir`. It goes with the stream."""
+        return tempfile.TemporaryDirectory(prefix="utterset-stream-")
+
+    def _open(self, location: Location | None) -> list[Callable[[], Generator[Sample, None, None]]]:
+        problem, scratch = self._problem, Path(self._scratch.name)
+        read: Callable[[], Samples]
+        if not problem._needs_source():
+            if not problem._overrides("generate_samples"):
+                raise ConfigError(
+                    f"{problem.name} has no samples to stream. Define generate_samples in "
+                    f"{type(problem).__name__}, or prepare it and use batches."
+                )
+            if location is not None:
+                problem.source = location
+            read = partial(_generated, problem, problem._prepared.data_dir or scratch, scratch)
+        elif (location := problem.source if location is None else location) is None:
+            raise ConfigError(
+                f"{problem.name} needs a source: pass one to stream, or bind Problem.source in gin."
+            )
+        elif (wanted := problem._wanted) is not None:
+            opened = open_source(location, problem.source_format, wanted, scratch)
+            self._describe, self.options = opened.describe, opened.source.options()
+            if isinstance(opened.source, ShardedSource):
+                return self._sharded(
+                    opened.source.parts(opened.corpus or opened.name, wanted, True)
+                )
+            read = partial(opened.samples, wanted)
+        elif isinstance(location, Source) or problem.source_format:
+            raise ConfigError(f"{problem.name} reads its own corpus. Give it only a path.")
+        else:
+            corpus = open_corpus(location, scratch)
+            self._describe, read = corpus.describe, partial(problem._read_corpus, corpus)
+        return [partial(self._whole, read)]
+
+    def _sharded(
+        self, items: Iterable[Part | Note]
+    ) -> list[Callable[[], Generator[Sample, None, None]]]:
+        parts = [item for item in items if isinstance(item, Part)]
+        self._settle({part.split for part in parts})
+        return [partial(self._samples, p.read) for p in parts if self._split in ("all", p.split)]
+
+    def _whole(self, read: Callable[[], Samples]) -> Generator[Sample, None, None]:
+        """A source that tells its splits only by being read."""
+        split, found = self._split, set()
+        for sample in self._samples(read):
+            found.add(sample.split)
+            if split in ("all", sample.split):
+                yield sample
+        self._settle(found)
+        if self._split != split:
+            yield from self._samples(read)
+
+    def _settle(self, found: set[str]) -> None:
+        name, split = self._problem.name, self._split
+        if not found:
+            skipped = f", but for {len(self.skipped):,} that were skipped" if self.skipped else ""
+            raise NotFoundError(f"{name}: the source gave no examples{skipped}.")
+        if split == "all" or split in found:
+            return
+        if self._is_named or len(found) > 1:
+            raise NotFoundError(
+                f"{name}: the source has no {split} split, only {' and '.join(sorted(found))}. "
+                "Pass one of those, or 'all', as dataset_split."
+            )
+        (self._split,) = found
+        _log.warning(
+            "%s: the source has no %s split, so its only one, %s, is streamed.", name, split, *found
+        )
+
+    def _samples(self, read: Callable[[], Samples]) -> Generator[Sample, None, None]:
+        for item in read():
+            if isinstance(item, Sample):
+                yield item
+            elif isinstance(item, Fault):
+                self.fault(item)
+            elif isinstance(item, VocabularyFile):
+                self._check_vocabulary(item)
+
+    def _check_vocabulary(self, file: VocabularyFile) -> None:
+        theirs = registry.encoder(encoder_name_for(file.path))(str(file.path))  # type: ignore[call-arg]
+        ours = self._problem._prepared.encoders().get(file.feature)
+        if vocabularies.identity(ours) != theirs.fingerprint:
+            raise ConfigError(
+                f"The source's {file.feature} are ids of {self._describe(str(file.path))}. Give "
+                f"that vocabulary, in a {type(theirs).__name__}, as {file.feature}_encoder."
+            )
+
+
+def _generated(problem: "Problem", data_dir: Path, tmp_dir: Path) -> Iterator[Any]:
+    """As in `prepare`, the global generators are seeded, so every rank gets the same samples.
+
+    Between turns they are the user's again.
+    """
+    samples, states = generated.generated_samples(problem, data_dir, tmp_dir), None
+    while True:
+        with generated.seeded():
+            if states:
+                random.setstate(states[0])
+                np.random.set_state(states[1])
+            turn = list(islice(samples, _SAMPLES_A_TURN))
+            states = random.getstate(), np.random.get_state()
+        if not turn:
+            return
+        yield from turn

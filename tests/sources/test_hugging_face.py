@@ -1,0 +1,232 @@
+import json
+import sys
+import traceback
+import zipfile
+
+import datasets
+import numpy as np
+import pyarrow as pa
+import pytest
+from hub_sets import clip, flac, keep_local, serving, speech_row, write_rows, write_speech
+
+from utterset import registry
+from utterset.audio.chain import AudioChain
+from utterset.errors import ConfigError, DataError, MissingExtraError, NotFoundError, UttersetError
+from utterset.sources.hugging_face import HuggingFaceSource
+from utterset.sources.sample import Fault, Note, Sample
+
+SPEECH = {"inputs": "audio", "targets": "text"}
+
+
+@pytest.fixture(autouse=True)
+def _local(monkeypatch, tmp_path):
+    asked = keep_local(monkeypatch, tmp_path / "cache")
+    yield
+    assert not asked
+
+
+def read(cfg, wanted=SPEECH, kind=Sample, **keys):
+    items = HuggingFaceSource(hf_data_cfg=cfg, **keys).read_named(None, wanted)
+    return [item for item in items if isinstance(item, kind)]
+
+
+def parquet(path, rows, **more):
+    return {"path": "parquet", "data_files": write_rows(path, rows), **more}
+
+
+def heard(sample):
+    return AudioChain(16000).load(sample.fields["inputs"])
+
+
+def test_prepares_by_name_and_keeps_the_sets_splits(tmp_path, cli):
+    folder = write_speech(tmp_path / "set", train=[3, 2], validation=[1], test=[2], other=[1])
+    flags = ["--problem=speech_to_text", f"--data_dir={tmp_path / 'data'}"]
+    assert "other is passed over" in cli("prepare", *flags, f"--source=hf:{folder}").out
+    shown = cli("show", *flags, "--split=all", "--limit=0", "--json").json
+    splits = ["train"] * 5 + ["dev"] + ["test"] * 2
+    assert [(e["id"], e["split"], e["targets"], e["inputs"]["samples"]) for e in shown] == [
+        (f"u{i}", split, f"clip {i}", len(clip(i))) for i, split in enumerate(splits)
+    ]
+    assert cli("prepare", *flags, "--json").json[0]["unchanged"]
+
+
+def test_gin_alone_names_the_set(tmp_path, cli):
+    folder = write_speech(tmp_path / "set", train=[2], test=[3])
+    cfg = {"path": str(folder), "split": "test", "dataset_split": "train"}
+    cli(
+        *("prepare", "--problem=speech_to_text", f"--data_dir={tmp_path}"),
+        "--gin_param=Problem.source=@HuggingFaceSource()",
+        f"--gin_param=HuggingFaceSource.hf_data_cfg={cfg!r}",
+        "--gin_param=HuggingFaceSource.audio_key='audio.array'",
+        "--gin_param=HuggingFaceSource.sample_rate_key='audio.sampling_rate'",
+    )
+    examples = registry.problem("speech_to_text").examples("train", tmp_path)
+    assert [examples.id(i) for i in range(len(examples))] == ["u2", "u3", "u4"]
+    assert np.array_equal(examples[1]["inputs"] * 32768, clip(3))
+
+
+def test_sets_are_joined_with_their_own_keys_and_languages(tmp_path):
+    (tmp_path / "0.flac").write_bytes(flac(clip(0)))
+    array = {"wave": {"x": pa.array(clip(1)).to_numpy(), "hz": 16000}, "m": {"t": "b", "l": "fr"}}
+    samples = read(
+        [
+            parquet(tmp_path / "a.parquet", [{"path": "0.flac", "sentence": " a "}], lang="de"),
+            parquet(tmp_path / "b.parquet", [array], audio_key="wave.x", text_key="m.t")
+            | {"sample_rate_key": "wave.hz", "lang_key": "m.l"},
+            parquet(tmp_path / "c.parquet", [{"audio": flac(clip(2)), "text": "c"}]),
+        ],
+        lang="en",
+    )
+    assert [(s.fields["targets"], s.lang) for s in samples] == [
+        ("a", "de"),
+        ("b", "fr"),
+        ("c", "en"),
+    ]
+    assert all(np.array_equal(heard(sample), clip(i)) for i, sample in enumerate(samples))
+    assert len({sample.id for sample in samples}) == 3
+
+
+def test_a_missing_key_is_named_with_the_others_and_without_the_row(tmp_path):
+    cfg = parquet(tmp_path / "a.parquet", [speech_row(0) | {"text": "private words"}])
+    with pytest.raises(ConfigError, match=r"'words\.x'.*'audio\.bytes'.*'text'") as caught:
+        read(cfg, text_key="words.x")
+    assert "private" not in str(caught.value)
+
+
+def test_bad_rows_are_faults_with_their_place(tmp_path):
+    rows = [speech_row(0) | {"audio": None}, speech_row(1), speech_row(2) | {"text": None}]
+    items = read(parquet(tmp_path / "a.parquet", rows), kind=Sample | Fault)
+    assert [type(item) for item in items] == [Fault, Sample, Fault]
+    assert items[2].place.endswith("a.parquet, train, shard 0, row 2")
+
+
+def test_numbers_are_ids_only_when_named(tmp_path):
+    cfg = parquet(tmp_path / "a.parquet", [speech_row(i) | {"id": 7} for i in range(2)])
+    assert [sample.id for sample in read(cfg)] == ["train-0-0", "train-0-1"]
+    assert [sample.id for sample in read(cfg, id_key="id")] == ["7", "7"]
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_a_saved_set_is_recognised_and_its_labels_have_names(tmp_path, cli, whole):
+    features = {"text": datasets.Value("string"), "label": datasets.ClassLabel(names=["no", "yes"])}
+    rows = {"text": ["007", "b", "c"], "label": [1, 0, 1]}
+    saved = datasets.Dataset.from_dict(rows, datasets.Features(features))
+    if whole:
+        datasets.DatasetDict(train=saved).save_to_disk(tmp_path / "set", num_shards={"train": 2})
+    else:
+        saved.save_to_disk(tmp_path / "set")
+    flags = ["--problem=text_to_class", f"--data_dir={tmp_path / 'data'}"]
+    assert "Read as hf" in cli("prepare", *flags, f"--source={tmp_path / 'set'}").out
+    shown = cli("show", *flags, "--limit=0", "--json").json
+    assert [(e["inputs"], e["targets"]) for e in shown] == [
+        ("007", "yes"),
+        ("b", "no"),
+        ("c", "yes"),
+    ]
+
+
+def test_saved_audio_is_not_decoded_by_datasets(tmp_path):
+    table = pa.Table.from_pylist([speech_row(i) for i in range(3)])
+    saved = datasets.Dataset(table).cast_column("audio", datasets.Audio())
+    saved.save_to_disk(tmp_path / "set")
+    samples = read({"path": tmp_path / "set"})
+    assert [heard(sample).tolist() for sample in samples] == [clip(i).tolist() for i in range(3)]
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_an_audio_folder(tmp_path, zipped):
+    files = {f"{i}.flac": flac(clip(i)) for i in range(2)}
+    files["metadata.csv"] = b"file_name,text\n0.flac,zero\n1.flac,one\n"
+    (tmp_path / "set").mkdir()
+    if zipped:
+        with zipfile.ZipFile(tmp_path / "set" / "train.zip", "w") as archive:
+            for name, content in files.items():
+                archive.writestr(name, content)
+    else:
+        for name, content in files.items():
+            (tmp_path / "set" / name).write_bytes(content)
+    samples = read({"path": str(tmp_path / "set")})
+    assert [sample.fields["targets"] for sample in samples] == ["zero", "one"]
+    assert np.array_equal(heard(samples[1]), clip(1))
+
+
+def test_translation_pairs_and_slices(tmp_path):
+    rows = [{"translation": {"de": f"d{i}", "en": f"e{i}"}} for i in range(10)]
+    cfg = parquet(tmp_path / "a.parquet", rows, split="train[:20%]")
+    keys = {"inputs_key": "translation.en", "targets_key": "translation.de"}
+    samples = read(cfg, {"inputs": "text", "targets": "text"}, **keys)
+    assert [s.fields for s in samples] == [{"inputs": f"e{i}", "targets": f"d{i}"} for i in (0, 1)]
+
+
+def test_a_conflicting_streaming_key_is_overridden_with_a_warning(tmp_path, caplog):
+    assert len(read(parquet(tmp_path / "a.parquet", [speech_row(0)], streaming=True))) == 1
+    assert "streaming=True, which prepare overrides" in caplog.text
+
+
+def test_what_is_not_there(tmp_path, monkeypatch):
+    folder = write_speech(tmp_path / "set", train=[1])
+    with pytest.raises(NotFoundError, match="no split 'dev', only train"):
+        read({"path": str(folder), "split": "dev"})
+    with pytest.raises(NotFoundError, match="is no folder"):
+        read({"path": "./absent"})
+    with pytest.raises(ConfigError, match="No Hugging Face set is named"):
+        read({"split": "train"})
+    with pytest.raises(ConfigError, match="must be a dict"):
+        read("name")
+    monkeypatch.setitem(sys.modules, "datasets", None)
+    with pytest.raises(MissingExtraError, match=r"\[hf\]"):
+        read({"path": str(folder)})
+
+
+def test_audio_is_fetched_only_from_the_sets_own_host(tmp_path):
+    (tmp_path / "0.flac").write_bytes(flac(clip(0)))
+    with serving(tmp_path) as server:
+        local = parquet(tmp_path / "a.parquet", [{"audio": f"{server.url}/0.flac", "text": "a"}])
+        (sample,) = read(local | {"data_files": f"{server.url}/a.parquet"})
+        assert np.array_equal(heard(sample), clip(0))
+        (fault,) = read(local, kind=Fault)
+        assert "not where the set is" in fault.reason
+
+
+@pytest.mark.parametrize("harm", ["cut", "down"])
+@pytest.mark.parametrize("builder", ["parquet", "json", "csv"])
+def test_a_transfer_that_breaks_is_an_error(tmp_path, builder, harm):
+    for name in "ab":
+        rows = [{"text": f"{name}{i}"} for i in range(10)]
+        write_rows(tmp_path / f"{name}.parquet", rows)
+        (tmp_path / f"{name}.json").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        (tmp_path / f"{name}.csv").write_text(
+            "text\n" + "".join(row["text"] + "\n" for row in rows)
+        )
+    with serving(tmp_path) as server:
+        cfg = {"path": builder, "data_files": [f"{server.url}/{n}.{builder}" for n in "ab"]}
+        assert len(read(cfg, {"targets": "text"})) == 20
+        items = HuggingFaceSource(hf_data_cfg=cfg).read_named(None, {"targets": "text"})
+        assert isinstance(next(items), Note)
+        getattr(server, harm).add(f"b.{builder}")
+        with pytest.raises(DataError, match="shard 1 breaks off after 0 rows"):
+            list(items)
+
+
+def test_secrets_reach_no_file_and_no_message(tmp_path, caplog):
+    write_rows(tmp_path / "served" / "a.parquet", [speech_row(0)])
+    (tmp_path / "served" / "bad.parquet").write_bytes(b"not parquet")
+
+    def source(url, file, token="hf_SECRET"):
+        address = url.replace("//", "//me:SECRETpw@") + f"/{file}?sig=SECRETsig"
+        cfg = {"path": "parquet", "data_files": address, "token": token}
+        return HuggingFaceSource(hf_data_cfg=cfg | {"storage_options": {"headers": {"K": token}}})
+
+    with serving(tmp_path / "served") as server:
+        problem = registry.problem("speech_to_text")
+        said = repr(problem.prepare(tmp_path / "data", source(server.url, "a.parquet")))
+        assert problem.prepare(tmp_path / "data", source(server.url, "a.parquet", "new"))[
+            "unchanged"
+        ]
+        for file in ("absent.parquet", "bad.parquet"):
+            with pytest.raises(UttersetError, match=file) as caught:
+                problem.prepare(tmp_path / "other", source(server.url, file))
+            said += "".join(traceback.format_exception(caught.value))
+    assert "SECRET" not in said + caplog.text
+    files = [path for path in (tmp_path / "data").rglob("*") if path.is_file()]
+    assert files and not any(b"SECRET" in path.read_bytes() for path in files)

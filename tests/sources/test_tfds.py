@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+from hub_sets import clip, flac, keep_local
+
+from utterset import registry
+from utterset.audio.chain import AudioChain
+from utterset.errors import ConfigError, DataError, NotFoundError
+from utterset.sources.sample import Sample
+from utterset.sources.tfds import TfdsSource
+from utterset.tfds_offline import import_tfds
+
+SPEECH = {"inputs": "audio", "targets": "text"}
+
+
+@pytest.fixture(autouse=True)
+def _local(monkeypatch, tmp_path):
+    asked = keep_local(monkeypatch, tmp_path / "cache")
+    yield
+    assert not asked
+
+
+@pytest.fixture(scope="module")
+def tfds():
+    return import_tfds()
+
+
+def build(root, features, splits, file_format="tfrecord", **more):
+    tfds, folder = import_tfds(), root / "toy" / "1.0.0"
+    folder.mkdir(parents=True)
+    identity = tfds.core.DatasetIdentity("toy", tfds.core.Version("1.0.0"), str(folder), "toy")
+    features = tfds.features.FeaturesDict(features)
+    info = tfds.core.DatasetInfo(builder=identity, features=features, **more)
+    writer = tfds.core.SequentialWriter(info, 3, file_format=file_format)
+    writer.initialize_splits(list(splits))
+    writer.add_examples(splits)
+    writer.close_all()
+    return folder
+
+
+def speech(root, tfds, rate=16000, **more):
+    features = {"speech": tfds.features.Audio(sample_rate=rate), "text": tfds.features.Text()}
+    rows = [{"speech": clip(i).astype(np.int64), "text": f"clíp {i}"} for i in range(9)]
+    return build(root, features, {"train": rows[:7], "validation": rows[7:]}, **more)
+
+
+def read(root, wanted=SPEECH, name="toy", **options):
+    items = TfdsSource(data_dir=str(root), **options).read_named(name, wanted)
+    return [item for item in items if isinstance(item, Sample)]
+
+
+@pytest.mark.parametrize("by_name", [True, False])
+def test_prepares_speech_exactly(tmp_path, tfds, cli, by_name):
+    speech(tmp_path / "tfds", tfds)
+    source = [f"--source={tmp_path / 'tfds' / 'toy'}"]
+    if by_name:
+        source = ["--source=tfds:toy", f"--gin_param=TfdsSource.data_dir='{tmp_path / 'tfds'}'"]
+    cli("prepare", "--problem=speech_to_text", f"--data_dir={tmp_path}", *source)
+    problem = registry.problem("speech_to_text")
+    examples = [*problem.examples("train", tmp_path), *problem.examples("dev", tmp_path)]
+    decode = problem.get_feature_encoders()["targets"].decode
+    assert [decode(e["targets"][:-1]) for e in examples] == [f"clíp {i}" for i in range(9)]
+    assert all(np.array_equal(e["inputs"] * 32768, clip(i)) for i, e in enumerate(examples))
+
+
+def test_array_record_files(tmp_path, tfds):
+    speech(tmp_path, tfds, file_format="array_record")
+    samples = read(tmp_path, splits=["validation"])
+    assert [(s.split, s.fields["targets"]) for s in samples] == [
+        ("dev", "clíp 7"),
+        ("dev", "clíp 8"),
+    ]
+    assert np.array_equal(samples[0].fields["inputs"].samples, clip(7))
+
+
+def test_audio_with_no_rate_needs_one(tmp_path, tfds):
+    speech(tmp_path, tfds, rate=None)
+    with pytest.raises(ConfigError, match=r"TfdsSource\.sample_rate"):
+        read(tmp_path)
+    assert read(tmp_path, sample_rate=8000)[0].fields["inputs"].sample_rate == 8000
+
+
+def test_encoded_audio_and_class_names(tmp_path, tfds):
+    (tmp_path / "0.ogg").write_bytes(flac(clip(0)))
+    features = {
+        "sound": tfds.features.Audio(file_format="ogg", lazy_decode=True),
+        "word": tfds.features.ClassLabel(names=["down", "up"]),
+    }
+    rows = [{"sound": str(tmp_path / "0.ogg"), "word": 1}]
+    build(tmp_path, features, {"train": rows}, supervised_keys=("sound", "word"))
+    (sample,) = read(tmp_path, {"inputs": "audio", "targets": "label"})
+    assert sample.fields["targets"] == "up"
+    assert np.array_equal(AudioChain(16000).load(sample.fields["inputs"]), clip(0))
+
+
+def test_supervised_keys_give_the_direction(tmp_path, tfds):
+    features = {"de": tfds.features.Text(), "en": tfds.features.Text()}
+    build(tmp_path, features, {"train": [{"de": "ja", "en": "yes"}]}, supervised_keys=("en", "de"))
+    (sample,) = read(tmp_path, {"inputs": "text", "targets": "text"})
+    assert sample.fields == {"inputs": "yes", "targets": "ja"}
+
+
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_shard_that_is_cut_off_is_an_error(tmp_path, tfds, share):
+    shard = sorted(speech(tmp_path, tfds).glob("*train*"))[1]
+    shard.write_bytes(shard.read_bytes()[: int(shard.stat().st_size * share)])
+    with pytest.raises(DataError, match="train breaks off"):
+        read(tmp_path)
+
+
+def test_what_is_not_there(tmp_path, tfds):
+    speech(tmp_path, tfds)
+    with pytest.raises(NotFoundError, match="knows no set no_such_set"):
+        read(tmp_path, name="no_such_set")
+    with pytest.raises(NotFoundError, match="no split 'test', only train, validation"):
+        read(tmp_path, splits=["test"])
