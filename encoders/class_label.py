@@ -1,6 +1,7 @@
 """A class's name as its index."""
 
 import os
+import re
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 
 from utterset import registry
 from utterset.encoders.base import Ids
-from utterset.encoders.checks import check_texts, id_list
+from utterset.encoders.checks import check_texts, each_text, id_list, untrained
 from utterset.encoders.text import TextEncoder
 from utterset.encoders.vocab_file import read_lines
 from utterset.errors import ConfigError, DataError, suggestion
@@ -22,7 +23,8 @@ class ClassLabelEncoder(TextEncoder):
 
     No id is reserved. A label is any string, matched whole and exactly, so empty text, NUL and lone
     surrogates are no special case. One listed twice has its first index. An unknown label and an
-    id out of range are each a `DataError`.
+    id out of range are each a `DataError`. With neither argument it is untrained, and `train`
+    learns the labels.
     """
 
     def __init__(
@@ -31,25 +33,45 @@ class ClassLabelEncoder(TextEncoder):
         class_labels_fname: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__(num_reserved_ids=0)
-        if class_labels_fname and class_labels is None:
-            labels = _read_labels(class_labels_fname)
-        elif class_labels is not None and not class_labels_fname:
-            labels = [] if isinstance(class_labels, str) else list(class_labels)
-        else:
+        if class_labels is not None and class_labels_fname:
             raise ConfigError("Give ClassLabelEncoder one of class_labels and class_labels_fname.")
-        if not labels or not all(isinstance(label, str) for label in labels):
-            raise ConfigError(
-                f"class_labels is a list of one or more strings, not {reprlib.repr(class_labels)}."
-            )
+        labels = _read_labels(class_labels_fname) if class_labels_fname else []
+        if class_labels is not None:
+            is_list = isinstance(class_labels, Iterable) and not isinstance(class_labels, str)
+            labels = list(class_labels) if is_list else []
+            if not labels or not all(isinstance(label, str) for label in labels):
+                raise ConfigError(
+                    "class_labels is a list of one or more strings, "
+                    f"not {reprlib.repr(class_labels)}."
+                )
         self._labels = labels
         self._ids = {label: i for i, label in reversed(list(enumerate(labels)))}
 
     @property
+    def is_trained(self) -> bool:
+        return bool(self._labels)
+
+    def train(self, texts: Iterable[str]) -> Self:
+        """An encoder of the distinct labels, sorted: by value if all are whole numbers."""
+        labels = sorted(set(each_text(self, texts)))
+        if not labels:
+            raise DataError(f"{type(self).__name__} was given no labels to learn.")
+        if all(re.fullmatch(r"-?[0-9]{1,18}", label) for label in labels):
+            labels.sort(key=int)
+        return type(self)(labels)
+
+    @property
     def vocab_size(self) -> int:
+        self._need_labels()
         return len(self._labels)
+
+    def _need_labels(self) -> None:
+        if not self._labels:
+            raise untrained(self, "class_labels")
 
     def encode(self, text: str) -> int:  # type: ignore[override]
         """The index itself, as in Tensor2Tensor. The batch methods give rows of one id."""
+        self._need_labels()
         check_texts(self, [text])
         if text not in self._ids:
             # The nearest names are sought for the start alone, as a wrong column can be very long.
@@ -83,7 +105,7 @@ class ClassLabelEncoder(TextEncoder):
         return [self.encode(token) for token in tokens]
 
     def options(self) -> dict[str, Any]:
-        return {"class_labels": list(self._labels)}
+        return {"class_labels": list(self._labels) or None}
 
     @classmethod
     def restore(cls, options: Mapping[str, Any], folder: Path) -> Self:

@@ -30,6 +30,9 @@ _UNREAD = {b"\x1f\x9d": "Unix compress", b"7z\xbc\xaf": "7-Zip", b"Rar!\x1a": "R
 _TAR_ENDING = re.compile(r"\.(tar(\.(gz|bz2|xz|lzma|zst|lz4))?|tgz|tbz2?|txz|tzst)$", re.IGNORECASE)
 _OTHER_ENDING = re.compile(r"\.(zip|gz|bz2|xz|lzma|zst|lz4)$", re.IGNORECASE)
 _CHUNK_BYTES = 1 << 20
+# Text packs to about a fifth, and repetitive JSON to a fiftieth. Only a bomb goes far beyond.
+_MOST_GROWTH = 200
+_ALWAYS_ALLOWED_BYTES = 1 << 30
 # These come from the members' names, not from the disk: a file and a folder of one name, say.
 _NAME_ERRORS = {errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EINVAL}
 _DAMAGE = (
@@ -82,7 +85,26 @@ def unpack(archive: Path, folder: Path) -> Path:
     )
 
 
+class _Room:
+    """How much more an archive may unpack to."""
+
+    def __init__(self, archive: Path, folder: Path) -> None:
+        self._limit = max(_ALWAYS_ALLOWED_BYTES, _MOST_GROWTH * archive.stat().st_size)
+        self._free, self._used = shutil.disk_usage(folder).free, 0
+
+    def take(self, size: int) -> None:
+        self._used += size
+        if self._used > self._limit:
+            raise DataError(
+                f"it unpacks to more than {self._limit:,} bytes, the limit for its size. "
+                "If you trust it, unpack it yourself and give the folder"
+            )
+        if self._used > self._free:
+            raise OSError(errno.ENOSPC, f"it needs more than the {self._free:,} bytes free")
+
+
 def _unpack(archive: Path, folder: Path) -> Path:
+    room = _Room(archive, folder)
     head = _head(archive)
     for magic, name in _UNREAD.items():
         if head.startswith(magic):
@@ -92,16 +114,16 @@ def _unpack(archive: Path, folder: Path) -> Path:
         is_tar = _is_tar(stream.read(tarfile.BLOCKSIZE))
     named_zip = codec is None and archive.suffix.lower() == ".zip"
     if not is_tar and (head.startswith(b"PK") or named_zip):
-        _link(folder, _unpack_zip(archive, folder))
+        _link(folder, _unpack_zip(archive, folder, room))
         return folder
     with _decompressed(archive, codec) as stream:
         if codec and not is_tar and not _TAR_ENDING.search(archive.name):
-            _write(stream, folder / bare_name(archive), archive.stat().st_mtime)
+            _write(stream, folder / bare_name(archive), archive.stat().st_mtime, room)
             return folder / bare_name(archive)
-        links = _unpack_tar(stream, folder)
+        links = _unpack_tar(stream, folder, room)
         # The checksum of a compressed stream is only checked at its very end.
-        while stream.read(_CHUNK_BYTES):
-            pass
+        while rest := stream.read(_CHUNK_BYTES):
+            room.take(len(rest))
     _link(folder, links)
     return folder
 
@@ -143,12 +165,13 @@ class _CheckedMember(tarfile.TarInfo):
             raise tarfile.ReadError(str(error)) from error
 
 
-def _unpack_tar(stream: IO[bytes], folder: Path) -> dict[Path, str]:
+def _unpack_tar(stream: IO[bytes], folder: Path, room: _Room) -> dict[Path, str]:
     """Writes the files, and returns the symbolic links that are still to be made."""
     links = {}
     with tarfile.open(fileobj=stream, mode="r|", tarinfo=_CheckedMember, encoding="utf-8") as tar:
         for member in tar:
             path = _inside(folder, member.name)
+            room.take(tarfile.BLOCKSIZE + member.size)
             if member.issym():
                 links[path] = member.linkname
             elif member.islnk():
@@ -156,6 +179,7 @@ def _unpack_tar(stream: IO[bytes], folder: Path) -> dict[Path, str]:
                 if not original.is_file():
                     raise _leaves(f"the link {member.name}")
                 if original != path:
+                    room.take(original.stat().st_size)
                     with original.open("rb") as content:
                         _write(content, path, member.mtime)
             elif member.isfile() and (packed := tar.extractfile(member)):
@@ -163,9 +187,11 @@ def _unpack_tar(stream: IO[bytes], folder: Path) -> dict[Path, str]:
     return links
 
 
-def _unpack_zip(archive: Path, folder: Path) -> dict[Path, str]:
+def _unpack_zip(archive: Path, folder: Path, room: _Room) -> dict[Path, str]:
     links = {}
     with zipfile.ZipFile(archive) as bundle:
+        # zipfile never gives more of a member than its stated size.
+        room.take(sum(member.file_size for member in bundle.infolist()))
         for member in bundle.infolist():
             name = member.filename.replace("\\", "/")
             if not member.flag_bits & 0x800:
@@ -192,10 +218,14 @@ def _inside(folder: Path, name: str) -> Path:
     return path
 
 
-def _write(content: IO[bytes], path: Path, modified: float) -> None:
+def _write(content: IO[bytes], path: Path, modified: float, room: _Room | None = None) -> None:
+    """`room` is for content whose size is not known beforehand."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
-        shutil.copyfileobj(content, file, _CHUNK_BYTES)
+        while chunk := content.read(_CHUNK_BYTES):
+            if room:
+                room.take(len(chunk))
+            file.write(chunk)
     with suppress(OverflowError):
         os.utime(path, (modified, modified))
 

@@ -1,14 +1,24 @@
 """Finds the audio files that a manifest names, also after the corpus was moved, and names them."""
 
 import os
+import sqlite3
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path, PureWindowsPath
 
 from utterset.errors import DataError
 from utterset.sources.corpus import Corpus, counted, portable
 from utterset.sources.sample import Note
+from utterset.sources.scratch import database
+
+AUDIO_ENDINGS = (
+    *(".wav", ".wave", ".flac", ".sph", ".aif", ".aiff", ".aifc", ".au", ".caf", ".w64", ".shn"),
+    *(".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".wma", ".amr", ".webm", ".mp4"),
+)
+"""Of one recording in several formats, the first is read."""
+_AUDIO_FOLDERS = ("clips", "wavs", "wav", "audio", "audios", "recordings")
 
 # Unlike pathlib's, these answer False for a path that is too long or may not be looked at.
 _is_file, _is_dir = os.path.isfile, os.path.isdir
@@ -17,13 +27,21 @@ _is_file, _is_dir = os.path.isfile, os.path.isdir
 class AudioFinder:
     """The audio files of one manifest."""
 
-    def __init__(self, corpus: Corpus, manifest: Path) -> None:
+    def __init__(self, corpus: Corpus, manifest: Path, above: int = 0) -> None:
+        """`above` is how many folders above the manifest's to look in, even outside the source."""
         self._corpus = corpus
         self._manifest = manifest
-        self._folders = [path for path in manifest.parents if path.is_relative_to(corpus.root)]
-        self._claims: dict[Path, Path] = {}
+        self._folders = [
+            path
+            for height, path in enumerate(manifest.parents)
+            if path.is_relative_to(corpus.root) or (height <= above and not corpus.unpacked)
+        ]
+        self._claims: sqlite3.Connection | None = None
+        self._scratch = ExitStack()
         self.detours: Counter[str] = Counter()
         """How many paths were not found as written, by where they were found."""
+        self.contested: set[Path] = set()
+        """Files that `find` gave for one path, and that another could then mean as well."""
 
     def find(self, written: str) -> Path:
         """The file that `written` stands for, or a DataError worded as a Fault's reason."""
@@ -43,20 +61,30 @@ class AudioFinder:
         if not path.is_absolute() or not _is_dir(path.parent):
             for spelling in dict.fromkeys(forms):
                 for candidate, detour in self._elsewhere(spelling):
-                    # Two paths that end alike are two recordings: one file cannot be both.
-                    if _is_file(candidate) and self._claims.setdefault(candidate, path) == path:
+                    if _is_file(candidate):
+                        self._claim(candidate, path)
                         self.detours[detour] += 1
                         return _tidy(candidate)
         raise DataError(self._corpus.describe(f"there is no audio file {portable(str(expected))}."))
+
+    def _claim(self, found: Path, written: Path) -> None:
+        """Two paths that end alike are two recordings: one file cannot be both."""
+        if self._claims is None:
+            schema = "CREATE TABLE claims (found PRIMARY KEY, written) WITHOUT ROWID"
+            self._claims = self._scratch.enter_context(database(schema))
+        pair = os.fsencode(found), os.fsencode(written)
+        self._claims.execute("INSERT OR IGNORE INTO claims VALUES (?, ?)", pair)
+        query = "SELECT written FROM claims WHERE found = ?"
+        if (first := self._claims.execute(query, pair[:1]).fetchone()[0]) != pair[1]:
+            self.contested.add(_tidy(found))
+            reason = f"there is no audio file {written}, and {found} fits {os.fsdecode(first)} too."
+            raise DataError(portable(self._corpus.describe(reason)))
 
     def _elsewhere(self, written: str) -> Iterator[tuple[Path, str]]:
         """Yields other places to look, best first, each with the words for a note."""
         path = Path(written)
         if path.is_absolute() or PureWindowsPath(written).is_absolute():
-            for start in range(1, len(path.parts)):
-                for folder in self._folders:
-                    detour = f"with {folder} in place of {Path(*path.parts[:start])}"
-                    yield folder.joinpath(*path.parts[start:]), detour
+            yield from self._endings(path)
             return
         for folder in self._folders[1:]:
             yield folder / path, f"relative to {folder}"
@@ -66,9 +94,27 @@ class AudioFinder:
             if self._corpus.unpacked:
                 yield folder / path, f"relative to {folder}"
             yield path.absolute(), "relative to the working directory"
+        # A table of bare names often has its audio in a folder beside it.
+        beside = [self._manifest.parent / name for name in (self._manifest.stem, *_AUDIO_FOLDERS)]
+        holders = [folder for folder in dict.fromkeys(beside) if _is_file(folder / path)]
+        if holders[:1] == beside[:1] or len(holders) == 1:
+            yield holders[0] / path, f"relative to {holders[0]}"
+        elif holders:
+            either = " and ".join(self._corpus.place(folder / path) for folder in holders)
+            raise DataError(portable(f"{written} could be each of {either}: add its folder."))
+        if not any(_is_dir(folder / path.parent) for folder in self._folders):
+            yield from self._endings(path)
+
+    def _endings(self, path: Path) -> Iterator[tuple[Path, str]]:
+        for start in range(1, len(path.parts)):
+            for folder in self._folders:
+                if _is_file(candidate := os.path.join(folder, *path.parts[start:])):  # noqa: PTH118
+                    yield Path(candidate), f"with {folder} in place of {Path(*path.parts[:start])}"
 
     def notes(self) -> Iterator[Note]:
         """Yields a note for each place, other than the written one, where files were found."""
+        self._scratch.close()
+        self._claims = None
         for detour, count in self.detours.items():
             text = (
                 f"{self._corpus.name(self._manifest)} has {counted(count, 'audio path')} "
@@ -82,24 +128,36 @@ def _tidy(path: Path) -> Path:
     return path.parent.resolve() / path.name if ".." in path.parts else path
 
 
-def short_names(paths: Iterable[Path]) -> dict[Path, str]:
-    """A name for each file that no other has: its stem, after as few folders as that takes.
-
-    Files that differ only in their endings keep them.
+def short_names(paths: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Yields distinct paths, each with a name that no other has: its stem, after as few folders
+    as that takes. Files that differ only in their endings keep them.
     """
-    left = list(dict.fromkeys(paths))
-    # The folders that all share would tie a name to where the corpus lies.
-    shared = len(Path(os.path.commonpath(left)).parts) if len(left) > 1 else -1
-    whole = {path: path.parts[shared:] for path in left}
-    stems = {path: (*whole[path][:-1], path.stem) for path in left}
-    twins = Counter([*stems.values(), *whole.values()])
-    parts = {path: stem if twins[stem] == 1 else whole[path] for path, stem in stems.items()}
-    names: dict[Path, str] = {}
-    length = 0
-    while left:
-        length += 1
-        tails = {path: portable("/".join(parts[path][-length:])) for path in left}
-        uses = Counter(tails.values())
-        names |= {p: t for p, t in tails.items() if uses[t] == 1 or length >= len(parts[p])}
-        left = [path for path in left if path not in names]
-    return names
+    schema = "CREATE TABLE files (path, whole, stem); CREATE TABLE named (n INTEGER PRIMARY KEY)"
+    with database(schema) as db:
+        shared = None
+        for path in paths:
+            whole = portable(path).replace(os.sep, "/")
+            while shared is None or not whole.startswith(shared):
+                above = whole if shared is None else shared[:-1]
+                shared = above[: above.rfind("/") + 1]
+            row = os.fsencode(path), whole, os.path.splitext(whole)[0]  # noqa: PTH122 (speed)
+            db.execute("INSERT INTO files VALUES (?, ?, ?)", row)
+        db.execute(
+            "UPDATE files SET stem = whole WHERE stem IN (SELECT name FROM (SELECT stem name FROM "
+            "files UNION ALL SELECT whole FROM files) GROUP BY name HAVING COUNT() > 1)"
+        )
+        # The folders that all share would tie a name to where the corpus lies.
+        start = len(shared or "")
+        db.create_function("tail", 2, lambda stem, n: "/".join(stem[start:].split("/")[-n:]))
+        length = 0
+        while db.execute("SELECT 1 FROM files").fetchone():
+            length += 1
+            for n, encoded, name in db.execute(
+                "SELECT n, path, name FROM (SELECT *, COUNT() OVER (PARTITION BY name) uses FROM "
+                "(SELECT rowid n, path, stem, tail(stem, ?) name FROM files)) "
+                "WHERE uses = 1 OR name = SUBSTR(stem, ?) ORDER BY n",
+                (length, start + 1),
+            ):
+                db.execute("INSERT INTO named VALUES (?)", (n,))
+                yield os.fsdecode(encoded), name
+            db.executescript("DELETE FROM files WHERE rowid IN named; DELETE FROM named")

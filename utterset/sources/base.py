@@ -13,6 +13,8 @@ from utterset.sources.sample import Samples
 Wanted = Mapping[str, Literal["audio", "text", "label"]]
 """What a problem needs of each sample, by feature. A label is a string."""
 
+SPEECH: Wanted = {"inputs": "audio", "targets": "text"}
+
 
 class Source:
     """Yields samples, and knows nothing of encoders.
@@ -47,6 +49,10 @@ class Source:
 
     def recognises(self, corpus: Corpus, wanted: Wanted) -> bool:
         """Whether the files are in its layout. A look at a few must be enough."""
+        return False
+
+    def _resembles(self, corpus: Corpus) -> bool:
+        """Whether, if no source recognises the files, reading them says best what is wrong."""
         return False
 
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:

@@ -1,5 +1,6 @@
 """Finds the source that reads what a user named."""
 
+import inspect
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -9,6 +10,7 @@ import gin
 
 from utterset import registry
 from utterset.errors import ConfigError
+from utterset.registry import gin_names
 from utterset.sources.base import Source, Wanted
 from utterset.sources.corpus import Corpus, open_corpus
 from utterset.sources.sample import Note, Samples
@@ -37,7 +39,13 @@ class Opened(NamedTuple):
 def make_source(name: str, stored: Mapping[str, Any] | None = None) -> Source:
     """The source of this name, with gin's bindings over the `stored` options."""
     cls = registry.source(name)
-    return cls(**{**(stored or {}), **gin.get_bindings(cls)})
+    own = inspect.unwrap(cls.__init__)
+    options = dict(stored or {})
+    for base in reversed(cls.__mro__):
+        # A subclass with an `__init__` of its own need not take its base's arguments.
+        if gin_names.is_exposed(base) and inspect.unwrap(base.__init__) is own:  # type: ignore[misc]
+            options |= gin.get_bindings(base)
+    return cls(**options)
 
 
 def named_set(location: str | os.PathLike[str]) -> tuple[str, str] | None:
@@ -69,6 +77,7 @@ def open_source(
         names = sorted(registry.list_sources(), key=lambda name: -registry.source(name).precedence)
         able = [source for source in map(make, names) if source.looks_for(wanted)]
         source = next((source for source in able if source.recognises(corpus, wanted)), None)
+        source = source or next((source for source in able if source._resembles(corpus)), None)
         if source is None:
             layouts = "; ".join(str(source.looks_for(wanted)) for source in able)
             raise corpus.nothing_found("examples", layouts)

@@ -31,6 +31,7 @@ USUAL_NAMES = {
         "answer response completion summary highlights",
         "id": "id utt_id utterance_id uid key",
         "lang": "lang language locale",
+        "speaker": "speaker speaker_id client_id spk_id spk",
         "sample_rate": "sampling_rate sample_rate",
         "split": "split subset partition set",
         "offset": "offset start start_time begin begin_time",
@@ -40,7 +41,7 @@ USUAL_NAMES = {
 }
 """By role, best first. Case, spaces and punctuation do not count."""
 
-_LANGUAGE = re.compile(
+LANGUAGE = re.compile(
     r"(ar|bg|bn|ca|cs|cy|da|de|el|en|es|et|fa|fi|fr|he|hi|hr|hu|is|it|ja|ko|lt|lv|nl|pl|pt|ro|ru"
     r"|sk|sl|sv|sw|ta|th|tr|uk|ur|vi|zh)([-_][a-z]{2,4})?|arabic|chinese|dutch|english|french"
     r"|german|hindi|italian|japanese|korean|portuguese|russian|spanish",
@@ -62,6 +63,7 @@ class Keys:
     """With `inputs_key`, the two sides of a pair of texts."""
     id_key: str | None = None
     lang_key: str | None = None
+    speaker_key: str | None = None
     sample_rate_key: str | None = None
     split_key: str | None = None
     offset_key: str | None = None
@@ -102,6 +104,8 @@ class Columns:
     paths: Mapping[str, KeyPath]
     label_names: Sequence[str] | None = None
     """What a label that is a number stands for."""
+    named: frozenset[str] = frozenset()
+    """The roles whose columns were named, and not found."""
 
     @property
     def names(self) -> list[str]:
@@ -147,9 +151,11 @@ class Columns:
                 else:
                     values[feature] = cells.text(value, column)
             lang = cells.name(self.value(row, "lang"), "lang") or lang
+            speaker = cells.name(self.value(row, "speaker"), "speaker")
         except DataError as error:
             return Fault(place, str(error), name)
-        return Sample(name or default_id, split, values, place, lang)
+        extras = {"speaker": speaker} if speaker else None
+        return Sample(name or default_id, split, values, place, lang, extras)
 
     def _segment(self, audio: Any, row: Row) -> Any:
         if not any(role in self.paths for role in _SEGMENT):
@@ -160,7 +166,9 @@ class Columns:
         if duration is None and end is not None:
             duration = round(end - (offset or 0.0), 9)
         if duration is not None and duration <= 0:
-            raise DataError(f"the clip must last longer than 0 s, but lasts {duration:g} s.")
+            if end is None:
+                raise cells.wrong("duration", "above 0, or left out", duration)
+            raise DataError(f"the clip ends at {end:g} s, which is not after its start.")
         return replace(audio, offset_seconds=offset or 0.0, duration_seconds=duration)
 
 
@@ -171,7 +179,13 @@ def find_columns(row: Row, wanted: Wanted, keys: Keys, where: str, owner: str = 
     """
     needed = roles(wanted)
     has_audio = "audio" in wanted.values()
-    optional = ["id", "lang", "split", *(("sample_rate", *_SEGMENT) if has_audio else ())]
+    optional = [
+        "id",
+        "lang",
+        "speaker",
+        "split",
+        *(("sample_rate", *_SEGMENT) if has_audio else ()),
+    ]
     prefix = f"{owner}." if owner else ""
     paths: dict[str, KeyPath] = {}
     for role in [*needed.values(), *optional]:
@@ -182,7 +196,7 @@ def find_columns(row: Row, wanted: Wanted, keys: Keys, where: str, owner: str = 
             free = [name for name in row if (name,) not in paths.values()]
             if found := _usual(free, role, where):
                 paths[role] = (found,)
-    languages = [name for name in row if _LANGUAGE.fullmatch(str(name).strip())]
+    languages = [name for name in row if LANGUAGE.fullmatch(str(name).strip())]
     if len(languages) == 2 and {"inputs", "targets"} == set(needed.values()) - set(paths):
         paths |= {"inputs": (languages[0],), "targets": (languages[1],)}
     for feature, role in needed.items():
@@ -194,7 +208,7 @@ def find_columns(row: Row, wanted: Wanted, keys: Keys, where: str, owner: str = 
                 f"Name the one to use: {prefix}{role}_key = 'NAME'."
             )
     ordered = {role: paths[role] for role in [*needed.values(), *optional] if role in paths}
-    return Columns(wanted, needed, ordered)
+    return Columns(wanted, needed, ordered, named=frozenset(filter(keys.of, ordered)))
 
 
 def _is_sought(role: str, row: Row, paths: Mapping[str, KeyPath]) -> bool:

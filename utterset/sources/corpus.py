@@ -4,13 +4,14 @@ import os
 import re
 import shutil
 import tempfile
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from utterset.errors import DataError, NotFoundError, StorageError
 from utterset.sources.archives import bare_name, is_archive, unpack
+from utterset.sources.files import Files, files_under
+from utterset.sources.files import portable as portable
 from utterset.sources.sample import SPLITS
 
 NOT_UTF8 = re.compile("[\ud800-\udfff]")
@@ -25,7 +26,7 @@ class Corpus:
     """As the user named it."""
     root: Path
     """The folder that holds the files."""
-    files: tuple[Path, ...]
+    files: Files
     """Every file but hidden ones, in an order that is the same on every system."""
     is_one_file: bool = False
     """Whether the user named this very file, so that its name need not say what it is."""
@@ -71,16 +72,18 @@ def open_corpus(source: str | os.PathLike[str], scratch: Path) -> Corpus:
     try:
         if path.is_dir():
             root = path.resolve()
-            return Corpus(named, root, _files_under(root))
+            return Corpus(named, root, files_under(root))
         if path.is_file():
+            if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"):
+                raise DataError(f"{named} is a workbook. Save its sheet as CSV, and give that.")
             if is_archive(path):
                 return _open_archive(path, scratch)
             root = path.parent.resolve()
-            return Corpus(named, root, (root / path.name,), is_one_file=True)
+            return Corpus(named, root, Files(root, [path.name]), is_one_file=True)
         root = Path(os.path.realpath(path.parent))
         prefixed = [root / f"{path.name}_{split}.trees" for split in SPLITS]
-        if files := tuple(file for file in prefixed if file.is_file()):
-            return Corpus(named, root, files)
+        if names := [file.name for file in prefixed if file.is_file()]:
+            return Corpus(named, root, Files(root, names))
     except StorageError:
         raise
     except OSError as error:
@@ -105,37 +108,7 @@ def _open_archive(archive: Path, scratch: Path) -> Corpus:
     except BaseException:
         shutil.rmtree(own, ignore_errors=True)
         raise
-    return Corpus(archive, root, _files_under(root), unpacked != root, unpacked)
-
-
-def _files_under(root: Path) -> tuple[Path, ...]:
-    return tuple(sorted(_walk(root), key=lambda path: (portable(str(path)).lower(), str(path))))
-
-
-def _walk(root: Path) -> Iterator[Path]:
-    """Follows links to folders, but enters no folder twice, and none above the root."""
-    seen = set(root.parents)
-    real, linked = [root], list[Path]()
-    while real or linked:
-        # Links wait, so that a folder with two names is listed under its own.
-        folder = real.pop() if real else linked.pop(0)
-        if (resolved := folder.resolve()) in seen:
-            continue
-        seen.add(resolved)
-        for path in sorted(folder.iterdir()):
-            if path.name.startswith(".") or path.name in ("__MACOSX", "lost+found"):
-                continue
-            if path.is_dir():
-                (linked if path.is_symlink() else real).append(path)
-            elif path.is_file() or not path.exists():  # A broken link is the reader's to report.
-                yield path
-
-
-def portable(name: str) -> str:
-    """A file name as valid Unicode, with accents composed, which macOS keeps apart."""
-    if name.isascii():
-        return name
-    return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
+    return Corpus(archive, root, files_under(root), unpacked != root, unpacked)
 
 
 def read_text(path: Path, limit: int = -1) -> str:

@@ -2,12 +2,16 @@
 
 import os
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from utterset.errors import DataError
+from utterset.sources.base import Wanted
 from utterset.sources.corpus import Corpus, counted
-from utterset.sources.sample import SPLITS, Note
+from utterset.sources.sample import SPLITS, Fault, Note, Sample
 
 Unit = TypeVar("Unit", bound=Hashable)
 
@@ -17,24 +21,77 @@ _WORDS = {
     **dict.fromkeys(("test", "testing", "tst"), "test"),
     **dict.fromkeys(("eval", "evaluation"), "eval"),
 }
+_SHARD = re.compile(r"(.+)-(\d{5,})-of-(\d{5,})(\W.*)?")
+
+
+class Dealer:
+    """Deals the fixed split a unit at a time.
+
+    One unit in `every` is dev, starting with the first, and the others are train. Each class is
+    dealt apart and starts with train, so that dev has no label that train lacks.
+    """
+
+    def __init__(self, noun: str, every: int = 10, *, is_lone: bool = False) -> None:
+        self._noun, self._every, self._is_lone = noun, every, is_lone
+        self._counts: Counter[str | None] = Counter()
+        self._held_out = 0
+
+    def deal(self, label: str | None = None) -> str:
+        is_dev = not self._is_lone and self._counts[label] % self._every == (label is not None)
+        self._counts[label] += 1
+        self._held_out += is_dev
+        return "dev" if is_dev else "train"
+
+    def note(self) -> Note:
+        noun, total = self._noun, self._counts.total()
+        if total < 2:
+            return Note(f"With {counted(total, noun)} to split, all is train and there is no dev.")
+        start = "first" if None in self._counts else "second of each class"
+        return Note(
+            f"Fixed split by {noun}: one {noun} in {self._every} is dev, in order from the {start} "
+            f"({self._held_out:,} of {total:,}), and the rest are train."
+        )
+
+
+def label_feature(wanted: Wanted) -> str | None:
+    return next((name for name, kind in wanted.items() if kind == "label"), None)
+
+
+def dealt(
+    items: Iterable[Sample | Fault | Note], wanted: Wanted, noun: str
+) -> Iterator[Sample | Fault | Note]:
+    """Gives the fixed split, in their order, to the samples whose split is empty."""
+    dealer, label = Dealer(noun), label_feature(wanted)
+    first, count = None, 0
+    for item in items:
+        if isinstance(item, Sample) and not item.split:
+            split = dealer.deal(item.fields[label] if label else None)
+            item = Sample(item.id, split, item.fields, item.place, item.lang, item.extras)
+            if (count := count + 1) == 1:
+                first = item  # It waits, since a lone one is train.
+                continue
+            if count == 2 and first:
+                yield first
+        yield item
+    if count == 1 and first:
+        yield replace(first, split="train")
+    if count:
+        yield dealer.note()
 
 
 def fixed_split(units: Iterable[Unit], noun: str, every: int = 10) -> tuple[dict[Unit, str], Note]:
-    """The split of each unit, and a note that states the rule.
+    """The split of each unit, and a note that states the rule. A lone unit is train.
 
-    One unit in `every` is dev, starting with the first, and the others are train. A lone unit
-    is train. Nothing is drawn at random, so the order of `units` alone decides.
+    Nothing is drawn at random, so the order of `units` alone decides.
     """
     distinct = list(dict.fromkeys(units))
-    if len(distinct) < 2:
-        note = f"With {counted(len(distinct), noun)} to split, all is train and there is no dev."
-        return dict.fromkeys(distinct, "train"), Note(note)
-    splits = {unit: "train" if i % every else "dev" for i, unit in enumerate(distinct)}
-    held_out = len(distinct[::every])
-    return splits, Note(
-        f"Fixed split by {noun}: one {noun} in {every} is dev, in order from the first "
-        f"({held_out:,} of {len(distinct):,}), and the rest are train."
-    )
+    dealer = Dealer(noun, every, is_lone=len(distinct) < 2)
+    return {unit: dealer.deal() for unit in distinct}, dealer.note()
+
+
+def is_split_word(name: str) -> bool:
+    """Whether the name is a split's, with little else: `train`, `dev-set`, `test2`."""
+    return re.sub(r"[\W\d_]|set|data|audio", "", name.lower()) in _WORDS
 
 
 def split_named(name: str) -> str | None:
@@ -44,14 +101,17 @@ def split_named(name: str) -> str | None:
     return next(filter(None, found), None)
 
 
-def named_splits(corpus: Corpus, files: Sequence[Path]) -> tuple[dict[Path, str], list[Note]]:
+def named_splits(
+    corpus: Corpus, files: Sequence[Path], noun: str = "file"
+) -> tuple[dict[Path, str], list[Note]]:
     """The split of each file to read, by its name or else its nearest folder's, with notes.
 
     There are none unless the names tell two splits apart. A file that names no split is train,
     or is left out where others are named train: it often holds all the splits once more.
+    With the noun `folder`, `files` are folders.
     """
     # Folders that all the files share say where the corpus lies, not what a file is.
-    shared = os.path.commonpath([path.parent for path in files])
+    shared = os.path.commonpath([path if noun == "folder" else path.parent for path in files])
     stated = {
         path: next(filter(None, map(split_named, reversed(path.relative_to(shared).parts))), None)
         for path in files
@@ -64,15 +124,51 @@ def named_splits(corpus: Corpus, files: Sequence[Path]) -> tuple[dict[Path, str]
     if len(set(splits.values())) < 2:
         if not any(stated.values()):
             return {}, [Note("The source has no splits of its own.")]
-        return {}, [Note("The file names state only one split, so they are not used.")]
-    groups = {split: [path for path in files if splits.get(path) == split] for split in SPLITS}
-    parts = (f"{s} is {corpus.listing(g)}" if g else f"there is no {s}" for s, g in groups.items())
-    notes = [Note(f"Splits follow the file names: {'; '.join(parts)}.")]
+        return {}, [Note(f"The {noun} names state only one split, so they are not used.")]
+    notes = [splits_note(splits, f"Splits follow the {noun} names", corpus.listing)]
     if left_out := [path for path in unnamed if path not in splits]:
         notes.append(
             Note(
-                f"Passed over {counted(len(left_out), 'file')} named for no split: "
+                f"Passed over {counted(len(left_out), noun)} named for no split: "
                 f"{corpus.listing(left_out)}. Put train, dev or test in a name to have it read."
             )
         )
     return {path: splits[path] for path in files if path in splits}, notes
+
+
+def splits_note(
+    splits: dict[Path, str], opening: str, listing: Callable[[list[Path]], str]
+) -> Note:
+    groups = {split: [path for path in splits if splits[path] == split] for split in SPLITS}
+    parts = (f"{s} is {listing(g)}" if g else f"there is no {s}" for s, g in groups.items())
+    return Note(f"{opening}: {'; '.join(parts)}.")
+
+
+def shard_splits(
+    corpus: Corpus, files: Sequence[Path]
+) -> tuple[dict[Path, str], list[Note]] | None:
+    """For files that are all named like `test-00000-of-00004`, which state even a lone split."""
+    shards = {path: match for path in files if (match := _SHARD.fullmatch(path.name))}
+    sets: dict[tuple[Path, str], dict[int, list[Path]]] = defaultdict(lambda: defaultdict(list))
+    for path, match in shards.items():
+        sets[path.parent, match[1]][int(match[3])].append(path)
+    notes = []
+    for totals in sets.values():
+        firsts = [paths[0] for paths in totals.values()]
+        if len(totals) > 1:
+            raise DataError(
+                f"{' and '.join(map(corpus.place, firsts))} are shards of different runs, so "
+                "examples would be repeated. Delete the older set."
+            )
+        [(total, paths)] = totals.items()
+        if len(paths) < total and not corpus.is_one_file:
+            name = corpus.name(paths[0])
+            notes.append(Note(f"Only {len(paths)} of the {total} shards like {name} are there."))
+    stated = {path: split_named(match[1]) for path, match in shards.items()}
+    if len(shards) < len(files) or not any(stated.values()):
+        return None
+    if len(set(stated.values())) > 1:
+        splits, more = named_splits(corpus, files)
+        return splits, notes + more
+    splits = {path: "dev" if split == "eval" else str(split) for path, split in stated.items()}
+    return splits, [*notes, splits_note(splits, "The corpus's own splits", corpus.listing)]

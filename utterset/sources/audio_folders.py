@@ -1,0 +1,150 @@
+"""Folders of recordings: with a transcript beside each, or labelled by their names."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from itertools import groupby
+
+from utterset import registry
+from utterset.audio.clip import Clip
+from utterset.errors import DataError
+from utterset.sources.audio_paths import AUDIO_ENDINGS
+from utterset.sources.base import SPEECH, Source, Wanted
+from utterset.sources.corpus import Corpus, counted
+from utterset.sources.files import ending, portable
+from utterset.sources.lines import GUESSED, TextFile, checked_encoding
+from utterset.sources.recordings import Listing, arranged
+from utterset.sources.sample import Fault, Note, Sample, Samples
+from utterset.sources.scratch import database
+from utterset.sources.splits import named_splits
+
+__all__ = ["SidecarSource"]
+
+_TRANSCRIPTS = (".lab", ".txt")
+# `a.wav.txt`, `a.WAV.wav` and LibriTTS's `a.normalized.txt` all belong to `a`.
+_INNER_ENDINGS = (*AUDIO_ENDINGS, ".normalized", ".original")
+_TIMED_LINE = re.compile(r"^\d+(\.\d+)?\t\d+(\.\d+)?\t|^\d+ +\d{5,} +\S+( +\S+)?$", re.MULTILINE)
+_SAMPLE_RANGE = re.compile(r"\d+ \d+ ")
+
+
+def namesakes(corpus: Corpus, endings: Collection[str]) -> Iterator[list[str]]:
+    """Yields the names of the files that differ only in their endings, best ending first."""
+    order = {each: rank for rank, each in enumerate(endings)}
+
+    def rows() -> Iterator[tuple[str, int, bytes]]:
+        for name in corpus.files.names():
+            if (last := ending(name)) in order:
+                stem = name[: -len(last)]
+                inner = ending(stem) if ending(stem) in _INNER_ENDINGS else ""
+                rank = 3 * order[last] + bool(inner) + (inner == ".original")
+                yield portable(stem[: len(stem) - len(inner)]), rank, os.fsencode(name)
+
+    with database("CREATE TABLE files (stem, rank, name)") as db:
+        db.executemany("INSERT INTO files VALUES (?, ?, ?)", rows())
+        ordered = db.execute("SELECT stem, name FROM files ORDER BY stem, rank, name")
+        for _, group in groupby(ordered, lambda row: row[0]):
+            yield [os.fsdecode(name) for _, name in group]
+
+
+def folder_splits(corpus: Corpus, folders: Iterable[str]) -> tuple[dict[str, str], list[Note]]:
+    """The split of each folder to read, which is empty where the fixed split is to give it."""
+    paths = {folder: corpus.root / folder for folder in folders}
+    stated, notes = named_splits(corpus, list(paths.values()), "folder")
+    kept = {folder: path for folder, path in paths.items() if path in stated or not stated}
+    return {folder: stated.get(path, "") for folder, path in kept.items()}, notes
+
+
+def folder_of(name: str) -> str:
+    return name.rpartition("/")[0]
+
+
+class Tally:
+    """Counts files for a note, and remembers the first."""
+
+    def __init__(self, wording: str) -> None:
+        self._wording, self._count, self._first = wording, 0, ""
+
+    def add(self, names: list[str]) -> None:
+        self._count += len(names)
+        self._first = self._first or next(iter(names), "")
+
+    def notes(self) -> Iterator[Note]:
+        if self._count:
+            files = f"{counted(self._count, 'file')}, such as {portable(self._first)}"
+            yield Note(self._wording.format(files))
+
+
+TWINS = "Passed over {}, whose recording is there in another format too."
+
+
+@registry.register_source("sidecar")
+class SidecarSource(Source):
+    """Audio files, each with its transcript in a `.lab` or `.txt` file of the same name."""
+
+    precedence = 30
+
+    def __init__(self, *, encoding: str | None = None) -> None:
+        self._encoding = checked_encoding(encoding)
+
+    def looks_for(self, wanted: Wanted) -> str | None:
+        return "audio files with a .txt or .lab beside each" if wanted == SPEECH else None
+
+    def recognises(self, corpus: Corpus, wanted: Wanted) -> bool:
+        return any(corpus.files.ending_in(_TRANSCRIPTS)) and any(
+            ending(names[0]) in AUDIO_ENDINGS and ending(names[-1]) in _TRANSCRIPTS
+            for names in namesakes(corpus, (*AUDIO_ENDINGS, *_TRANSCRIPTS))
+        )
+
+    def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
+        if not any(corpus.files.ending_in(AUDIO_ENDINGS)):
+            raise corpus.nothing_found("audio", str(self.looks_for(wanted)))
+        return arranged(corpus, wanted, [Listing(corpus.root, self._items(corpus))])
+
+    def _items(self, corpus: Corpus) -> Iterator[Sample | Fault | Note]:
+        audio_names = (name for name in corpus.files.names() if ending(name) in AUDIO_ENDINGS)
+        splits, notes = folder_splits(corpus, map(folder_of, audio_names))
+        yield from notes
+        twins, alone = Tally(TWINS), Tally("Passed over {}, with text but no audio.")
+        seconds = Tally("Passed over {}, whose recording has another transcript too.")
+        guessed = Tally(f"Each of {{}}, {GUESSED}.")
+        ranges = Tally("Left out the range of samples that starts each of {}, as in TIMIT.")
+        for names in namesakes(corpus, (*AUDIO_ENDINGS, *_TRANSCRIPTS, ".wrd")):
+            audio = [name for name in names if ending(name) in AUDIO_ENDINGS]
+            texts = [name for name in names if ending(name) in _TRANSCRIPTS]
+            if not audio:
+                alone.add(texts)
+                continue
+            if (split := splits.get(folder_of(audio[0]))) is None:
+                continue
+            twins.add(audio[1:])
+            seconds.add(texts[1:])
+            clip = Clip(corpus.root / audio[0])
+            if not texts:
+                reason = "the transcript is missing: there is no .txt or .lab of the same name."
+                yield Fault(corpus.place(clip.path), reason)
+                continue
+            place = corpus.place(corpus.root / texts[0])
+            try:
+                file = TextFile(corpus.root / texts[0], place, self._encoding)
+                text = _transcript(file)
+            except DataError as error:
+                yield Fault(place, str(error).removeprefix(f"{place}: "))
+                continue
+            if file.is_guessed:
+                guessed.add(texts[:1])
+            if ending(names[-1]) == ".wrd" and (match := _SAMPLE_RANGE.match(text)):
+                text = text[match.end() :]
+                ranges.add(texts[:1])
+            yield Sample("", split, {"inputs": clip, "targets": text}, corpus.place(clip.path))
+        for tally in (twins, alone, seconds, guessed, ranges):
+            yield from tally.notes()
+
+
+def _transcript(file: TextFile) -> str:
+    if file.is_binary:
+        raise DataError("this file is not text.")
+    if not (text := file.text().strip()):
+        raise DataError("the transcript is missing: this file is empty.")
+    if _TIMED_LINE.match(text):
+        raise DataError("this file holds timed labels: list them in a table with start and end.")
+    return text

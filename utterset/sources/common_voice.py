@@ -1,0 +1,60 @@
+"""Common Voice: `train.tsv`, `dev.tsv` and `test.tsv` beside `clips/`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from utterset import registry
+from utterset.sources.base import Wanted
+from utterset.sources.corpus import Corpus
+from utterset.sources.delimited import Delimited
+from utterset.sources.lines import TextFile
+from utterset.sources.sample import SPLITS, Note
+from utterset.sources.splits import splits_note
+from utterset.sources.tables import Find, Table, TableSource
+
+__all__ = ["CommonVoiceSource"]
+
+
+@registry.register_source("common_voice")
+class CommonVoiceSource(TableSource):
+    """One language or several. A release with no splits is read from `validated.tsv`."""
+
+    precedence = 80
+    _title = "Common Voice"
+    _endings = (".tsv",)
+
+    def looks_for(self, wanted: Wanted) -> str | None:
+        return self._title if "audio" in wanted.values() else None
+
+    def _resembles(self, corpus: Corpus) -> bool:
+        return False
+
+    def _open(self, path: Path, place: str, find: Find) -> Table:
+        # Its sentences have quotation marks of their own, often unbalanced.
+        file = TextFile(path, place, self._encoding)
+        return Delimited(file, find, self._separator, self._quoted, self._column_names, bare=True)
+
+    def _is_own(self, table: Table, path: Path, wanted: Wanted) -> bool:
+        return isinstance(table, Delimited) and {"client_id", "path"} <= set(table.names)
+
+    def _candidates(self, corpus: Corpus) -> Iterator[Path]:
+        tables = list(super()._candidates(corpus))
+        if corpus.is_one_file:
+            return iter(tables)
+        splits = [path for path in tables if path.stem.lower() in SPLITS and _has_rows(path)]
+        done = {path.parent for path in splits}
+        wholes = [p for p in tables if p.stem.lower() == "validated" and p.parent not in done]
+        return (path for path in tables if path in splits + wholes)
+
+    def _splits(self, corpus: Corpus, paths: list[Path]) -> tuple[dict[Path, str], list[Note]]:
+        splits = {path: path.stem.lower() if path.stem.lower() in SPLITS else "" for path in paths}
+        notes = []
+        if any(splits.values()):
+            notes.append(splits_note(splits, "The corpus's own splits", corpus.listing))
+        if others := [path for path in corpus.files.ending_in((".tsv",)) if path not in splits]:
+            notes.append(Note(f"Passed over {corpus.listing(others)}."))
+        return splits, notes
+
+
+def _has_rows(path: Path) -> bool:
+    return sum(bool(line.strip()) for line in TextFile(path, str(path)).head(5)) > 1

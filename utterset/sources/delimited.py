@@ -1,0 +1,242 @@
+"""CSV and TSV as people save them: any separator, encoding or title, with or without quoting."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from utterset.errors import DataError
+from utterset.sources.audio_paths import AUDIO_ENDINGS
+from utterset.sources.columns import Columns, MissingColumnError, Row
+from utterset.sources.corpus import counted
+from utterset.sources.files import ending
+from utterset.sources.lines import GUESSED, MAX_LINE_CHARS, Line, TextFile
+
+_SEPARATORS = ",\t;|"
+_NO_SEPARATOR = "\x1f"
+_MOST_TITLE_LINES = 30
+_QUOTED = re.compile(r' *"((?:[^"]|"")*)" *')
+_SENTENCE = re.compile(r".*[.?!。？！]|(\S+ ){4}.*")
+_NAME_ADVICE = " If it has no header, give the names of its columns as column_names."
+
+Record = tuple[int, list[str] | DataError]
+
+
+class Delimited:
+    """One file, whose header is the first line that has the columns that `find` needs."""
+
+    def __init__(
+        self,
+        file: TextFile,
+        find: Callable[[Row], Columns],
+        separator: str | None = None,
+        quoted: bool | None = None,
+        column_names: Sequence[str] | None = None,
+        *,
+        bare: bool = False,
+    ) -> None:
+        """`bare` says that the format quotes no field, so that only proof counts against it."""
+        self._file, self._find, self._quoted, self._bare = file, find, quoted, bare
+        self.notes: list[str] = []
+        """Whole once `rows` has ended."""
+        usual = "\t" if ending(file.path.name) in (".tsv", ".tab") else ","
+        self._separators = separator or "".join(dict.fromkeys(usual + _SEPARATORS))
+        self._is_given = column_names is not None
+        self._column_names = list(column_names or ())
+        self._take_header(file.head(_MOST_TITLE_LINES))
+
+    def _take_header(self, head: list[str]) -> None:
+        filled = [(n, line) for n, line in enumerate(head, 1) if line.strip(f' "{_SEPARATORS}')]
+        if not filled or self._file.is_binary:
+            what = "is not text" if filled else "is empty"
+            raise MissingColumnError(f"{self._file.place} {what}, so it holds no table.")
+        splits = [(n, each, _cells(line, each)) for n, line in filled for each in self._separators]
+        first = [split for split in splits if split[0] == filled[0][0]]
+        if self._is_given:
+            width = len(self._column_names)
+            fitting = (each for _, each, cells in splits if len(cells) == width)
+            self._use(0, next(fitting, self._separators[0]), self._column_names)
+            return
+        best: tuple[tuple[int, int, int], tuple[int, str, list[str]]] | None = None
+        for split in splits:
+            with suppress(MissingColumnError):
+                found = self._find(dict.fromkeys(split[2], ""))
+                # A title can hold a column's name, but not as many as the header does.
+                rank = (len(found.paths), -split[0] if len(split[2]) > 1 else -99, -split[0])
+                best = (rank, split) if best is None or rank > best[0] else best
+        if best:
+            self._use(*best[1])
+            return
+        _, separator, cells = max(first, key=lambda split: (len(split[2]) == 2, len(split[2])))
+        for names in _evident_names(cells):
+            with suppress(MissingColumnError):
+                self._use(0, separator, names)
+                self.notes.append(f"has no header, so its columns are {' and '.join(names)}")
+                return
+        try:
+            self._use(*max(splits[: 5 * len(first)], key=lambda split: len(split[2])))
+        except MissingColumnError as error:
+            raise MissingColumnError(f"{error}{_NAME_ADVICE}") from None
+
+    def _use(self, line: int, separator: str, names: list[str]) -> None:
+        self.columns = self._find(dict.fromkeys(names, ""))
+        if twice := [name for name in self.columns.names if names.count(name) > 1]:
+            raise DataError(f"{self._file.place} has two columns named {twice[0]!r}. Rename one.")
+        self._header_line, self.names = line, names
+        self.separator = separator if len(names) > 1 else _NO_SEPARATOR
+
+    def rows(self) -> Iterator[tuple[int, Row | DataError]]:
+        """Yields each row with the number of its first line. Empty rows are no rows."""
+        head = self._file.first_lines(_MOST_TITLE_LINES)
+        if self._file.is_guessed:
+            self.notes.append(GUESSED)
+            if self._header_line:
+                self._take_header(head)
+        above = [line for line in head[: max(self._header_line - 1, 0)] if re.search(r"\w", line)]
+        if above:
+            self.notes.append(f"has {counted(len(above), 'line')} above its header, passed over")
+        names, width, headers = self.names, len(self.names), 0
+        for number, cells in self._records():
+            if isinstance(cells, DataError):
+                yield number, cells
+            elif not any(map(str.strip, cells)):
+                continue
+            elif len(cells) < width or any(map(str.strip, cells[width:])):
+                yield number, self._misfit(cells)
+            elif self._header_line and width > 1 and cells[:width] == names:
+                headers += 1
+            else:
+                yield number, dict(zip(names, cells, strict=False))
+        if headers:
+            self.notes.append(f"repeats its header on {counted(headers, 'line')}, passed over")
+
+    def _misfit(self, cells: list[str]) -> DataError:
+        advice = f"put a field that holds {self.separator!r} in double quotes"
+        if len(cells) < len(self.names):
+            advice = "a field is missing, or one holds a line break and is not in double quotes"
+        return DataError(
+            f"this row has {counted(len(cells), 'field')} for {len(self.names)} columns: {advice}."
+        )
+
+    def _body(self) -> Iterator[Line]:
+        return islice(self._file.lines(keep_ends=True), self._header_line, None)
+
+    def _records(self) -> Iterator[Record]:
+        lines, quoted, broken = _Lines(self._body()), self._quoted, False
+        for number, line in lines:
+            if isinstance(line, DataError):
+                yield number, line
+                continue
+            if '"' in line and quoted is None:
+                quoted = self._is_quoted()
+            if '"' not in line or not quoted:
+                yield number, line.rstrip("\r\n").split(self.separator)
+                continue
+            cells, spanned = lines.record(line, self.separator)
+            if spanned and not broken:
+                self.notes.append(f"has line breaks within quotes, first on line {number}")
+                broken = True
+            yield number, cells
+
+    def _is_quoted(self) -> bool:
+        """With tabs, many programs write quotation marks as they are, and many do not."""
+        header = self._file.first_lines(self._header_line)[-1:]
+        if self.separator in ",;" or any(line.lstrip().startswith('"') for line in header):
+            return True
+        votes = wrapped = 0
+        # A spreadsheet quotes just the fields that hold a comma, though tabs part them.
+        only_commas, looked_at = not self._bare, 0
+        lines = _Lines(self._body())
+        for _, line in lines:
+            if isinstance(line, DataError):
+                continue
+            fields = line.rstrip("\r\n").split(self.separator)
+            inner = [_QUOTED.fullmatch(field) for field in fields]
+            pairs = list(zip(fields, inner, strict=True))
+            only_commas &= all(("," in field) == bool(match) for field, match in pairs)
+            if '"' not in line:
+                continue
+            if any('"' in field and not match for field, match in pairs):
+                votes += 1 if self._needs_its_quotes(line, lines) else -1
+            else:
+                votes += any(match and '"' in match[1] for match in inner)
+                wrapped += 1
+            if (looked_at := looked_at + 1) == 1000:
+                break
+        quoted = votes > 0 if votes else bool(wrapped) and only_commas
+        quoted |= self.separator == _NO_SEPARATOR and not votes and self._separators[0] == ","
+        if quoted or (wrapped and not self._bare):
+            reading = "enclosing fields" if quoted else "part of the text"
+            self.notes.append(f"has double quotes, taken as {reading}: set quoted if they are not")
+        return quoted
+
+    def _needs_its_quotes(self, line: str, lines: "_Lines") -> bool:
+        """Whether the row has the right number of fields only if they are read as quoted."""
+        cells, spanned = lines.record(line, self.separator)
+        width = len(self.names)
+        fits_bare = all(each.count(self.separator) + 1 == width for each in [line, *spanned])
+        fits = isinstance(cells, list) and len(cells) == width
+        return fits and (not fits_bare or (width == 1 and bool(spanned)))
+
+
+class _Lines:
+    """Lines, of which a record in quotes may take several."""
+
+    def __init__(self, lines: Iterator[Line]) -> None:
+        self._lines, self._back = lines, deque[Line]()
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARS))
+
+    def __iter__(self) -> "_Lines":
+        return self
+
+    def __next__(self) -> Line:
+        return self._back.popleft() if self._back else next(self._lines)
+
+    def record(self, first: str, separator: str) -> tuple[list[str] | DataError, list[str]]:
+        """The fields, and the further lines that they took. A broken record takes none."""
+        taken: list[Line] = []
+
+        def feed() -> Iterator[str]:
+            yield first
+            size = len(first)
+            for number, line in self:
+                taken.append((number, line))
+                if isinstance(line, DataError) or (size := size + len(line)) > MAX_LINE_CHARS:
+                    return
+                yield line
+
+        try:
+            cells = next(
+                csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True)
+            )
+        except csv.Error:
+            self._back.extendleft(reversed(taken))
+            return DataError(
+                "a field opens with a double quote that is not closed at its end: write a quote "
+                'within quotes as "", or set quoted = False.'
+            ), []
+        # An editor's line ends are not part of the text.
+        cells = [re.sub(r"\r\n?", "\n", cell) for cell in cells] if taken else cells
+        return cells, [str(line) for _, line in taken]
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    cells = line.split(separator)
+    with suppress(csv.Error):
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _evident_names(cells: list[str]) -> list[list[str]]:
+    """What two columns could be, if their first row is plainly data."""
+    if len(cells) != 2:
+        return []
+    is_audio = [ending(cell) in AUDIO_ENDINGS for cell in cells]
+    if sum(is_audio) == 1:
+        return [["audio", other][:: 1 if is_audio[0] else -1] for other in ("text", "label")]
+    return [["inputs", "targets"]] if all(map(_SENTENCE.fullmatch, cells)) else []

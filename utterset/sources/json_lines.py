@@ -1,0 +1,102 @@
+"""JSON Lines: an object a line."""
+
+import json
+import reprlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from utterset import registry
+from utterset.errors import DataError
+from utterset.sources.base import Wanted
+from utterset.sources.columns import MissingColumnError, Row
+from utterset.sources.lines import TextFile
+from utterset.sources.tables import JSON_ENDINGS, Find, Table, TableSource
+
+__all__ = ["JsonLinesSource"]
+
+_LINES_LOOKED_AT = 20
+_MOST_KEYS = 1000
+
+
+class JsonLines:
+    """One file. Its columns are the keys of its first lines, and optional ones that come later."""
+
+    def __init__(self, file: TextFile, find: Find) -> None:
+        self._file, self._find = file, find
+        self.notes: list[str] = []
+        self.keys: dict[str, Any] = {}
+        if file.is_binary:
+            raise MissingColumnError(f"{file.place} is not text, so it holds no JSON Lines.")
+        cause = None
+        for number, row in islice(self._parsed(), _LINES_LOOKED_AT):
+            if isinstance(row, DataError):
+                cause = cause or f"{file.place}:{number}: {row}"
+            else:
+                self.keys |= {key: v for key, v in row.items() if self.keys.get(key) is None}
+        start = "".join(file.head(_LINES_LOOKED_AT)).lstrip()
+        if cause and start.startswith("[") and start[1:].lstrip().startswith("{"):
+            raise MissingColumnError(
+                f"{file.place} is one JSON array. Write one object a line, as `jq -c '.[]'` does."
+            )
+        if not self.keys:
+            raise MissingColumnError(cause or f"{file.place} is empty, so it holds no examples.")
+        self.columns = find(self.keys)
+
+    def rows(self) -> Iterator[tuple[int, Row | DataError]]:
+        for number, row in self._parsed():
+            if not isinstance(row, DataError):
+                if not row.keys() <= self.keys.keys():
+                    self._widen(row)
+                needed = (self.columns.paths[role][0] for role in self.columns.roles.values())
+                if (key := next((key for key in needed if key not in row), None)) is not None:
+                    keys = reprlib.repr(list(row))
+                    row = DataError(f'this line has no "{key}"; its keys are {keys}.')
+            yield number, row
+
+    def _widen(self, row: Row) -> None:
+        keys = {**row, **self.keys}
+        with suppress(MissingColumnError, DataError):
+            paths = {**self._find(keys).paths, **self.columns.paths}
+            self.columns = replace(self.columns, paths=paths)
+        if len(keys) < _MOST_KEYS:
+            self.keys = keys
+
+    def _parsed(self) -> Iterator[tuple[int, Row | DataError]]:
+        for number, line in self._file.lines():
+            if isinstance(line, DataError):
+                yield number, line
+            elif line.strip():
+                yield number, _object(line)
+
+
+def _object(line: str) -> Row | DataError:
+    try:
+        row = json.loads(line)
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+        return DataError(f"this line is not one JSON object ({cause}).")
+    except (ValueError, RecursionError):
+        return DataError("this line holds a number or a nesting too large to read.")
+    if not isinstance(row, dict):
+        return DataError(f"this line is not a JSON object, but {reprlib.repr(row)}.")
+    return row
+
+
+@registry.register_source("jsonl")
+class JsonLinesSource(TableSource):
+    """`.jsonl`, `.json`, `.ndjson` and `.manifest` files with an object on each line."""
+
+    precedence = 58
+    _title = "JSON Lines"
+    _endings = JSON_ENDINGS
+
+    def _open(self, path: Path, place: str, find: Find) -> Table:
+        # JSON is Unicode by its standard, so other bytes are damage.
+        return JsonLines(TextFile(path, place, self._encoding, windows=False), find)
+
+    def _is_own(self, table: Table, path: Path, wanted: Wanted) -> bool:
+        return True

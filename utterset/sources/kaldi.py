@@ -1,0 +1,198 @@
+"""Kaldi's data folders: `wav.scp` and `text`, with `segments` and `utt2spk` where there are."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from utterset import registry
+from utterset.audio.clip import Clip
+from utterset.errors import DataError
+from utterset.sources import cells
+from utterset.sources.audio_paths import AudioFinder
+from utterset.sources.base import Source, Wanted
+from utterset.sources.corpus import Corpus, counted
+from utterset.sources.lines import TextFile, checked_encoding
+from utterset.sources.recordings import Listing, arranged
+from utterset.sources.sample import Fault, Note, Sample, Samples
+from utterset.sources.scratch import database
+from utterset.sources.splits import named_splits
+from utterset.sources.wav_commands import decoding
+
+__all__ = ["KaldiSource"]
+
+_TABLES = ("recordings", "targets", "segments", "speakers", "langs")
+_SCHEMA = "".join(f"CREATE TABLE {table} (id UNIQUE, line, value);" for table in _TABLES)
+_LABEL_FILES = ("utt2label", "utt2lang", "utt2spk")
+_WIDE_BAND = 16_000
+
+
+@registry.register_source("kaldi")
+class KaldiSource(Source):
+    """`targets_file` is `text` for transcripts. For labels, it is the first of `utt2label`,
+    `utt2lang` and `utt2spk` that is there.
+    """
+
+    precedence = 74
+
+    def __init__(self, *, targets_file: str | None = None, encoding: str | None = None) -> None:
+        self._targets_file, self._encoding = targets_file, checked_encoding(encoding)
+
+    def looks_for(self, wanted: Wanted) -> str | None:
+        fits = set(wanted) == {"inputs", "targets"} and wanted["inputs"] == "audio"
+        return "Kaldi folders" if fits and wanted["targets"] != "audio" else None
+
+    def recognises(self, corpus: Corpus, wanted: Wanted) -> bool:
+        return any(self._targets(folder, wanted) for folder in _folders(corpus))
+
+    def _resembles(self, corpus: Corpus) -> bool:
+        return bool(_folders(corpus))
+
+    def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
+        every = _folders(corpus)
+        targets = {folder: path for folder in every if (path := self._targets(folder, wanted))}
+        if not targets:
+            names = " or ".join(self._target_names(wanted))
+            raise corpus.nothing_found("Kaldi folder", f"a wav.scp with a file {names} beside it")
+        if others := [folder for folder in every if folder not in targets]:
+            yield Note(f"Passed over {corpus.listing(others)}, with a wav.scp but no targets.")
+        if wanted["targets"] == "label":
+            yield Note(f"The labels are those of {corpus.listing(list(targets.values()))}.")
+        stated, notes = named_splits(corpus, list(targets), "folder")
+        yield from notes
+
+        def listing(folder: Path) -> Listing:
+            # Paths start from the recipe, which is two folders above `data/train`.
+            finder = AudioFinder(corpus, folder / "wav.scp", above=2)
+            reading = _Folder(corpus, targets[folder], finder, self._encoding)
+            return Listing(folder, reading.items(stated.get(folder, "")), finder)
+
+        yield from arranged(corpus, wanted, map(listing, stated or targets))
+
+    def _target_names(self, wanted: Wanted) -> tuple[str, ...]:
+        usual = _LABEL_FILES if wanted["targets"] == "label" else ("text",)
+        return (self._targets_file,) if self._targets_file else usual
+
+    def _targets(self, folder: Path, wanted: Wanted) -> Path | None:
+        paths = (folder / name for name in self._target_names(wanted))
+        return next((path for path in paths if path.is_file()), None)
+
+
+def _folders(corpus: Corpus) -> list[Path]:
+    """Without those such as `train/split4/1`, which hold their parent's lines again."""
+    found = [path.parent for path in corpus.files.ending_in((".scp",)) if path.name == "wav.scp"]
+    every = set(found)
+    return [
+        f for f in found if not (f.parent.name.startswith("split") and f.parent.parent in every)
+    ]
+
+
+class _Folder:
+    def __init__(
+        self, corpus: Corpus, targets: Path, finder: AudioFinder, encoding: str | None
+    ) -> None:
+        self._corpus, self._finder, self._encoding = corpus, finder, encoding
+        names = ("wav.scp", targets.name, "segments", "utt2spk", "utt2lang")
+        self._paths = {t: targets.parent / name for t, name in zip(_TABLES, names, strict=True)}
+        self._resampled = 0
+
+    def items(self, split: str) -> Iterator[Sample | Fault | Note]:
+        with database(_SCHEMA) as db:
+            for table, path in self._paths.items():
+                if table == "recordings" or path.exists():
+                    yield from self._load(db, table)
+            cut = "segments" if self._paths["segments"].exists() else "recordings"
+            for name, line, target, segment, speaker, lang in db.execute(
+                "SELECT id, targets.line, targets.value, segments.line, speakers.value, "
+                "langs.value FROM targets LEFT JOIN segments USING (id) LEFT JOIN speakers USING (id) "
+                "LEFT JOIN langs USING (id) ORDER BY targets.rowid"
+            ):
+                place = self._place("targets", line)
+                if not target:
+                    yield Fault(place, "the transcript is missing: the line has only an id.", name)
+                elif cut == "segments" and segment is None:
+                    yield Fault(place, f"segments has no line for {name}.", name)
+                elif isinstance(clip := self._clip(db, name, place), Fault):
+                    yield clip
+                else:
+                    extras = {"speaker": speaker} if speaker else None
+                    fields = {"inputs": clip, "targets": target}
+                    yield Sample(name, split, fields, place, lang or None, extras)
+            unread = f"SELECT id, line FROM {cut} WHERE id NOT IN (SELECT id FROM targets)"
+            for name, line in db.execute(unread + " ORDER BY line"):
+                reason = f"{self._paths['targets'].name} has no line for {name}."
+                yield Fault(self._place(cut, line), reason, name)
+        if self._resampled:
+            yield Note(
+                f"For {counted(self._resampled, 'example')}, the problem's sample_rate takes the "
+                "place of the one in a sox command."
+            )
+
+    def _place(self, table: str, line: int | None = None) -> str:
+        return self._corpus.place(self._paths[table], line)
+
+    def _load(self, db: sqlite3.Connection, table: str) -> Iterator[Fault]:
+        file = TextFile(self._paths[table], self._place(table), self._encoding, windows=False)
+        for number, line in file.lines():
+            if isinstance(line, DataError):
+                yield Fault(self._place(table, number), str(line))
+            elif line.strip():
+                name, value = [*line.strip().split(maxsplit=1), ""][:2]
+                insert = f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?)"
+                if not db.execute(insert, (name, number, value)).rowcount:
+                    first = self._place(table, _row(db, table, name)[0])
+                    yield Fault(self._place(table, number), f"{first} has the id {name} too.", name)
+
+    def _clip(self, db: sqlite3.Connection, name: str, place: str) -> Clip | Fault:
+        recording, offset, duration, channel = name, 0.0, None, None
+        try:
+            line, segment = _row(db, "segments", name)
+            if line:
+                place = self._place("segments", line)
+                recording, offset, duration, channel = _segment(segment)
+            line, entry = _row(db, "recordings", recording)
+            if not entry:
+                raise DataError(f"wav.scp has no audio for {recording}.")
+            place = self._place("recordings", line)
+            file, chosen, rate = decoding(entry)
+            path = self._finder.find(file)
+            if rate is not None:
+                _check_rate(path, rate)
+                self._resampled += 1
+        except DataError as error:
+            return Fault(place, str(error), name)
+        return Clip(path, offset, duration, channel=channel if chosen is None else chosen)
+
+
+def _row(db: sqlite3.Connection, table: str, name: str) -> tuple[int, str]:
+    query = f"SELECT line, value FROM {table} WHERE id = ?"
+    line, value = db.execute(query, (name,)).fetchone() or (0, "")
+    return line, value
+
+
+def _segment(value: str) -> tuple[str, float, float | None, int | None]:
+    parts = value.split()
+    if len(parts) not in (3, 4) or not all(p.isascii() and p.isdigit() for p in parts[3:]):
+        raise DataError("this line is not an id, a recording, a start, an end and maybe a channel.")
+    start = cells.seconds(parts[1], "start") or 0.0
+    # Kaldi writes -1 for the end of the recording.
+    end = None if parts[2].rstrip("0").rstrip(".") == "-1" else cells.seconds(parts[2], "end")
+    if end is not None and end <= start:
+        raise DataError(f"the segment ends at {end:g} s, which is not after its start.")
+    duration = None if end is None else round(end - start, 9)
+    return parts[0], start, duration, int(parts[3][:4]) if parts[3:] else None
+
+
+def _check_rate(path: Path, rate: float) -> None:
+    """Recipes bring audio to their working rate. To narrow its band is to change the sound."""
+    if rate >= _WIDE_BAND:
+        return
+    import soundfile
+
+    with suppress(RuntimeError, OSError, TypeError), path.open("rb") as file:
+        if soundfile.info(file).samplerate <= rate:
+            return
+    raise DataError(
+        f"the command `sox` does more than decode one file: `-r {rate:g}` narrows its band. "
+        "List the file itself, and set the problem's sample_rate."
+    )

@@ -1,0 +1,174 @@
+"""Recordings or texts, a file each, whose class is in their folder's name or their own."""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import PurePosixPath
+from typing import Any
+
+from utterset import registry
+from utterset.audio.clip import Clip
+from utterset.errors import ConfigError, DataError
+from utterset.sources.audio_folders import TWINS, Tally, folder_of, folder_splits, namesakes
+from utterset.sources.audio_paths import AUDIO_ENDINGS
+from utterset.sources.base import Source, Wanted
+from utterset.sources.corpus import Corpus
+from utterset.sources.files import ending, portable
+from utterset.sources.lines import GUESSED, TextFile, checked_encoding
+from utterset.sources.recordings import Listing, arranged
+from utterset.sources.sample import Fault, Note, Sample, Samples
+from utterset.sources.splits import dealt, is_split_word
+
+__all__ = ["LabelledFilesSource"]
+
+_BY_FOLDER = re.compile(r"(?P<label>[^/]+)/[^/]+$")
+# The second form is that of the Free Spoken Digit Dataset, and the third is `dog12.wav`.
+_BY_NAME = re.compile(
+    r"(?:^|/)(?=(?:\d+_(?P<speaker>[a-z]+)_\d+\.\w+$)?)"
+    r"(?P<label>[^\W\d_]+(?=\d+\.\w+$)|[^/_\-. ]+(?=[_\-. ][^/]*\.\w+$))[^/]*$"
+)
+_SPLIT_LISTS = {"validation_list.txt": "dev", "testing_list.txt": "test"}
+_ADVICE = (
+    "Put each class in a folder of its own, list the files in a table with a label column, or set "
+    "LabelledFilesSource.label_pattern."
+)
+
+
+@registry.register_source("labelled_files")
+class LabelledFilesSource(Source):
+    """A folder for each class, or else file names that start with the class: `7_theo_3.wav`.
+
+    `label_pattern` is a regular expression to search each file's path within the source with.
+    Its group `label`, or else its first, is the class. A group `speaker` is kept too.
+    """
+
+    precedence = 20
+
+    def __init__(self, *, label_pattern: str | None = None, encoding: str | None = None) -> None:
+        self._encoding = checked_encoding(encoding)
+        try:
+            self._pattern = None if label_pattern is None else re.compile(label_pattern)
+        except (re.error, TypeError) as error:
+            raise ConfigError(f"label_pattern is no regular expression: {error}.") from None
+        if self._pattern and not self._pattern.groups:
+            raise ConfigError("label_pattern needs brackets around the label, as in '-(\\\\d+)'.")
+
+    def looks_for(self, wanted: Wanted) -> str | None:
+        if set(wanted) == {"inputs", "targets"} and wanted["targets"] == "label":
+            kind = "audio" if wanted["inputs"] == "audio" else ".txt"
+            return f"{kind} files named for their class, or in a folder for each class"
+        return None
+
+    def recognises(self, corpus: Corpus, wanted: Wanted) -> bool:
+        if wanted["inputs"] == "audio":
+            return any(corpus.files.ending_in(AUDIO_ENDINGS))
+        return bool(self._pattern) or len(_classes(corpus, (".txt",))) > 1
+
+    def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
+        if wanted["inputs"] != "audio":
+            return dealt(self._items(corpus, (".txt",)), wanted, "file")
+        items = self._items(corpus, AUDIO_ENDINGS)
+        return arranged(corpus, wanted, [Listing(corpus.root, items)])
+
+    def _items(self, corpus: Corpus, endings: tuple[str, ...]) -> Iterator[Sample | Fault | Note]:
+        if not any(corpus.files.ending_in(endings)):
+            raise corpus.nothing_found("examples", f"{', '.join(endings[:4])} files")
+        by_folder = not self._pattern and len(_classes(corpus, endings)) > 1
+        pattern = self._pattern or (_BY_FOLDER if by_folder else _BY_NAME)
+        if pattern is _BY_NAME:
+            _check_names(corpus, endings)
+        rule = "the name of its folder" if by_folder else "the start of its name"
+        yield Note(f"A file's label is {'found by label_pattern' if self._pattern else rule}.")
+
+        def home(name: str) -> str:
+            """A class may be called `train`, so its own folder states no split."""
+            return folder_of(folder_of(name) if by_folder else name)
+
+        # A text that lies beside the classes' folders is about them.
+        above = {"", *map(home, _names(corpus, endings))}
+
+        def is_outside(name: str) -> bool:
+            is_beside = endings == (".txt",) and folder_of(name) in above
+            return by_folder and (is_beside or _class_of(name).startswith("_"))
+
+        names = (name for name in _names(corpus, endings) if not is_outside(name))
+        splits, notes = folder_splits(corpus, map(home, names))
+        listed = _listed_splits(corpus)
+        yield from [Note(f"Splits follow {' and '.join(_SPLIT_LISTS)}.")] if listed else notes
+        twins, outside = Tally(TWINS), Tally("Passed over {}, in no folder of a class.")
+        guessed = Tally(f"Each of {{}}, {GUESSED}.")
+        for name, *others in namesakes(corpus, endings):
+            if is_outside(name):
+                outside.add([name, *others])
+            elif (split := splits.get(home(name))) is not None:
+                twins.add(others)
+                split = listed.get(portable(name), "train") if listed else split
+                yield self._sample(corpus, name, split, pattern, guessed.add)
+        for tally in (twins, outside, guessed):
+            yield from tally.notes()
+
+    def _sample(
+        self,
+        corpus: Corpus,
+        name: str,
+        split: str,
+        pattern: re.Pattern[str],
+        on_guess: Callable[[list[str]], None],
+    ) -> Sample | Fault:
+        path = corpus.root / name
+        place, match = corpus.place(path), pattern.search(portable(name))
+        label = match and match["label" if "label" in pattern.groupindex else 1]
+        if not match or not label:
+            return Fault(place, "this file's path holds no label.")
+        fields: dict[str, Any] = {"inputs": Clip(path), "targets": label}
+        if ending(name) != ".txt":
+            speaker = match.groupdict().get("speaker")
+            return Sample("", split, fields, place, None, {"speaker": speaker} if speaker else None)
+        try:
+            file = TextFile(path, place, self._encoding)
+            fields["inputs"] = file.text().strip()
+        except DataError as error:
+            return Fault(place, str(error).removeprefix(f"{place}: "))
+        on_guess([name] if file.is_guessed else [])
+        if not fields["inputs"] or file.is_binary:
+            return Fault(place, "this file holds no text.")
+        return Sample(portable(name)[: -len(".txt")], split, fields, place)
+
+
+def _names(corpus: Corpus, endings: tuple[str, ...]) -> Iterator[str]:
+    return (name for name in corpus.files.names() if ending(name) in endings)
+
+
+def _class_of(name: str) -> str:
+    return folder_of(name).rpartition("/")[2]
+
+
+def _classes(corpus: Corpus, endings: tuple[str, ...]) -> set[str]:
+    """The folders that hold the files, unless they are those of the splits."""
+    folders = {_class_of(name) for name in _names(corpus, endings)} - {""}
+    return set() if all(map(is_split_word, folders)) else folders
+
+
+def _check_names(corpus: Corpus, endings: tuple[str, ...]) -> None:
+    """Refuses names such as `take_1.wav` or `0412_a.wav`, whose start is no class."""
+    labels, count = set(), 0
+    for name in _names(corpus, endings):
+        if match := _BY_NAME.search(name):
+            labels.add(match["label"])
+            count += 1
+    if len(labels) < 2 or (count > 10 and 2 * len(labels) > count):
+        first = portable(PurePosixPath(next(_names(corpus, endings))).name)
+        raise DataError(
+            f"The names in {corpus.source}, such as {first}, do not start with a class: "
+            f"{count:,} of them start in {len(labels):,} ways. {_ADVICE}"
+        )
+
+
+def _listed_splits(corpus: Corpus) -> dict[str, str]:
+    """Speech Commands lists the files that are not for training."""
+    listed = {}
+    for path in corpus.files.ending_in((".txt",)):
+        if split := _SPLIT_LISTS.get(path.name):
+            folder = corpus.name(path).removesuffix(path.name)
+            for line in TextFile(path, corpus.place(path)).text().split("\n"):
+                listed[folder + portable(line.strip())] = split
+    return listed

@@ -1,0 +1,90 @@
+"""LJ Speech: `metadata.csv` with `id|text|normalised text`, no header and no quoting."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from utterset import registry
+from utterset.audio.clip import Clip
+from utterset.errors import DataError
+from utterset.sources.audio_paths import AUDIO_ENDINGS
+from utterset.sources.base import SPEECH, Source, Wanted
+from utterset.sources.corpus import Corpus, counted
+from utterset.sources.lines import GUESSED, TextFile, checked_encoding
+from utterset.sources.recordings import Listing, arranged
+from utterset.sources.sample import Fault, Note, Sample, Samples
+from utterset.sources.splits import named_splits
+
+__all__ = ["LjSpeechSource"]
+
+_ENDINGS = [spelling for each in AUDIO_ENDINGS for spelling in (each, each.upper())]
+
+
+@registry.register_source("ljspeech")
+class LjSpeechSource(Source):
+    """`normalized` takes the third field, in which numbers are words, where a line has one."""
+
+    precedence = 78
+
+    def __init__(self, *, normalized: bool = True, encoding: str | None = None) -> None:
+        self._normalized, self._encoding = normalized, checked_encoding(encoding)
+
+    def looks_for(self, wanted: Wanted) -> str | None:
+        return "LJ Speech" if wanted == SPEECH else None
+
+    def recognises(self, corpus: Corpus, wanted: Wanted) -> bool:
+        return any(self._lists(corpus))
+
+    def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
+        if not (paths := list(self._lists(corpus))):
+            layout = "a metadata.csv with lines of id|text, and the audio in wavs/ beside it"
+            raise corpus.nothing_found("LJ Speech list", layout)
+        stated, notes = named_splits(corpus, paths)
+        yield from notes
+        if self._normalized:
+            yield Note("A transcript is the normalised text, where a line has one.")
+        listings = (Listing(p, self._items(corpus, p, stated.get(p, ""))) for p in stated or paths)
+        yield from arranged(corpus, wanted, listings)
+
+    def _lists(self, corpus: Corpus) -> Iterator[Path]:
+        """Yields the files that start with the bare name of a recording, and a bar."""
+        for path in corpus.files.ending_in((".csv", ".txt")):
+            if corpus.is_one_file or path.name.lower().startswith("metadata"):
+                with suppress(DataError):
+                    head = TextFile(path, "", self._encoding).head(20)
+                    rows = [line.split("|") for line in head if "|" in line]
+                    if any(len(row) <= 3 and _audio(path, row[0].strip()) for row in rows):
+                        yield path
+
+    def _items(self, corpus: Corpus, path: Path, split: str) -> Iterator[Sample | Fault | Note]:
+        file = TextFile(path, corpus.place(path), self._encoding)
+        for number, line in file.lines():
+            place = f"{file.place}:{number}"
+            if isinstance(line, DataError):
+                yield Fault(place, str(line))
+                continue
+            name, *texts = (cell.strip() for cell in line.split("|"))
+            if not name and not any(texts):
+                continue
+            if len(texts) not in (1, 2):
+                count = counted(len(texts) + 1, "field")
+                yield Fault(place, f"this line has {count}, and not id|text|normalised text.")
+            elif not (text := texts[-1] if self._normalized and texts[-1] else texts[0]):
+                yield Fault(place, "the transcript is missing: the line has only an id.", name)
+            elif audio := _audio(path, name):
+                yield Sample(name, split, {"inputs": Clip(audio), "targets": text}, place)
+            elif number == 1 and name.lower() in ("id", "file", "file_name", "filename"):
+                yield Note(f"Passed over the header of {corpus.name(path)}.")
+            else:
+                yield Fault(place, f"there is no audio file wavs/{name}.wav beside it.", name)
+        if file.is_guessed:
+            yield Note(f"{corpus.name(path)} {GUESSED}.")
+
+
+def _audio(metadata: Path, name: str) -> Path | None:
+    for folder in ("wavs/", "wav/", ""):
+        for ending in _ENDINGS:
+            if os.path.isfile(path := f"{metadata.parent}/{folder}{name}{ending}"):  # noqa: PTH113
+                return Path(path)
+    return None

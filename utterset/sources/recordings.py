@@ -1,0 +1,167 @@
+"""Gives examples of audio files their ids and splits, which depend on all the others."""
+
+import hashlib
+import os
+import pickle
+import sqlite3
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from utterset.audio.clip import Clip
+from utterset.sources.audio_paths import AudioFinder, short_names
+from utterset.sources.base import Wanted
+from utterset.sources.corpus import Corpus, counted
+from utterset.sources.sample import Fault, Note, Sample, Samples
+from utterset.sources.scratch import database
+from utterset.sources.splits import Dealer, label_feature
+
+_SCHEMA = """
+CREATE TABLE clips (n INTEGER PRIMARY KEY, listing, path, start, channel, split, label, digest);
+CREATE TABLE samples (n INTEGER PRIMARY KEY, sample);
+CREATE TABLE listings (listing INTEGER PRIMARY KEY, rank);
+CREATE TABLE names (path PRIMARY KEY, name) WITHOUT ROWID;
+CREATE TABLE units (path, start, split, PRIMARY KEY (path, start)) WITHOUT ROWID;
+CREATE TABLE repeats (n INTEGER PRIMARY KEY, first, use);
+"""
+
+
+class Listing(NamedTuple):
+    """The examples of one manifest, table or folder. An empty id or split is yet to be given."""
+
+    path: Path
+    items: Iterable[Sample | Fault | Note]
+    finder: AudioFinder | None = None
+
+
+def arranged(corpus: Corpus, wanted: Wanted, listings: Iterable[Listing]) -> Samples:
+    """Yields faults as they are met, and then the samples in their order.
+
+    An id is the audio file's stem, after as many of its folders as tell it from the others.
+    A clip with an offset adds `@<seconds>`, and a further use of the same id adds `#2`, `#3`.
+    """
+    audio = next(name for name, kind in wanted.items() if kind == "audio")
+    label = label_feature(wanted)
+    paths: list[Path] = []
+    contested: set[Path] = set()
+    with database(_SCHEMA) as db:
+        for number, listing in enumerate(listings):
+            for item in listing.items:
+                if isinstance(item, Sample):
+                    _add(db, number, item, audio, label)
+                else:
+                    yield item
+            paths.append(listing.path)
+            # Of a manifest and its copy from another machine, the one right as written is kept.
+            is_moved = bool(listing.finder and listing.finder.detours)
+            db.execute("INSERT INTO listings VALUES (?, ?)", (number, number + (is_moved << 40)))
+            if listing.finder:
+                contested |= listing.finder.contested
+                yield from listing.finder.notes()
+        if len(paths) > 1:
+            yield from _drop_copies(db, corpus, paths)
+        files = (path for (path,) in db.execute("SELECT DISTINCT path FROM clips"))
+        names = short_names(map(os.fsdecode, files))
+        db.executemany("INSERT INTO names VALUES (?, ?)", ((os.fsencode(p), n) for p, n in names))
+        yield from _split(db)
+        yield from _repeats(db)
+        for name, start, split, use, pickled in db.execute(
+            "SELECT name, start, split, use, sample FROM clips CROSS JOIN samples USING (n) "
+            "CROSS JOIN names USING (path) LEFT JOIN repeats USING (n) ORDER BY n"
+        ):
+            sample = pickle.loads(pickled)
+            name = sample.id or name + (f"@{start}" if start else "") + (f"#{use}" if use else "")
+            if contested and getattr(sample.fields[audio], "path", None) in contested:
+                reason = f"{sample.fields[audio].path} may be its audio, or that of another line."
+                yield Fault(sample.place, reason, name)
+            else:
+                yield replace(sample, id=name, split=split)
+
+
+def _add(
+    db: sqlite3.Connection, listing: int, sample: Sample, audio: str, label: str | None
+) -> None:
+    clip = sample.fields[audio]
+    if not isinstance(clip, Clip):  # An array, which is a recording of its own.
+        clip = Clip(Path(f"/{listing}/{sample.place}"))
+    path = os.fsencode(clip.path)
+    others = [value for name, value in sample.fields.items() if name != audio]
+    same = (path, clip.offset_seconds, clip.duration_seconds, clip.channel, sample.split, others)
+    digest = hashlib.blake2b(ascii((sample.id, same)).encode(), digest_size=16).digest()
+    row = (listing, path, clip.offset_seconds, clip.channel, sample.split)
+    cursor = db.execute(
+        "INSERT INTO clips VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+        (*row, label and sample.fields[label], digest),
+    )
+    db.execute("INSERT INTO samples VALUES (?, ?)", (cursor.lastrowid, pickle.dumps(sample)))
+
+
+def _drop_copies(db: sqlite3.Connection, corpus: Corpus, paths: list[Path]) -> Iterator[Note]:
+    """Drops the lines that another listing of the same split has too."""
+    db.executescript(
+        """
+        CREATE TABLE copies AS SELECT * FROM (
+            SELECT n, listing, FIRST_VALUE(listing) OVER (PARTITION BY digest ORDER BY rank) owner
+            FROM clips JOIN listings USING (listing)
+        ) WHERE listing != owner;
+        DELETE FROM clips WHERE n IN (SELECT n FROM copies);
+        """
+    )
+    for copy, owner, count in db.execute(
+        "SELECT listing, owner, COUNT() FROM copies GROUP BY 1, 2"
+    ):
+        yield Note(
+            f"Passed over {counted(count, 'line')} of {corpus.name(paths[copy])} "
+            f"that {corpus.name(paths[owner])} has too."
+        )
+
+
+def _split(db: sqlite3.Connection) -> Iterator[Note]:
+    """By file, so that no recording has clips on both sides, unless there is only one."""
+    files, starts = db.execute(
+        "SELECT COUNT(DISTINCT path), MIN(start) < MAX(start) FROM clips WHERE split = ''"
+    ).fetchone()
+    if not files:
+        return
+    by_clip = files == 1 and starts
+    unit = "clips.start" if by_clip else "0"
+    dealer = Dealer("clip" if by_clip else "audio file", is_lone=files == 1 and not by_clip)
+    units = db.execute(
+        f"SELECT path, {unit}, MIN(label) FROM clips JOIN names USING (path) "
+        "WHERE split = '' GROUP BY name, 1, 2 ORDER BY name, 1, 2"
+    )
+    dealt = ((path, start, dealer.deal(label)) for path, start, label in units)
+    db.executemany("INSERT INTO units VALUES (?, ?, ?)", dealt)
+    db.execute(
+        "UPDATE clips SET split = (SELECT split FROM units "
+        f"WHERE units.path = clips.path AND units.start = {unit}) WHERE split = ''"
+    )
+    yield dealer.note()
+
+
+def _repeats(db: sqlite3.Connection) -> Iterator[Note]:
+    """Yields notes on audio that is given again. Writing a line twice is a way to weight it."""
+    db.execute(
+        """
+        INSERT INTO repeats SELECT * FROM (
+            SELECT n, FIRST_VALUE(n) OVER same, ROW_NUMBER() OVER same use FROM clips
+            WINDOW same AS (PARTITION BY path, start, channel ORDER BY n)
+        ) WHERE use > 1
+        """
+    )
+
+    def place(n: int) -> str:
+        (pickled,) = db.execute("SELECT sample FROM samples WHERE n = ?", (n,)).fetchone()
+        return str(pickle.loads(pickled).place)
+
+    for one, other, count, n in db.execute(
+        "SELECT MIN(a.split, b.split), MAX(a.split, b.split), COUNT(), MIN(a.n) FROM repeats "
+        "JOIN clips a ON a.n = repeats.n JOIN clips b ON b.n = first GROUP BY 1, 2 ORDER BY 4"
+    ).fetchall():
+        (first,) = db.execute("SELECT first FROM repeats WHERE n = ?", (n,)).fetchone()
+        where = f"within {one}" if one == other else f"in both {one} and {other}"
+        yield Note(
+            f"Audio is repeated {where}, and kept, on {counted(count, 'line')}: "
+            f"the first is {place(n)}, which repeats {place(first)}."
+        )

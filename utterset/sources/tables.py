@@ -1,0 +1,281 @@
+"""What every table with a row for each example shares, whatever its format."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+from utterset import registry
+from utterset.errors import ConfigError, DataError
+from utterset.registry import gin_names
+from utterset.sources import cells
+from utterset.sources.audio_paths import AudioFinder, short_names
+from utterset.sources.base import Source, Wanted
+from utterset.sources.columns import Columns, Keys, MissingColumnError, Row, find_columns
+from utterset.sources.corpus import Corpus, counted
+from utterset.sources.delimited import Delimited
+from utterset.sources.files import ending
+from utterset.sources.lines import TextFile, checked_encoding
+from utterset.sources.recordings import Listing, arranged
+from utterset.sources.sample import Fault, Note, Sample, Samples
+from utterset.sources.splits import dealt, named_splits, shard_splits, split_named
+
+__all__ = ["CsvSource", "TsvSource"]
+
+Find = Callable[[Row], Columns]
+
+JSON_ENDINGS = (".json", ".jsonl", ".ndjson", ".manifest")
+TABLE_ENDINGS = (".csv", ".psv", ".tsv", ".tab", ".parquet", ".pq", *JSON_ENDINGS)
+
+
+class Table(Protocol):
+    columns: Columns
+    """As they are for the row that was last yielded."""
+    notes: list[str]
+    """Each goes on from the file's name."""
+
+    def rows(self) -> Iterator[tuple[int, Row | DataError]]: ...
+
+
+class TableSource(Source):
+    """The base of CSV, TSV, JSON Lines, Parquet, NeMo and Common Voice. Its gin names reach all.
+
+    A `_key` names a column, with dots for a nested one. None finds it by its usual names, and ""
+    uses none. `separator`, `quoted` and `column_names` are for CSV and TSV: whether double quotes
+    enclose fields, and the header of a file that has none.
+    """
+
+    _title: ClassVar[str]
+    _endings: ClassVar[tuple[str, ...]]
+
+    def __init__(
+        self,
+        *,
+        audio_key: str | None = None,
+        text_key: str | None = None,
+        label_key: str | None = None,
+        inputs_key: str | None = None,
+        targets_key: str | None = None,
+        id_key: str | None = None,
+        lang_key: str | None = None,
+        speaker_key: str | None = None,
+        split_key: str | None = None,
+        sample_rate_key: str | None = None,
+        offset_key: str | None = None,
+        duration_key: str | None = None,
+        end_key: str | None = None,
+        encoding: str | None = None,
+        separator: str | None = None,
+        quoted: bool | None = None,
+        column_names: Sequence[str] | None = None,
+    ) -> None:
+        self._keys = Keys(**{name: key for name, key in locals().items() if name.endswith("_key")})
+        if separator is not None and not (
+            isinstance(separator, str) and len(separator) == 1 and separator not in '"\r\n'
+        ):
+            raise ConfigError(f"separator is one character, such as ';', not {separator!r}.")
+        if not isinstance(quoted, bool | None):
+            raise ConfigError(f"quoted is True, False or None, not {quoted!r}.")
+        if column_names is not None and not (
+            isinstance(column_names, list | tuple) and all(isinstance(n, str) for n in column_names)
+        ):
+            raise ConfigError(f"column_names is a list of strings, not {column_names!r}.")
+        self._encoding = checked_encoding(encoding)
+        self._separator, self._quoted, self._column_names = separator, quoted, column_names
+
+    def looks_for(self, wanted: Wanted) -> str | None:
+        return self._title
+
+    def recognises(self, corpus: Corpus, wanted: Wanted) -> bool:
+        for path in self._candidates(corpus):
+            if ending(path.name) in self._endings or ending(path.name) not in TABLE_ENDINGS:
+                with suppress(MissingColumnError, DataError):
+                    if self._is_own(self._table(corpus, path, wanted), path, wanted):
+                        return True
+        return False
+
+    def _resembles(self, corpus: Corpus) -> bool:
+        return any(corpus.files.ending_in(self._endings))
+
+    def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
+        paths, notes = self._readable(corpus, wanted)
+        yield from notes
+        stated, notes = self._splits(corpus, paths)
+        paths = list(stated or paths)
+        first = self._table(corpus, paths[0], wanted)
+        if "split" in first.columns.paths and not stated:
+            notes = []
+        yield from notes
+        names = dict(short_names(map(str, paths)))
+        restart = len(paths) > 1 and self._ids_restart(corpus, paths, wanted)
+        if restart:
+            yield Note(
+                "Each file numbers its rows anew, so an id is the file's name and the number."
+            )
+        by_path = "audio" in wanted.values() and self._names_files(first)
+        said: set[str] = set()
+
+        def listing(path: Path) -> Listing:
+            finder = AudioFinder(corpus, path)
+            reading = _Reading(corpus, path, names[str(path)], stated.get(path, ""), finder, said)
+            table = self._table(corpus, path, wanted)
+            return Listing(path, reading.items(table, restart, by_path), finder)
+
+        if by_path:
+            yield from arranged(corpus, wanted, map(listing, paths))
+        else:
+            yield from dealt(_joined(map(listing, paths)), wanted, "row")
+
+    def _open(self, path: Path, place: str, find: Find) -> Table:
+        """Raises a MissingColumnError for a file that is some other table, or none."""
+        file = TextFile(path, place, self._encoding)
+        return Delimited(file, find, self._separator, self._quoted, self._column_names)
+
+    def _find(self, row: Row, wanted: Wanted, place: str) -> Columns:
+        return find_columns(row, wanted, self._keys, place, "TableSource")
+
+    def _is_own(self, table: Table, path: Path, wanted: Wanted) -> bool:
+        # One line of any prose could pass for the header of a single column.
+        return ending(path.name) in self._endings or len(wanted) > 1
+
+    def _names_files(self, table: Table) -> bool:
+        """Whether its audio is in files, and not in the table."""
+        return True
+
+    def _candidates(self, corpus: Corpus) -> Iterator[Path]:
+        return iter(corpus.files) if corpus.is_one_file else corpus.files.ending_in(self._endings)
+
+    def _splits(self, corpus: Corpus, paths: list[Path]) -> tuple[dict[Path, str], list[Note]]:
+        return shard_splits(corpus, paths) or named_splits(corpus, paths)
+
+    def _table(self, corpus: Corpus, path: Path, wanted: Wanted) -> Table:
+        place = corpus.place(path)
+        return self._open(path, place, lambda row: self._find(row, wanted, place))
+
+    def _readable(self, corpus: Corpus, wanted: Wanted) -> tuple[list[Path], list[Note]]:
+        paths: list[Path] = []
+        others: dict[Path, str] = {}
+        for path in self._candidates(corpus):
+            try:
+                self._table(corpus, path, wanted)
+                paths.append(path)
+            except MissingColumnError as error:
+                others[path] = str(error)
+        if not paths and not others:
+            raise corpus.nothing_found("examples", self._title)
+        # Without its training file, a corpus's test data would be split and trained on.
+        held = {split_named(corpus.name(path)) for path in paths}
+        endings = {ending(path.name) for path in paths}
+        for path, error_text in others.items():
+            is_needed = split_named(corpus.name(path)) == "train" and "train" not in held
+            if not paths or (is_needed and ending(path.name) in endings):
+                raise MissingColumnError(error_text)
+        foreign = list(corpus.files.ending_in(set(TABLE_ENDINGS) - set(self._endings)))
+        groups = {"without the columns needed": list(others), "of another format": foreign}
+        return paths, [
+            Note(f"Passed over {counted(len(files), 'file')} {why}: {corpus.listing(files)}.")
+            for why, files in groups.items()
+            if files and not corpus.is_one_file
+        ]
+
+    def _ids_restart(self, corpus: Corpus, paths: list[Path], wanted: Wanted) -> bool:
+        """Whether two files start with the same row number for an id."""
+        firsts = []
+        for path in paths:
+            table = self._table(corpus, path, wanted)
+            if "id" in table.columns.paths:
+                rows = (row for _, row in islice(table.rows(), 1) if not isinstance(row, DataError))
+                firsts += [str(table.columns.value(row, "id")).strip() for row in rows]
+        return any(firsts.count(start) > 1 for start in ("0", "1"))
+
+
+class _Reading:
+    """Makes samples of one table's rows."""
+
+    def __init__(
+        self, corpus: Corpus, path: Path, name: str, split: str, finder: AudioFinder, said: set[str]
+    ) -> None:
+        self._place, self._file = corpus.place(path), corpus.name(path)
+        self._name, self._split, self._finder, self._said = name, split, finder, said
+        self._uses_split_column: bool | None = None
+
+    def items(self, table: Table, restart: bool, by_path: bool) -> Iterator[Sample | Fault | Note]:
+        for count, (number, row) in enumerate(table.rows(), 1):
+            place = f"{self._place}:{number}"
+            if isinstance(row, DataError):
+                yield Fault(place, str(row))
+                continue
+            try:
+                split = self._split_of(table.columns, row)
+            except DataError as error:
+                yield Fault(place, str(error))
+                continue
+            own = f"{self._name}#{count}"
+            item = table.columns.sample(row, own, split, place, locate=self._finder.find)
+            if isinstance(item, Sample) and item.id != own and restart:
+                item = replace(item, id=f"{self._name}#{item.id}")
+            elif isinstance(item, Sample) and item.id == own and by_path and _has_file(item):
+                item = replace(item, id="")
+            yield item
+        columns = table.columns
+        if not self._uses_split_column:
+            columns = replace(
+                columns, paths={r: p for r, p in columns.paths.items() if r != "split"}
+            )
+        for text in [columns.note().text, *(f"{self._file} {note}." for note in table.notes)]:
+            if text not in self._said:
+                self._said.add(text)
+                yield Note(text)
+
+    def _split_of(self, columns: Columns, row: Row) -> str:
+        if "split" not in columns.paths or self._uses_split_column is False:
+            return self._split
+        value = cells.name(columns.value(row, "split"), "split") or ""
+        split = split_named(value)
+        if self._uses_split_column is None:
+            # A column named `set` or `subset` may mean something else.
+            self._uses_split_column = bool(split) or "split" in columns.named
+            if not self._uses_split_column:
+                return self._split
+        if split is None:
+            raise cells.wrong(".".join(columns.paths["split"]), "train, dev or test", value)
+        return (self._split or "dev") if split == "eval" else split
+
+
+def _has_file(sample: Sample) -> bool:
+    return any(isinstance(getattr(v, "path", None), os.PathLike) for v in sample.fields.values())
+
+
+def _joined(listings: Iterator[Listing]) -> Iterator[Sample | Fault | Note]:
+    for listing in listings:
+        yield from listing.items
+        if listing.finder:
+            yield from listing.finder.notes()
+
+
+@registry.register_source("csv")
+class CsvSource(TableSource):
+    """`.csv` files, with commas, semicolons, tabs or bars between their fields."""
+
+    precedence = 54
+    _title = "CSV files"
+    _endings = (".csv", ".psv")
+
+
+@registry.register_source("tsv")
+class TsvSource(TableSource):
+    """`.tsv` files, and a single file of any name with tabs between its fields."""
+
+    precedence = 56
+    _title = "TSV files"
+    _endings = (".tsv", ".tab")
+
+    def _is_own(self, table: Table, path: Path, wanted: Wanted) -> bool:
+        has_tabs = isinstance(table, Delimited) and table.separator == "\t"
+        return ending(path.name) in self._endings or (has_tabs and len(wanted) > 1)
+
+
+gin_names.expose(TableSource, "TableSource")
