@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from utterset.errors import ConfigError, DataError, MismatchError, NotFoundError
 from utterset.preparing import staging
-from utterset.preparing.build import Builder, Built
+from utterset.preparing.build import Built
 from utterset.preparing.cluster import run_on_cluster
 from utterset.preparing.faults import SKIPPED_FILE, Faults
 from utterset.preparing.run import Runner, build_shards, forget_unfinished
@@ -18,11 +18,10 @@ from utterset.preparing.scan import Scan, scan
 from utterset.preparing.summary import summarise
 from utterset.preparing.workers import run_tasks, usable_cores
 from utterset.problems import generated, records, vocabularies
-from utterset.problems.hparams import vocab_size_of
 from utterset.problems.origins import Supply
 from utterset.problems.prepared import PathLike, absolute
-from utterset.problems.training import Training
-from utterset.store.manifest import Column, Manifest, NewerFormatError, Origin
+from utterset.problems.training import Training, layout, make_builder
+from utterset.store.manifest import Manifest, NewerFormatError, Origin
 from utterset.store.reader import Store
 from utterset.store.transaction import Transaction, transaction
 
@@ -163,9 +162,7 @@ class _Run:
     def _from_samples(self, supply: Supply, kept: Store | None) -> tuple[Manifest, bool]:
         problem, made = self.problem, self.made
         training = Training.as_stored(problem) if kept else Training.afresh(problem, self.data_dir)
-        others = problem._columns() | records.extra_columns(problem, training.encoders)
-        texts = [feature for feature in training.encoders if feature not in others]
-        columns = dict(sorted((dict.fromkeys(texts, Column("int")) | others).items()))
+        columns, texts = layout(problem, training.encoders)
         samples, origin, self.faults.describe = supply.read(
             self.data_dir, self._tmp_dir(), made.scratch
         )
@@ -183,7 +180,7 @@ class _Run:
         for feature, path in found.vocabularies.items():
             training.borrow(feature, path, self.faults.describe(str(path)))
         training.train(found)
-        built = self._build(found, columns, texts, training.encoders, origin)
+        built = self._build(found, training.encoders, origin)
         self.faults.write(made.files)
         stored = training.keep(made.files)
         if self.prepared.stage:
@@ -201,24 +198,10 @@ class _Run:
         summary["facts"] = found.facts
         return self.prepared.manifest(made, columns, built.splits, stored, origin, summary), False
 
-    def _build(
-        self,
-        found: Scan,
-        columns: dict[str, Column],
-        texts: list[str],
-        encoders: dict[str, Any],
-        origin: Origin,
-    ) -> Built:
-        problem = self.problem
-        builder = Builder(
-            self.made.files,
-            columns,
-            {name: vocabularies.transcript(problem, name, encoders[name]) for name in texts},
-            {name: vocab_size_of(encoders[name]) for name in encoders if name in columns},
-            problem._audio_chain(),
-        )
+    def _build(self, found: Scan, encoders: dict[str, Any], origin: Origin) -> Built:
+        builder = make_builder(self.problem, encoders, self.made.files)
         identities = [vocabularies.identity(encoder) for encoder in encoders.values()]
-        facts = _version(), problem._settings.shaping(), columns, identities
+        facts = _version(), self.problem._settings.shaping(), builder.columns, identities
         key = hashlib.sha256(ascii(facts).encode()).hexdigest()
         built, resumed = build_shards(builder, found.tasks, self.faults, self._runner(origin), key)
         if not built.splits:

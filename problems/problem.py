@@ -13,9 +13,10 @@ from utterset.pipeline.batch_plan import BatchPlan
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.examples import Examples
 from utterset.pipeline.formats import BatchFormat
+from utterset.pipeline.stream import Stream
 from utterset.problems import check as checking
 from utterset.problems import export as exporting
-from utterset.problems import loading, planning, preparation, settings, vocabularies
+from utterset.problems import loading, planning, preparation, settings, streaming, vocabularies
 from utterset.problems.hooks import Hooks
 from utterset.problems.hparams import ProblemHParams, apply_suffixes, vocab_size_of
 from utterset.problems.hparams import model_hparams as hook_hparams
@@ -43,6 +44,15 @@ class BatchOptions(TypedDict, total=False):
     hparams: Any
     batch_format: str | BatchFormat | None
     resume_from: Mapping[str, Any] | None
+
+
+class StreamOptions(BatchOptions, total=False):
+    data_dir: PathLike | None
+    shuffle_n: int | None
+    shuffle_seed: int | None
+    global_rank: int | None
+    world_size: int | None
+    on_error: str
 
 
 @dataclass(frozen=True)
@@ -164,6 +174,16 @@ class Problem(Hooks):
     ) -> Iterator[Any]:
         """The same as arrays. Only a `preprocess_example` of your own needs TensorFlow."""
         return iter(self.batch_plan(mode, data_dir, batching, **options))
+
+    def stream(
+        self,
+        mode: str,
+        source: Location | None = None,
+        batching: Batching | None = None,
+        **options: Unpack[StreamOptions],
+    ) -> Stream:
+        """Batches straight from a source, with nothing stored. `data_dir` gives vocabularies."""
+        return streaming.stream(self, mode, source, batching, **options)
 
     def dataset(
         self,

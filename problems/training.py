@@ -11,11 +11,12 @@ from utterset import registry
 from utterset.encoders.transcript import TranscriptEncoder
 from utterset.encoders.vocab_kind import encoder_name_for
 from utterset.errors import ConfigError, DataError, UttersetError
+from utterset.preparing.build import Builder
 from utterset.preparing.scan import Row, Scan
-from utterset.problems import vocabularies
+from utterset.problems import records, vocabularies
 from utterset.problems.hparams import vocab_size_of
 from utterset.problems.vocabularies import Encoders
-from utterset.store.manifest import Vocabulary
+from utterset.store.manifest import Column, Vocabulary
 
 if TYPE_CHECKING:
     from utterset.problems.problem import Problem
@@ -114,3 +115,21 @@ def _texts(rows: Iterable[Row], ways: Mapping[str, TranscriptEncoder]) -> Iterat
             if isinstance(text := row.fields[feature], str | list):
                 with suppress(UttersetError):
                     yield way.normalized(text, row.lang)
+
+
+def layout(problem: "Problem", encoders: Encoders) -> tuple[dict[str, Column], list[str]]:
+    """The columns that samples are stored in, and the features among them that are text."""
+    others = problem._columns() | records.extra_columns(problem, encoders)
+    texts = [feature for feature in encoders if feature not in others]
+    return dict(sorted((dict.fromkeys(texts, Column("int")) | others).items())), texts
+
+
+def make_builder(problem: "Problem", encoders: Encoders, folder: Path) -> Builder:
+    columns, texts = layout(problem, encoders)
+    return Builder(
+        folder,
+        columns,
+        {name: vocabularies.transcript(problem, name, encoders[name]) for name in texts},
+        {name: vocab_size_of(encoders[name]) for name in encoders if name in columns},
+        problem._audio_chain(),
+    )

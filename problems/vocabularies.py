@@ -11,6 +11,7 @@ import gin
 
 from utterset import registry
 from utterset.encoders.base import Encoder, Ids
+from utterset.encoders.class_label import ClassLabelEncoder
 from utterset.encoders.transcript import TranscriptEncoder
 from utterset.errors import ConfigError, DataError, MismatchError, suggestion
 from utterset.problems.hparams import vocab_size_of
@@ -54,6 +55,8 @@ def as_encoder(encoder: Any) -> Encoder:
 
 def transcript(problem: "Problem", feature: str, encoder: Any) -> TranscriptEncoder:
     """The whole way from a feature's text to its ids."""
+    if isinstance(encoder, ClassLabelEncoder):
+        return TranscriptEncoder(encoder)  # Normalising would merge the labels -1 and 1.
     options = {}
     for name in TRANSCRIPT_SETTINGS:
         value = getattr(problem, name)
@@ -68,7 +71,8 @@ def from_settings(problem: "Problem", features: Iterable[str]) -> Encoders:
     """The encoders that settings put in place of the class's, for these text features."""
     features = list(features)
     shared = _made(problem.shared_encoder)
-    chosen = dict.fromkeys(features, shared) if shared else {}
+    texts = [feature for feature in features if (problem._wanted or {}).get(feature) != "label"]
+    chosen = dict.fromkeys(texts, shared) if shared else {}
     sides = {"inputs": problem.inputs_encoder, "targets": problem.targets_encoder}
     named = {**(problem.other_encoders or {}), **{f: e for f, e in sides.items() if e is not None}}
     by_feature = (getattr(problem, name) for name in TRANSCRIPT_SETTINGS)

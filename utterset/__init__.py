@@ -17,6 +17,7 @@ from utterset.pipeline import formats
 from utterset.pipeline.batch_plan import BatchPlan
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.formats import BatchFormat
+from utterset.pipeline.stream import Stream
 from utterset.problems import (
     Mixture,
     Problem,
@@ -39,6 +40,7 @@ __all__ = [
     "Problem",
     "SpeechRecognitionProblem",
     "StorageError",
+    "Stream",
     "Text2ClassProblem",
     "Text2TextProblem",
     "UnknownNameError",
