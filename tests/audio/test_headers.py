@@ -46,6 +46,7 @@ def test_sizes_that_are_off_for_a_known_reason(tmp_path, content):
         (wav()[:-1], "promises 200 bytes, and 199 are there"),
         (wav(300, before=b"LIST\3\0\0\0abc\0"), "promises 300 bytes"),
         (sphere(101), "promises 101 frames, and 100 are there"),
+        (sphere(coding="ulaw,embedded-shorten-v2.00"), "sph2pipe"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b"OggS\0\2", "Ogg page"),
     ],

@@ -61,7 +61,9 @@ class Augmentor:
         if isinstance(value, Mapping):
             value = [(options["prob"], _named(name, options)) for name, options in value.items()]
         for _, step in value:
-            if not (isinstance(step.max_stretch, numbers.Real) and 0 < step.max_stretch <= 100):
+            if not (
+                isinstance(step.max_stretch, numbers.Real) and 0 < float(step.max_stretch) <= 100
+            ):
                 raise ConfigError(
                     f"{type(step).__name__}.max_stretch must be above 0 and at most 100, "
                     f"not {step.max_stretch!r}."

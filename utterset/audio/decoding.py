@@ -90,7 +90,7 @@ def stated_length(clip: Clip) -> tuple[int, int] | None:
     if path.suffix.lower() in _RAW_SUFFIXES:
         return None
     with (
-        suppress(OSError, DataError, soundfile.LibsndfileError),
+        suppress(OSError, ValueError, soundfile.LibsndfileError),
         path.open("rb") if clip.content is None else io.BytesIO(clip.content) as file,
     ):
         header = check_header(file)

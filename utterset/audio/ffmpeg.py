@@ -1,6 +1,7 @@
 """Decodes what libsndfile cannot, through the `ffmpeg` extra."""
 
 import functools
+import re
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -75,7 +76,8 @@ def _read(container: Any, stream: Any) -> tuple[NDArray[Any], int]:
         check_length(frames, rate, channels)
         blocks.append(block)
     if not frames:
-        raise DataError("the audio file has no samples")
+        cause = "is cut off before its first sample" if seconds else "has no samples"
+        raise DataError(f"the audio file {cause}")
     is_sphere = container.format.name == "nistsphere"
     if frames / rate < seconds - (0.5 / rate if is_sphere else _CODEC_DELAY_SECONDS):
         raise DataError(
@@ -92,6 +94,11 @@ def _stated_seconds(container: Any, stream: Any) -> float:
         return 0.0
     if stream.duration:
         return float(stream.duration * stream.time_base)
-    if len(container.streams) > 1 or not container.duration:
+    # Matroska states where things end. Beside a video, only a tag says so of the sound.
+    if len(container.streams) == 1:
+        end = (container.duration or 0) / 1e6
+    elif tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
+        end = 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3])
+    else:
         return 0.0
-    return float(container.duration - max(container.start_time or 0, 0)) / 1e6
+    return max(float(end - max(stream.start_time or 0, 0) * stream.time_base), 0.0)

@@ -129,6 +129,11 @@ def _check_sphere(file: BinaryIO, size: int) -> Header:
     text = _at(file, 0, header_bytes).decode("latin-1")
     fields = dict(re.findall(r"^(\w+) -\w+ +(\S+)", text, re.MULTILINE))
     coding = fields.get("sample_coding", "pcm")
+    if "shorten" in coding and not coding.startswith("pcm"):
+        raise DataError(
+            f"this SPHERE file is coded as {coding}, and FFmpeg decodes shorten only of linear "
+            "PCM: convert it with sph2pipe"
+        )
     if "shorten" in coding:
         return Header(for_ffmpeg="SPHERE that is compressed with shorten")
     numbers = [fields.get(key, "") for key in ("sample_count", "sample_n_bytes", "channel_count")]

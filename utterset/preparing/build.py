@@ -3,7 +3,6 @@
 import reprlib
 from collections import Counter, defaultdict
 from collections.abc import Container, Mapping
-from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,13 +14,10 @@ from utterset.audio.chain import AudioChain
 from utterset.encoders.base import EncodedBatch
 from utterset.encoders.transcript import TranscriptEncoder
 from utterset.errors import DataError, MissingExtraError, UttersetError
-from utterset.preparing.faults import Faults
-from utterset.preparing.progress import progress
 from utterset.preparing.scan import Row, Task
-from utterset.preparing.workers import run_tasks
-from utterset.sources.sample import SPLITS, Fault
+from utterset.sources.sample import Fault
 from utterset.store.manifest import Column, Shard
-from utterset.store.shards import Ragged, merge_shards, write_shard
+from utterset.store.shards import Ragged, write_shard
 
 Counts = Counter[tuple[str, str]]
 """By feature, and by `items`, `characters`, `unknown` or `dropped`.
@@ -80,27 +76,6 @@ class Builder:
     """For the features that are text."""
     vocab_sizes: Mapping[str, int | None]
     chain: AudioChain | None = None
-
-    def build(self, tasks: list[Task], faults: Faults, workers: int) -> Built:
-        built = Built()
-        tasks = sorted(tasks, key=lambda task: SPLITS.index(task.split))
-        with (
-            progress("Encoding", sum(task.count for task in tasks)) as advance,
-            closing(run_tasks(self.shard, tasks, workers)) as outcomes,
-        ):
-            for task, outcome in zip(tasks, outcomes, strict=True):
-                for fault in outcome.faults:
-                    faults.add(fault)
-                if outcome.shard:
-                    built.splits.setdefault(task.split, []).append(outcome.shard)
-                built.counts[task.split].update(outcome.counts)
-                advance(task.count)
-        if not built.splits and (notes := built.filter_notes()):
-            raise DataError(f"No example is left. {' '.join(notes)} Widen the limits.")
-        if all(column.kind in ("int", "float") for column in self.columns.values()):
-            for split, shards in built.splits.items():
-                built.splits[split] = merge_shards(self.folder, shards, self.columns)
-        return built
 
     def shard(self, task: Task) -> Outcome:
         """Writes one task's shard. Run again, here or in another process, it writes the same."""

@@ -1,0 +1,138 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from utterset import audio
+from utterset.audio import features
+from utterset.audio.augmentor import Augmentor
+from utterset.audio.features import Features, measure
+from utterset.audio.log_mel import PRESETS, LogMel
+from utterset.audio.transform import AudioTransform
+from utterset.errors import ConfigError, DataError, UnknownNameError
+
+RATE = 16000
+STEPS = {
+    "speed": {"prob": 0.7, "num_rates": -1},
+    "shift": {"prob": 0.5},
+    "white_noise": {"prob": 1},
+    "gain": {"prob": 0.5},
+}
+
+
+def run(transform, rows, keys, extra=0):
+    lengths = np.array([len(row) for row in rows], np.int32)
+    values = np.stack([np.pad(row, (0, lengths.max() + extra - len(row))) for row in rows])
+    values, found = transform(values, lengths, keys and np.array(keys, np.uint64))
+    assert (found <= transform.lengths(lengths)).all()
+    assert not any(row[length:].any() for row, length in zip(values, found, strict=True))
+    assert np.isfinite(values).all()
+    return [row[:length] for row, length in zip(values, found, strict=True)]
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 3000), st.integers(0, 2**64 - 1)), min_size=1, max_size=4),
+    st.sampled_from([None, *PRESETS]),
+    st.sampled_from([None, "utterance"]),
+    st.integers(0, 500),
+)
+def test_a_row_depends_on_itself_and_its_key_alone(speech, cases, preset, normalize, extra):
+    made = preset and Features(LogMel(RATE, preset, 40, 2), normalize, None, audio.SpecAugment())
+    transform = AudioTransform(Augmentor.from_setting(STEPS, RATE), made)
+    rows, keys = [speech[9000 : 9000 + length] for length, _ in cases], [key for _, key in cases]
+    for row, key, found in zip(rows, keys, run(transform, rows, keys, extra), strict=True):
+        np.testing.assert_array_equal(found, run(transform, [row], [key])[0])
+        assert bool(len(found)) == bool(len(row))
+
+
+def test_without_keys_nothing_is_random(speech):
+    augmentor, log_mel = Augmentor.from_setting(STEPS, RATE), LogMel(RATE)
+    np.testing.assert_array_equal(run(AudioTransform(augmentor), [speech], None)[0], speech)
+    masking = AudioTransform(augmentor, Features(log_mel, spec_augment=audio.SpecAugment()))
+    np.testing.assert_array_equal(run(masking, [speech], None)[0], log_mel(speech))
+
+
+def test_steps_happen_independently_and_as_often_as_asked():
+    steps = [(0.3, audio.GainPerturbation(20, 20)), (0.5, audio.GainPerturbation(40, 40))]
+    augmentor = Augmentor.from_setting([*steps, (0, audio.GainPerturbation())], RATE)
+    powers = [round(np.log10(augmentor(np.ones(1, np.float32), key)[0])) for key in range(2000)]
+    np.testing.assert_allclose(np.bincount(powers) / 2000, [0.35, 0.15, 0.35, 0.15], atol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda x: None, "array of floats"),
+        (lambda x: x.astype(np.int16), "not int16"),
+        (lambda x: x[:0], "at least one frame"),
+        (lambda x: x[:, None], "keep the channels"),
+        (lambda x: np.tile(x, 2), "max_stretch"),
+        (lambda x: x * np.nan, "NaN"),
+    ],
+)
+def test_a_users_perturbation_is_held_to_its_promises(change, cause):
+    class Mine(audio.Perturbation):
+        def perturb(self, samples, sample_rate, rng):
+            return change(samples)
+
+    with pytest.raises((ConfigError, DataError), match=f"Mine.perturb.*{cause}"):
+        Augmentor.from_setting([(1, Mine())], RATE)(np.ones(9, np.float32), 0)
+
+
+def test_misspelt_names_get_a_suggestion():
+    with pytest.raises(UnknownNameError, match="speed"):
+        Augmentor.from_setting({"sped": {"prob": 1}}, RATE)
+    with pytest.raises(ConfigError, match="Did you mean min_gain_dbfs"):
+        Augmentor.from_setting({"gain": {"prob": 1, "min_gain_db": 0}}, RATE)
+
+
+def test_normalising_by_utterance(speech):
+    normalised = Features(LogMel(RATE, deltas=1), "utterance")
+    np.testing.assert_allclose(normalised(speech).mean(axis=0), 0, atol=1e-5)
+    np.testing.assert_allclose(normalised(speech).std(axis=0), 1, atol=1e-5)
+    np.testing.assert_allclose(normalised(np.zeros(9000, np.float32)), 0, atol=1e-3)
+
+
+def test_a_large_splits_statistics_come_from_all_its_parts(speech, monkeypatch):
+    monkeypatch.setattr(features, "_STATISTICS_HOURS", 20 / 3600)
+    log_mel, read = LogMel(RATE), []
+    clips = [speech[9000:10600] * np.float32(1 + i % 2 + i / 100) for i in range(2000)]
+    found = measure(log_mel, np.full(2000, 1600), lambda i: read.append(i) or clips[i])
+    whole = np.concatenate([log_mel(clip) for clip in clips])
+    assert len(read) == pytest.approx(200, abs=3)
+    np.testing.assert_allclose(found, (whole.mean(axis=0), whole.std(axis=0)), atol=0.03)
+    monkeypatch.setattr(features, "_STATISTICS_HOURS", 1e-9)
+    assert measure(log_mel, np.full(3, 1600), clips.__getitem__).mean.all()
+
+
+def masks(key, frames=200, **options):
+    how = Features(LogMel(RATE, "kaldi", 20, 1), "utterance", None, audio.SpecAugment(**options))
+    return how.mask(np.ones((frames, 40), np.float32), key) == 0
+
+
+def test_masks_take_every_width_and_reach_both_ends():
+    bands = np.array([masks(key, freq_masks=1, freq_width=4, time_masks=0) for key in range(200)])
+    assert (bands == bands[:, :1]).all()
+    assert (bands[:, 0, :20] == bands[:, 0, 20:]).all()
+    assert set(bands[:, 0, :20].sum(axis=1)) == set(range(5))
+    assert bands.any(axis=0).all()
+    for width in (5, 0.25):
+        options = {"freq_masks": 0, "time_masks": 1, "time_width": width}
+        runs = np.array([masks(key, 20, **options).all(axis=1) for key in range(200)])
+        assert set(runs.sum(axis=1)) == set(range(6))
+        assert runs.any(axis=0).all()
+
+
+def test_unnormalised_features_are_masked_with_their_mean(speech):
+    plain = LogMel(RATE)(speech)
+    for value, fill in ((None, plain.mean(axis=0)), (-4.0, np.float32(-4))):
+        how = Features(LogMel(RATE), spec_augment=audio.SpecAugment(mask_value=value))
+        masked = how.mask(plain.copy(), 1)
+        assert 0.1 < (masked != plain).mean() < 0.9
+        assert ((masked == plain) | (masked == fill)).all()
+
+
+@pytest.mark.parametrize("options", [{"freq_masks": -1}, {"time_width": 1.5}, {"mask_value": "0"}])
+def test_masks_that_cannot_work(options):
+    with pytest.raises(ConfigError, match=next(iter(options))):
+        audio.SpecAugment(**options)
