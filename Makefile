@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Real corpora and right values, which may not be redistributed. Only `make bench` needs them.
 REFERENCE ?= ../shared
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: .venv/core
 	@for job in demo_speech demo_parsing; do \
@@ -20,6 +20,9 @@ lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+
+docs: .venv/dev
+	$(BIN)/python tools/reference.py
 
 bench: .venv/dev .peers/t2t
 	PYTHONPATH=.peers/t2t $(BIN)/python benchmarks/subwords.py $(REFERENCE)/golden/t2t

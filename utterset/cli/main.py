@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from absl import flags
 
@@ -81,15 +82,13 @@ def _run(argv: list[str]) -> int:
 
 def _print_help(command: Command, values: flags.FlagValues) -> None:
     print(f"utterset {command.name}: {command.summary}\n\n  {command.example}\n")
-    rows = []
-    for name in values:
-        flag = values[name]
-        text = (flag.help or "").replace(
-            ";\n    repeat this option to specify a list of values", ""
-        )
-        text += " Repeatable." if isinstance(flag, flags.MultiFlag) else ""
-        rows.append((f"--{name}", text + (f" Default: {flag.default}." if flag.default else "")))
-    print_table(rows, "  ")
+    print_table([(f"--{name}", flag_help(values[name])) for name in values], "  ")
+
+
+def flag_help(flag: flags.Flag[Any]) -> str:
+    text = (flag.help or "").partition(";\n    repeat this option")[0]
+    text += " Repeatable." if isinstance(flag, flags.MultiFlag) else ""
+    return text + (f" Default: {flag.default}." if flag.default else "")
 
 
 @contextmanager

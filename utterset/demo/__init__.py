@@ -4,6 +4,8 @@ from pathlib import Path
 
 from utterset.registry import gin_names
 
+__all__ = ["demo_speech", "demo_trees"]
+
 _FOLDER = Path(__file__).resolve().parent
 
 

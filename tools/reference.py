@@ -1,0 +1,180 @@
+"""Writes the reference pages from the code. With --promise, also records the public surface."""
+
+import ast
+import functools
+import inspect
+import itertools
+import json
+import sys
+import textwrap
+from pathlib import Path
+
+import gin
+import surface
+from absl import flags
+
+from utterset.cli.command import define_common_flags
+from utterset.cli.main import COMMANDS, flag_help
+from utterset.problems import settings
+
+ROOT = Path(__file__).resolve().parents[1]
+MADE = "`make docs` writes this page from the code."
+
+GIN_OPENING = f"""# Gin reference
+
+Use this page to look up a gin name. {MADE}
+
+```text
+include "speech_to_text.gin"            # each built-in problem has a shipped file
+
+Run.data_dir = "data"
+Problem.source = "corpora/an4"          # a relative path starts at the working directory
+SpeechToText.audio_format = "log_mel"
+Batching.max_seconds = 100
+```
+
+Files are read in order, then each `--gin_param`, and flags override both. A file is looked for
+beside the one that includes it, in the working directory, then among the shipped ones. A later
+budget for `Batching` replaces an earlier one. From Python, call `utterset.read_gin`.
+
+A problem takes the settings of its bases, and a binding on the nearest class wins. Each is also an
+argument of `registry.problem`. A setting marked *stored* shapes the prepared data: it is
+[kept with it](preparing.md#running-it-again), and changing it needs `prepare --overwrite`.
+"""
+
+
+def summary(text):
+    """A docstring's first paragraph, on one line."""
+    return " ".join(inspect.cleandoc(text or "").partition("\n\n")[0].split())
+
+
+def cell(text):
+    return text.replace("|", "\\|")
+
+
+@functools.cache
+def attribute_docs(cls):
+    """The strings that follow a class's attributes, which Python does not keep."""
+    try:
+        body = ast.parse(textwrap.dedent(inspect.getsource(cls))).body[0].body
+    except (OSError, TypeError):
+        return {}
+    return {
+        first.target.id: second.value.value
+        for first, second in itertools.pairwise(body)
+        if isinstance(first, ast.AnnAssign)
+        and isinstance(second, ast.Expr)
+        and isinstance(second.value, ast.Constant)
+    }
+
+
+def attribute_doc(cls, name):
+    return next((summary(d[name]) for d in map(attribute_docs, cls.__mro__) if name in d), "")
+
+
+def api_page():
+    lines = ["# API reference", "", f"Use this page to look up a public name. {MADE}"]
+    lines += ["Problems' settings are in the [gin reference](gin.md)."]
+    seen = {}
+    for module, values in surface.modules().items():
+        entries, elsewhere = [], []
+        for item, value in values.items():
+            if not callable(value):
+                entries.append(f"- **`{item}`** is `{value!r}`.")
+            elif seen.setdefault(id(value), module) != module:
+                elsewhere.append(f"`{item}`")
+            else:
+                entries += _entry(item, value)
+        if elsewhere:
+            entries.append(f"- As above: {', '.join(elsewhere)}.")
+        lines += ["", f"## `{module}`", "", *entries] if entries else []
+    return lines
+
+
+def _entry(item, value):
+    is_class = inspect.isclass(value)
+    arguments = surface.constructor(value) if is_class else surface.parameters(value)
+    call = item if arguments is None else f"{item}({', '.join(arguments)})"
+    bases = [b for b in getattr(value, "__mro__", ())[1:] if b in surface.public_classes()]
+    doc = "" if (value.__doc__ or "").startswith(f"{item}(") else summary(value.__doc__)
+    kind = f" (a `{bases[0].__name__}`)" if bases else ""
+    lines, plain = [f"- **`{call}`**{kind}" + (f": {doc}" if doc else "")], []
+    for name, (base, raw) in surface.members(value).items() if is_class else ():
+        if called := surface.method(value, name, raw):
+            label, doc = f"{name}({', '.join(surface.parameters(called))})", summary(called.__doc__)
+        elif isinstance(raw, property | functools.cached_property):
+            label, doc = name, summary(raw.__doc__)
+        else:
+            label, doc = name, attribute_doc(base, name)
+        if doc:
+            lines.append(f"  - `{label}`: {doc}")
+        elif not any(word.partition("=")[0] == name for word in arguments or ()):
+            plain.append(f"`{label}`")
+    return lines + ([f"  - {', '.join(plain)}"] if plain else [])
+
+
+def gin_page():
+    lines = [GIN_OPENING, "## Problems"]
+    for cls in surface.problem_classes():
+        parent = next((b for b in cls.__mro__[1:] if b in surface.problem_classes()), None)
+        inherited = settings.declared(parent) if parent else {}
+        own = {n: s for n, s in settings.declared(cls).items() if inherited.get(n) is not s}
+        lines += ["", f"### `{cls.__name__}`", ""]
+        lines.append(
+            summary(cls.__doc__) + (f" Derives from `{parent.__name__}`." if parent else "")
+        )
+        lines += ["", "| Setting | Default | |", "|---|---|---|"] if own else []
+        for name, declared in own.items():
+            doc = " ".join(["*Stored.*"] * declared.shapes_data + [attribute_doc(cls, name)])
+            lines.append(f"| `{name}` | `{cell(surface.shown(declared.default))}` | {cell(doc)} |")
+    lines += ["", "## Other names", "", "Write `@Name()` for one as a value. The"]
+    lines += ["[API reference](api.md) and the guides say what they do.", ""]
+    lines += ["| Name | Arguments |", "|---|---|"]
+    problems = {cls.__name__ for cls in surface.problem_classes()}
+    for name in surface.gin_arguments():
+        if name not in problems:
+            target = gin.config._REGISTRY.get_match(f"utterset.{name}").wrapped
+            words = surface.parameters(target.__init__) if inspect.isclass(target) else []
+            listed = ", ".join(f"`{word}`" for word in words if not word.startswith("*"))
+            lines.append(f"| `{name}` | {cell(listed)} |")
+    return lines
+
+
+def commands_page():
+    common = flags.FlagValues()
+    define_common_flags(common)
+    lines = ["# Commands", "", f"Use this page to look up a flag. {MADE}", ""]
+    lines += [
+        "Run `utterset COMMAND`, or `python -m utterset COMMAND`. Results go to standard output,",
+        "and progress and warnings to standard error. A user's error is one message, and a",
+        "non-zero exit. Every command takes these flags:",
+        *_flag_table(common, ()),
+    ]
+    for name, values in surface.command_flags().items():
+        command = COMMANDS[name]
+        lines += ["", f"## `{name}`", "", f"{command.summary[0].upper()}{command.summary[1:]}."]
+        lines += ["", "```text", command.example, "```", *_flag_table(values, common)]
+    return lines
+
+
+def _flag_table(values, known):
+    rows = [f"| `--{n}` | {cell(flag_help(values[n]))} |" for n in values if n not in known]
+    return ["", "| Flag | |", "|---|---|", *rows] if rows else []
+
+
+def pages():
+    made = {"api.md": api_page(), "gin.md": gin_page(), "commands.md": commands_page()}
+    return {ROOT / "docs" / name: "\n".join(lines) + "\n" for name, lines in made.items()}
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")
+    if "--promise" in sys.argv:
+        parts = [
+            f' "{kind}": {{\n'
+            + ",\n".join(f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in entries.items())
+            + "\n }"
+            for kind, entries in surface.surface().items()
+        ]
+        (ROOT / "tests/promises/surface.json").write_text("{\n" + ",\n".join(parts) + "\n}\n")

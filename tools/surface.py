@@ -1,0 +1,167 @@
+"""Finds what is public: Python names with their arguments, flags, gin names, registered names."""
+
+import functools
+import importlib
+import inspect
+import typing
+
+import gin
+from absl import flags
+
+import utterset
+from utterset import registry
+from utterset.cli.command import define_common_flags
+from utterset.cli.main import COMMANDS
+from utterset.problems import settings
+from utterset.registry import gin_names
+
+# Modules that users import by name. The others are reached through an `__all__`.
+ROOTS = [
+    "utterset",
+    "utterset.encoders.text_encoder",
+    "utterset.modalities.layers",
+    "utterset.testing",
+    "utterset.demo",
+]
+
+
+# Users are given these, and never construct them.
+HANDED_OUT = {"BatchPlan", "CheckReport", "FeatureInfo", "RebuiltTree", "Scores", "Stream"}
+
+
+def is_ours(value):
+    return (getattr(value, "__module__", None) or "").startswith("utterset")
+
+
+@functools.cache
+def modules():
+    """Each public module's public objects, under the name that users import it by."""
+    found, waiting = {}, [(name, importlib.import_module(name)) for name in ROOTS]
+    while waiting:
+        name, module = waiting.pop(0)
+        values = {item: getattr(module, item) for item in getattr(module, "__all__", ())}
+        found[name] = {item: v for item, v in values.items() if not inspect.ismodule(v)}
+        waiting += [(f"{name}.{item}", v) for item, v in values.items() if inspect.ismodule(v)]
+    return dict(sorted(found.items()))
+
+
+def parameters(function):
+    """As they are written, without annotations. Typed keywords are spelt out."""
+    try:
+        signature = inspect.signature(function)
+    except ValueError:
+        return []
+    words = []
+    for parameter in signature.parameters.values():
+        by_keyword = parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD)
+        is_typed = typing.get_origin(parameter.annotation) is typing.Unpack
+        starred = any(word.startswith("*") for word in words)
+        if by_keyword and not starred and (is_typed or parameter.kind is parameter.KEYWORD_ONLY):
+            words.append("*")
+        if is_typed:
+            words += [f"{n}=..." for n in typing.get_args(parameter.annotation)[0].__annotations__]
+        elif parameter.name != "self":
+            bare = str(parameter.replace(annotation=parameter.empty, default=parameter.empty))
+            has_default = parameter.default is not parameter.empty
+            words.append(f"{bare}={shown(parameter.default)}" if has_default else bare)
+    return words
+
+
+def shown(value):
+    text = repr(value)
+    return "..." if text.startswith("<") or " at 0x" in text else text
+
+
+@functools.cache
+def public_classes():
+    return {v for values in modules().values() for v in values.values() if inspect.isclass(v)}
+
+
+def members(cls):
+    """A class's public attributes, but for settings and those that a public base has."""
+    found = {}
+    for base in reversed(cls.__mro__):
+        if is_ours(base):
+            found |= {n: (base, v) for n, v in vars(base).items() if not n.startswith("_")}
+    bases = [base for base in cls.__mro__[1:] if base in public_classes()]
+    return {
+        name: (base, value)
+        for name, (base, value) in found.items()
+        if not isinstance(value, settings._Setting) and not any(hasattr(b, name) for b in bases)
+    }
+
+
+def constructor(cls):
+    """None where there is none to call, or it is a public base's."""
+    owner = next(base for base in cls.__mro__ if "__init__" in vars(base))
+    if issubclass(cls, tuple) and cls.__name__ not in HANDED_OUT:
+        return parameters(cls)
+    if cls.__name__ in HANDED_OUT or not is_ours(owner) or owner in public_classes() - {cls}:
+        return None
+    return parameters(cls.__init__)
+
+
+def method(cls, name, raw):
+    """The member as it is called, or None if it is not a method."""
+    is_method = inspect.isfunction(raw) or isinstance(raw, classmethod | staticmethod)
+    return getattr(cls, name) if is_method else None
+
+
+def python_names():
+    """Arguments by dotted name, or None for what is not called. A second name gives the first."""
+    names, seen = {}, {}
+    for module, values in modules().items():
+        for item, value in values.items():
+            name = f"{module}.{item}"
+            if callable(value) and seen.setdefault(id(value), name) != name:
+                names[name] = seen[id(value)]
+            elif not inspect.isclass(value):
+                names[name] = parameters(value) if callable(value) else None
+            else:
+                names[name] = constructor(value)
+                for member, (_, raw) in members(value).items():
+                    called = method(value, member, raw)
+                    names[f"{name}.{member}"] = called and parameters(called)
+    return names
+
+
+def command_flags():
+    found = {}
+    for name, command in COMMANDS.items():
+        found[name] = values = flags.FlagValues()
+        command.define_flags(values)
+        define_common_flags(values)
+    return found
+
+
+def gin_arguments():
+    modules()
+    registered = gin.config._REGISTRY.items()
+    ours = [c for _, c in registered if c.module == gin_names.MODULE and is_ours(c.wrapped)]
+    problems = {cls.__name__ for cls in problem_classes()}
+    return {
+        c.name: sorted(gin_names.arguments(c.selector))
+        for c in sorted(ours, key=lambda c: c.name)
+        if c.name in problems or c.wrapped.__module__ != settings.__name__
+    }
+
+
+def built_in(table):
+    return {name: table.get(name) for name in table.names() if is_ours(table.get(name))}
+
+
+def problem_classes():
+    """The built-in ones, bases first."""
+    leaves = [*built_in(registry.PROBLEMS).values(), utterset.Text2ClassProblem, utterset.Mixture]
+    bases = (base for leaf in leaves for base in reversed(leaf.__mro__))
+    return list(dict.fromkeys(base for base in bases if issubclass(base, utterset.Problem)))
+
+
+def surface():
+    tables = [table for table in vars(registry).values() if isinstance(table, registry.Table)]
+    return {
+        "python": python_names(),
+        "flags": {name: " ".join(sorted(values)) for name, values in command_flags().items()},
+        "gin": {name: " ".join(arguments) for name, arguments in gin_arguments().items()},
+        "registered": {table.kind: " ".join(built_in(table)) for table in tables},
+    }
