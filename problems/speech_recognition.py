@@ -112,6 +112,8 @@ class SpeechRecognitionProblem(AudioSettings, Problem):
         return fields | {"inputs": fields[_WAVEFORMS]} if _WAVEFORMS in fields else fields
 
     def _refuse_chain(self) -> None:
+        if self._prepared.exported:
+            return  # An export's samples went through the chain when they were prepared.
         asked, plain = asdict(self._audio_chain()), asdict(AudioChain(self.sample_rate))
         if changed := [name for name in asked if asked[name] != plain[name]]:
             raise ConfigError(
@@ -137,15 +139,25 @@ class SpeechRecognitionProblem(AudioSettings, Problem):
         return example
 
     def _model_audio(self, example: dict[str, Any]) -> dict[str, Any]:
+        if _WAVEFORMS in example and "inputs" not in example:
+            example["inputs"] = self._converted(example.pop(_WAVEFORMS))
+        return example
+
+    def _converted(self, samples: Any) -> Any:
+        import tensorflow as tf
+
         from utterset.pipeline.tf_preprocessing import from_waveform
 
-        if _WAVEFORMS in example and "inputs" not in example:
-            samples, features = example.pop(_WAVEFORMS), self._features()
-            if features:
-                example["inputs"] = features_tensor(features, samples)
-            else:
-                example["inputs"] = from_waveform(samples, self.audio_format)
-        return example
+        if features := self._features():
+            return features_tensor(features, samples)
+        channels = self._audio_chain().channels
+        if channels == 1:
+            return from_waveform(samples, self.audio_format)
+        # In a record, the channels alternate.
+        flat = from_waveform(tf.reshape(samples, [-1]), self.audio_format)
+        if self.audio_format == "waveform":
+            return tf.reshape(flat, [-1, channels])
+        return tf.transpose(tf.reshape(flat, [-1, channels, 2]), [0, 2, 1])
 
 
 def _number(fields: dict[str, Any], name: str) -> float | None:

@@ -274,6 +274,15 @@ def test_tfrecords_are_augmented_and_converted_too(tmp_path, data_dir):
     assert_alike(Recorded(**RANDOM), HookedRecorded(**RANDOM), tmp_path)
 
 
+@pytest.mark.parametrize("audio_format", ["waveform", "pcm_bytes"])
+def test_a_records_channels_are_taken_apart_as_a_batchs_are(tmp_path, audio_format):
+    problem = Stereo(channel_selector=[0, 1], audio_format=audio_format)
+    problem.prepare(tmp_path, workers=1)
+    record = {"waveforms": clips("eval", (2,))[0].reshape(-1) / np.float32(32768), "targets": [1]}
+    found = problem.preprocess_example(record, "eval", {})["inputs"]
+    np.testing.assert_array_equal(found, problem.examples("dev")[0]["inputs"])
+
+
 def test_timit_is_augmented_as_bytes_and_converted(tmp_path):
     for speaker, clip in enumerate(clips("train")):
         (folder := tmp_path / f"TRAIN/DR1/FABC{speaker}").mkdir(parents=True)
