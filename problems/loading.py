@@ -64,7 +64,7 @@ def open_store(problem: "Problem", data_dir: PathLike | None) -> Store:
 def readings(problem: "Problem", training: bool = False) -> dict[str, Reading]:
     """How each stored feature is padded, and ends."""
     prepared, result = problem._prepared, {}
-    if prepared.data_dir is None:
+    if prepared.data_dir is None and prepared._encoders is None:
         return dict.fromkeys(("inputs", "targets"), Reading(eos_id=1))
     for feature, encoder in prepared.encoders().items():
         way = vocabularies.transcript(problem, feature, encoder)
@@ -201,22 +201,6 @@ class Loader:
         return self._traced(
             lambda: tf_handover.hooked_batches(view, batches, *self._hooks(), self.pad_id)
         )
-
-    def schedule(self, batching):  # SHIM
-        return (batching,)
-
-    def _plan(self, batching):  # SHIM
-        from utterset.problems import planning
-
-        return planning.batch_plan(
-            self.problem, self.mode, None, batching, self.split, self.hparams
-        )
-
-    def batches(self, batching):  # SHIM
-        return self._plan(batching).as_dataset()
-
-    def numpy_batches(self, batching):  # SHIM
-        return iter(self._plan(batching))
 
     def pad_id(self, feature: str) -> int:
         feature = "targets" if feature == "partial_targets" else feature

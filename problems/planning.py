@@ -117,8 +117,18 @@ def batching_facts(batching: Batching) -> dict[str, Any]:
 
 def facts(loader: Loader) -> dict[str, Any]:
     """All else that a step's batch depends on."""
-    problem, manifest, steps = loader.problem, loader.store.manifest, loader.steps
+    manifest = loader.store.manifest
     shards = [(shard.rows, shard.crc32) for shard in manifest.splits[loader.split]]
+    return {
+        **reading_facts(loader),
+        "data": {"examples": len(loader.stored), "content": resuming.digest(shards)},
+        "vocabulary": {name: v.fingerprint[:16] for name, v in manifest.vocabularies.items()},
+    }
+
+
+def reading_facts(loader: Loader) -> dict[str, Any]:
+    """The part of `facts` that needs no store."""
+    problem, steps = loader.problem, loader.steps
     # The source and the encoders show in the data and the vocabularies, and may have moved.
     names = [
         name
@@ -129,8 +139,6 @@ def facts(loader: Loader) -> dict[str, Any]:
         "problem": problem.name,
         "mode": loader.mode,
         "split": loader.split,
-        "data": {"examples": len(loader.stored), "content": resuming.digest(shards)},
-        "vocabulary": {name: v.fingerprint[:16] for name, v in manifest.vocabularies.items()},
         "preprocessing": {f.name: v for f in fields(steps) if (v := getattr(steps, f.name))},
         "settings": {name: getattr(problem, name) for name in names},
     }
