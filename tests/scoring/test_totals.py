@@ -86,8 +86,8 @@ def test_likely_slips_are_scored_and_pointed_out():
 @pytest.mark.parametrize(
     ("arguments", "options", "error", "words"),
     [
-        ((["a"], ["a", "b"], "wer"), {}, DataError, "1 references, but 2"),
-        ((["a"], ["a"], "wer"), {"baseline": []}, DataError, "0 in baseline"),
+        ((["a"], ["a", "b"], "wer"), {}, DataError, "hypotheses is 2, and that of references 1"),
+        ((["a"], ["a"], "wer"), {"baseline": []}, DataError, "baseline is 0"),
         (([], [], "wer"), {}, DataError, "at least one"),
         (("a b", "a c", "wer"), {}, ConfigError, "list of strings"),
         ((["a"], [[3, 4]], "wer"), {}, DataError, "Decode it"),

@@ -70,8 +70,8 @@ class Evalb(Metric):
         lines = [
             "recall {recall:.2f}, precision {precision:.2f}, complete match {complete_match:.2f}; "
             "{matched:,} matched of {gold:,} gold and {proposed:,} proposed".format(**details),
-            "up to 40 words: F1 {f1:.2f}, recall {recall:.2f}, precision {precision:.2f}, "
-            "in {sentences:,} sentences".format(**details["up_to_40_words"]),
+            "up to 40 words: F1 {f1:.2f}, recall {recall:.2f}, precision {precision:.2f} "
+            "(examples: {sentences:,})".format(**details["up_to_40_words"]),
         ]
         if details["repairs"]:
             kinds = (f"{name.replace('_', ' ')} {n:,}" for name, n in details["repairs"].items())

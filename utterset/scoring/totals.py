@@ -137,7 +137,8 @@ def _texts(name: str, values: Any, size: int | None = None) -> list[Any]:
             raise DataError(f"{name}[{i}] is {reprlib.repr(text)}. Decode it to a string.")
     if size is not None and len(texts) != size:
         raise DataError(
-            f"There are {size:,} references, but {len(texts):,} in {name}. Give one for each."
+            f"The length of {name} is {len(texts):,}, and that of references {size:,}. "
+            "Give one for each."
         )
     return texts
 

@@ -19,7 +19,7 @@ def why_not_standard(manifest: Manifest) -> str | None:
     """A reader's verdict is on the source. Examples can still be skipped or filtered after it."""
     facts = manifest.summary.get("facts") or {}
     if not facts.get("standard"):
-        return str(facts.get("reason") or "this data has no standard benchmark")
+        return str(facts.get("reason") or "no standard protocol is known for this data")
     for split, size in facts.get("standard_sizes", {}).items():
         if (stored := sum(shard.rows for shard in manifest.splits.get(split, ()))) != size:
             return f"prepare kept {stored:,} of the {size:,} examples of {split}"
