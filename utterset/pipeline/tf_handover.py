@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from utterset.errors import ConfigError
 from utterset.pipeline.gather import Spec
+from utterset.pipeline.tf_exit import guarded
 from utterset.pipeline.view import INDEX, KEY, Batch, View, length_name
 
 Tensors = dict[str, Any]
@@ -143,7 +144,7 @@ def _called(function: Callable[..., Batch], inputs: list[Any], spec: Mapping[str
         batch = function(*values)
         return [batch[name] for name in spec]
 
-    batch = dict(zip(spec, tf.numpy_function(arrays, inputs, types, False), strict=True))
+    batch = dict(zip(spec, tf.numpy_function(guarded(arrays), inputs, types, False), strict=True))
     for name, tensor in batch.items():
         tensor.set_shape((None, *spec[name].shape))
     return batch
