@@ -93,7 +93,8 @@ def _survey(
     else:
         _batches(survey, problem, batching)
     if skipped := store.manifest.summary.get("skipped"):
-        message = f"prepare skipped {counted(skipped, 'example')}, listed in {store.files / SKIPPED_FILE}."
+        listed = store.files / SKIPPED_FILE
+        message = f"prepare skipped {counted(skipped, 'example')}, listed in {listed}."
         survey.findings.append(Finding("skipped_examples", "warning", message, count=skipped))
     return survey
 

@@ -188,7 +188,7 @@ def _write_vocabulary_files(problem: "Problem", folder: Path) -> dict[str, str]:
     except FileNotFoundError:
         return {}  # The store's copies stand in for them, and will in the export too.
     for feature in sorted(declared.keys() - prepared.chosen_by_settings(encoders)):
-        if path := prepared.vocabulary_files.get(id(declared[feature])):
+        if path := prepared.vocabulary_file(declared[feature]):
             encoders[feature].store_to_file(folder / path.name)
             names[feature] = path.name
             continue

@@ -1,7 +1,6 @@
 """Findings about single examples: their text, their sound, and how the two fit."""
 
 import math
-import os.path
 import unicodedata
 from collections.abc import Iterator
 from functools import partial
@@ -9,14 +8,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from rapidfuzz.distance import Prefix
 
 from utterset.checking.findings import Finding, counted, serious_if
 from utterset.checking.measures import Measures
 from utterset.checking.round_trip import LOSSES, decoded, intended
 from utterset.checking.subject import Meaning
 
-SERIOUS_LOSS = 0.02
-"""Of a split's characters."""
+SERIOUS_LOSS, SERIOUS_LOSS_OF_WORDS = 0.02, 0.1
+"""Of a split's characters. A list of words is expected to lack the rare ones."""
 SILENT_SWING = 0.001
 """-60 dBFS."""
 CLIPPED_SHARE = 0.001
@@ -46,7 +46,7 @@ def text_faults(measures: Measures) -> Iterator[Finding]:
             listed = ", ".join(f"{_named(char)} × {count:,}" for char, count in common)
             yield split.finding(
                 f"{loss}_characters",
-                serious_if(share > SERIOUS_LOSS),
+                serious_if(share > (SERIOUS_LOSS_OF_WORDS if trips.by_words else SERIOUS_LOSS)),
                 np.flatnonzero(trips.lost[loss]),
                 f"characters of the {feature} {fate}, {total:,} in all ({share:.2%})"
                 f"{f': {listed}' if listed else ''}. {advice}",
@@ -76,7 +76,7 @@ def text_faults(measures: Measures) -> Iterator[Finding]:
 
 
 def _named(char: str) -> str:
-    plain = char.isascii() and char.isprintable()
+    plain = len(char) > 1 or (char.isascii() and char.isprintable())
     return repr(char) if plain else f"{char!r} (U+{ord(char):04X})"
 
 
@@ -85,7 +85,7 @@ def _change(measures: Measures, feature: str, row: int) -> str:
     way, extras = measures.round_trips[feature].way, measures.split.stored.extras(row)
     before = " ".join(intended(way, extras[feature], extras.get("lang")).split())
     after = " ".join(decoded(way, measures.split.values(feature, row)).split())
-    start = max(len(os.path.commonprefix([before, after])) - 20, 0)
+    start = max(Prefix.similarity(before, after) - 20, 0)
     while start and unicodedata.combining(before[start]):
         start -= 1
     one, other = (

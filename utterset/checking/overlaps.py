@@ -11,8 +11,9 @@ from utterset.checking.findings import Finding, counted, serious_if
 from utterset.checking.measures import Measures
 from utterset.checking.subject import Meaning
 
-SERIOUS_SHARE = 0.01
+SERIOUS_SHARE, SERIOUS_SHARE_OF_LONG = 0.05, 0.01
 """Of a held-out split. Fewer shared inputs are chance: every corpus has "Thank you ." twice."""
+LONG_CHARACTERS = 30
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
@@ -67,7 +68,7 @@ def _shared(first: Measures, second: Measures, feature: str) -> Iterator[Finding
         return
     other, is_audio = first.split.name, feature == first.audio
     is_question = feature == "inputs" or "inputs" not in first.digests
-    leaks = is_audio or (is_question and len(rows) > SERIOUS_SHARE * len(ours))
+    leaks = is_audio or (is_question and _beyond_chance(second, feature, rows))
     advice = (
         "Scores will flatter the model. Take them out of one split."
         if is_audio or is_question
@@ -81,6 +82,12 @@ def _shared(first: Measures, second: Measures, feature: str) -> Iterator[Finding
         lambda row: f"as {first.split.stored.id(int(np.argmax(theirs == ours[row])))} in {other}",
         feature,
     )
+
+
+def _beyond_chance(measures: Measures, feature: str, rows: NDArray[Any]) -> bool:
+    total = len(measures.split)
+    long = np.count_nonzero(measures.characters[feature][rows] >= LONG_CHARACTERS)
+    return bool(len(rows) >= SERIOUS_SHARE * total or long >= SERIOUS_SHARE_OF_LONG * total)
 
 
 def _repeats(measures: Measures) -> Iterator[Finding]:

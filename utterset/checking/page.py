@@ -11,12 +11,12 @@ import jinja2
 import numpy as np
 from numpy.typing import NDArray
 
+from utterset.audio.clip import to_float
 from utterset.checking import plots
 from utterset.checking.findings import CheckReport, duration
 from utterset.checking.measures import Measures
 from utterset.checking.page_template import PAGE
 from utterset.checking.round_trip import decoded
-from utterset.checking.sound import as_float
 from utterset.checking.survey import Survey
 from utterset.checking.tree_drawing import Drawing, draw
 from utterset.errors import StorageError
@@ -27,6 +27,7 @@ MOST_FLAGGED, TYPICAL = 8, 6
 MOST_SECONDS, MOST_CHARACTERS, MOST_WORDS = 15, 1500, 150
 """Of one example, so that the page's size does not depend on the data's."""
 
+_EACH_FINDING = 3
 _Place = tuple[str, int]
 
 
@@ -46,25 +47,27 @@ def write_page(path: Path, report: CheckReport, surveys: Mapping[str, Survey]) -
 
 def _section(label: str, survey: Survey) -> dict[str, Any]:
     measured = {measures.split.name: measures for measures in survey.measured}
-    kinds: dict[_Place, list[str]] = defaultdict(list)
-    # One of each finding before the second of any.
-    for examples in itertools.zip_longest(
-        *([(f.kind, e) for e in f.examples] for f in survey.report().findings)
-    ):
-        for kind, example in filter(None, examples):
-            if kind not in kinds[example.split, example.row]:
-                kinds[example.split, example.row].append(kind)
-    flagged = list(kinds)[:MOST_FLAGGED]
+    findings = survey.report().findings
+    kinds: dict[_Place, dict[str, str]] = defaultdict(dict)
+    for finding in findings:
+        for example in finding.examples:
+            kinds[example.split, example.row][finding.kind] = finding.severity
+    # One of each finding before the second of any, and no copy of one that is shown.
+    distinct: dict[tuple[int, ...], _Place] = {}
+    for turn, finding in itertools.product(range(_EACH_FINDING), findings):
+        for example in finding.examples[turn : turn + 1]:
+            digests = measured[example.split].digests.values()
+            distinct.setdefault(
+                tuple(d[example.row] for d in digests), (example.split, example.row)
+            )
+    flagged = list(distinct.values())[:MOST_FLAGGED]
     typical = [place for place in _typical(survey.measured[0]) if place not in flagged]
     groups = {"Examples in findings": flagged, "Examples, from short to long": typical}
     return {
         "label": label,
         "plots": _plots(measured, list(kinds)),
-        "is_wide": survey.meaning.trees,
         "groups": {
-            title: [
-                _example(survey, measured[s], row, kinds.get((s, row), [])) for s, row in places
-            ]
+            title: [_example(survey, measured[s], row, kinds[s, row]) for s, row in places]
             for title, places in groups.items()
             if places
         },
@@ -106,7 +109,9 @@ def _plots(measured: Mapping[str, Measures], flagged: list[_Place]) -> list[tupl
     return drawn
 
 
-def _example(survey: Survey, measures: Measures, row: int, kinds: list[str]) -> dict[str, Any]:
+def _example(
+    survey: Survey, measures: Measures, row: int, kinds: Mapping[str, str]
+) -> dict[str, Any]:
     split, texts, sound = measures.split, {}, None
     extras = split.stored.extras(row)
     facts = [split.name, *(f"{k} {extras[k]}" for k in ("speaker", "lang") if extras.get(k))]
@@ -116,7 +121,7 @@ def _example(survey: Survey, measures: Measures, row: int, kinds: list[str]) -> 
             rate, seconds = int(feature.column.sample_rate or 1), measures.seconds[row]
             cut = f", the first {MOST_SECONDS} shown" if seconds > MOST_SECONDS else ""
             facts.append(f"{seconds:.2f} s{cut}")
-            frames = as_float(values.reshape(-1, feature.item_size)[: MOST_SECONDS * rate])
+            frames = to_float(values.reshape(-1, feature.item_size)[: MOST_SECONDS * rate])
             mono = np.nan_to_num(frames).clip(-1, 1).mean(axis=1)
             sound = {"picture": plots.spectrogram(mono, rate), "clip": plots.clip(mono, rate)}
         elif (way := survey.meaning.transcripts.get(name)) and not measures.invalid[name][row]:

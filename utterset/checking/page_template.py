@@ -25,11 +25,12 @@ p { margin: 4px 0 }
 .grid { display: grid; gap: 12px }
 .plots { grid-template-columns: repeat(auto-fill, minmax(min(320px, 100%), 1fr)) }
 .pairs { grid-template-columns: repeat(auto-fill, minmax(min(460px, 100%), 1fr)) }
+.wide { grid-column: 1 / -1 }
 .finding { border-left: 5px solid #e0a21e }
 .finding.serious { border-left-color: #c62f3b }
 .badge { display: inline-block; padding: 0 8px; border-radius: 9px; background: #fcf0d0;
   color: #745008; font-size: 12px; font-weight: 600 }
-.serious .badge { background: #fbe0e2; color: #a11d28 }
+.badge.serious { background: #fbe0e2; color: #a11d28 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: 2px 28px 2px 0; text-align: left; vertical-align: top }
 .finding td { padding-right: 16px; font-size: 13px }
@@ -76,7 +77,8 @@ line { stroke: #9aa3b0 }
 <div class="grid">
 {% for finding in report.findings %}
 <section class="card finding {{ finding.severity }}">
-<span class="badge">{{ finding.severity }}</span> <b><code>{{ finding.kind }}</code></b>
+<span class="badge {{ finding.severity }}">{{ finding.severity }}</span>
+<b><code>{{ finding.kind }}</code></b>
 <p>{{ finding.message }}</p>
 {% for examples in (finding.examples[:3], finding.examples[3:]) if examples %}
 {% if not loop.first %}<details><summary>{{ examples | length }} more</summary>{% endif %}
@@ -108,12 +110,12 @@ line { stroke: #9aa3b0 }
 {% endif %}
 {% for title, examples in section.groups.items() %}
 <h2>{{ prefix }}{{ title }}</h2>
-<div class="grid{{ '' if section.is_wide else ' pairs' }}">
+<div class="grid pairs">
 {% for example in examples %}
-<article class="card">
+<article class="card{{ ' wide' if example.tree and example.tree.width > 560 }}">
 <b><bdi>{{ example.id }}</bdi></b> <span class="quiet">{{ example.facts | join(" · ") }}</span>
-{% for kind in example.kinds %}
-<span class="badge">{{ kind }}</span>
+{% for kind, severity in example.kinds.items() %}
+<span class="badge {{ severity }}">{{ kind }}</span>
 {% endfor %}
 {% if example.sound %}
 <img alt="Waveform and spectrogram" src="{{ example.sound.picture }}">

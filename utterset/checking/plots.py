@@ -15,28 +15,35 @@ from utterset.audio.log_mel import LogMel
 
 _COLOURS = {"train": "#2f6fb2", "dev": "#e08a1e", "test": "#2e9469"}
 _FLAGGED, _INK = "#c62f3b", "#5b6472"
-_BINS, _MOST_POINTS = 36, 3000
+_MOST_BINS, _MOST_POINTS = 36, 3000
 _MEL_BINS, _MEL_RANGE = 64, 14
 """The range is in natural logarithms of power: about 60 dB."""
 
 
 def histogram(values: Mapping[str, NDArray[Any]], unit: str) -> str:
     """Each split's share of examples by length."""
-    figure, axes = _axes(unit, "share of the split")
-    low, high = min(v.min() for v in values.values()), max(v.max() for v in values.values())
-    if all(v.dtype.kind == "i" for v in values.values()):
-        step = -(-(int(high) - int(low) + 1) // _BINS)
+    every = np.concatenate(list(values.values()))
+    bins = int(np.clip(2 * np.sqrt(len(every)), 8, _MOST_BINS))
+    # A few giants would squeeze all the rest into one corner.
+    low, high = every.min(), np.quantile(every, 0.995, method="higher")
+    tail = f" (the longest has {every.max():,.6g})" if every.max() > high else ""
+    figure, axes = _axes(unit + tail, "share of the split")
+    if every.dtype.kind == "i":
+        step = -(-(int(high) - int(low) + 1) // bins)
         edges = np.arange(int(low), int(high) + step + 1, step) - 0.5
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.xaxis.set_major_locator(
+            MaxNLocator(6, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+        )
     else:
-        edges = np.linspace(low, max(high, low + 0.1), _BINS + 1)
+        edges = np.linspace(low, max(high, low + 0.1), bins + 1)
     for split, lengths in values.items():
         shares, colour = np.histogram(lengths, edges)[0] / len(lengths), _COLOURS[split]
         if split == "train":
             axes.stairs(shares, edges, fill=True, color=colour, alpha=0.55, label=split)
         else:
             axes.stairs(shares, edges, color=colour, linewidth=1.3, label=split)
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=None))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     return _finished(figure, axes)
 
 

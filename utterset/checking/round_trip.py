@@ -12,9 +12,12 @@ from utterset.encoders.aggregate import AggregateEncoder
 from utterset.encoders.base import Encoder
 from utterset.encoders.label_encoder import LabelEncoder
 from utterset.encoders.spans import join_spans
+from utterset.encoders.token_text import TokenTextEncoder
 from utterset.encoders.transcript import TranscriptEncoder
 
 LOSSES = ("unknown", "dropped")
+
+_MOST_KEPT = 100_000
 
 
 def bare(way: TranscriptEncoder, ids: NDArray[Any]) -> NDArray[Any]:
@@ -48,6 +51,7 @@ class RoundTrips:
 
     def __init__(self, way: TranscriptEncoder, rows: int) -> None:
         self.way = way
+        self.by_words = isinstance(way.encoder, TokenTextEncoder)
         self.compared = self.characters = 0
         self.changed = np.zeros(rows, bool)
         self.lost = {loss: np.zeros(rows, np.uint16) for loss in LOSSES}
@@ -73,12 +77,13 @@ class RoundTrips:
         for loss in LOSSES:
             self.lost[loss][row] = min(getattr(batch, loss), 0xFFFF)
             self.totals[loss] += int(getattr(batch, loss))
-        for char, count in (Counter(before) - Counter(result)).items():
-            if cause := self._loss_of(char, lang):
-                self.culprits[cause][char] += count
+        parts = str.split if self.by_words else list
+        for part, count in (Counter(parts(before)) - Counter(parts(result))).items():
+            cause = "unknown" if self.by_words else self._loss_of(part, lang)
+            if cause and (part in self.culprits[cause] or len(self.culprits[cause]) < _MOST_KEPT):
+                self.culprits[cause][part] += count
 
     def _loss_of(self, char: str, lang: str | None) -> str | None:
-        """Asked only of encoders of characters: to one of words, any lone letter is unknown."""
         if (char, lang) not in self._losses:
             try:
                 batch = self.way.encode_arrays([char], [lang])

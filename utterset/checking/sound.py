@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from utterset.store.shards import PCM_SCALE
+from utterset.audio.clip import to_float
 
 _BLOCK_FRAMES = 1 << 20
 _FULL_SCALE = 0.999
@@ -22,21 +22,17 @@ class Sound(NamedTuple):
     """The share of the samples that are."""
 
 
-def as_float(samples: NDArray[Any]) -> NDArray[Any]:
-    return samples * PCM_SCALE if samples.dtype == np.int16 else samples
-
-
 def measure(frames: NDArray[Any]) -> Sound:
     """`frames` is `[frames, channels]`. Its swing is NaN if a sample is not finite."""
     digest = hashlib.sha256()
     if not frames.size:
         return Sound(digest.digest()[:8], 0.0, 0.0)
-    low, high = as_float(frames.min(axis=0)), as_float(frames.max(axis=0))
+    low, high = to_float(frames.min(axis=0)), to_float(frames.max(axis=0))
     is_finite = np.isfinite(low).all() and np.isfinite(high).all()
     clipped = 0
     for start in range(0, len(frames), _BLOCK_FRAMES):
         # Equal clips must get equal digests, though a shard may hold either type.
-        block = as_float(frames[start : start + _BLOCK_FRAMES])
+        block = to_float(frames[start : start + _BLOCK_FRAMES])
         digest.update(np.ascontiguousarray(block).data)
         if is_finite:
             clipped += _clipped(block, low, high)

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from utterset.pipeline.permutation import derive_keys, permute
 from utterset.store.reader import Rows, StoredSplit
-from utterset.store.shards import PCM_SCALE
 
 _STORED_BYTES_PER_FILE = 128 << 20
 _CHUNK = 4096
@@ -34,8 +33,3 @@ def read_rows(stored: StoredSplit, rows: Rows) -> Iterator[tuple[int, dict[str, 
         shards, positions = stored.locate(chunk)
         for row, *place in zip(chunk.tolist(), shards.tolist(), positions.tolist(), strict=True):
             yield row, {name: feature.row(*place) for name, feature in stored.features.items()}
-
-
-def waveform(samples: NDArray[Any]) -> NDArray[Any]:
-    """Stored audio as float32."""
-    return samples * PCM_SCALE if samples.dtype == np.int16 else samples

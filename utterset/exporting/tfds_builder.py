@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from utterset.audio.clip import to_float
 from utterset.errors import ConfigError, MismatchError
 from utterset.exporting.description import description_folder, write_description
-from utterset.exporting.parts import Parts, read_rows, waveform
+from utterset.exporting.parts import Parts, read_rows
 from utterset.store.manifest import Column
 from utterset.store.reader import Rows, Store
 from utterset.tfds_offline import import_tfds
@@ -89,7 +90,7 @@ class StoreBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registratio
             example: dict[str, Any] = {ID: stored.id(row), INDEX: row}
             for name, values in features.items():
                 column = stored.features[name].column
-                values = waveform(values) if column.kind == "audio" else values
+                values = to_float(values) if column.kind == "audio" else values
                 values = values.reshape([-1 if n is None else n for n in column.shape])
                 example[name] = values.astype(types[name], copy=False)
             yield row, example

@@ -9,8 +9,9 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from utterset.audio.clip import to_float
 from utterset.errors import ConfigError
-from utterset.exporting.parts import read_rows, waveform
+from utterset.exporting.parts import read_rows
 from utterset.preparing.tf_records import field_column
 from utterset.store.manifest import Column
 from utterset.store.reader import Rows, StoredSplit
@@ -84,7 +85,7 @@ def _audio_fields(
 ) -> dict[str, tuple[str, _Values]]:
     """Tensor2Tensor had audio in two ways: as floats, and as TIMIT's bytes with their counts."""
     if kind == "float":
-        return {key: (kind, lambda features: waveform(features[audio]))}
+        return {key: (kind, lambda features: to_float(features[audio]))}
     if kind != "int":
         raise ConfigError(f"example_reading_spec must have the audio {key} as float32 or int64.")
     channels = math.prod(n or 1 for n in column.shape[1:])
