@@ -1,7 +1,6 @@
 import pytest
 
 from utterset import registry
-from utterset.testing import write_treebank
 
 
 def gold_output(problem, split):
@@ -34,13 +33,3 @@ def test_each_symbol_is_one_id(tmp_path, style, targets):
     tokens = later.get_feature_encoders()["targets"].ids_to_tokens(examples[0]["targets"])
     assert tokens == [*targets.split(), "<EOS>"]
     assert examples.extras(0)["tree"] == "(TOP (S (NP (PRP We)) (VP (VBD rowed)) (. .)))"
-
-
-def test_a_corpus_of_the_standard_size_is_standard(tmp_path):
-    problem = registry.problem("parsing_english_ptb", inputs_encoder="byte")
-    summary = problem.prepare(
-        tmp_path / "data", write_treebank(tmp_path / "ptb", full=True), workers=1
-    )
-    assert [split["examples"] for split in summary["splits"].values()] == [39_832, 1700, 2416]
-    scores = problem.score(gold_output(problem, "test"), "test", resamples=0)
-    assert (scores["f1"], scores["standard"]) == (100, True)

@@ -38,3 +38,10 @@ def test_the_trees_need_cleaning_as_real_ones_do(tmp_path):
     assert [path.parent.name for path in files] == [f"{section:02d}" for section in range(25)]
     text = "".join(path.read_text() for path in files)
     assert all(part in text for part in ("( (S \n    (", "(-NONE- *-1)", "NP-SBJ-1", "-LRB-"))
+
+
+def test_the_full_treebank_has_the_standard_sizes(tmp_path):
+    trees = [0] * 25
+    for path in write_treebank(tmp_path, full=True).rglob("*.mrg"):
+        trees[int(path.parent.name)] += path.read_text().count("\n( (")
+    assert (sum(trees[2:22]), trees[22], trees[23]) == (39_832, 1700, 2416)
