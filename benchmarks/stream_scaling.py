@@ -1,7 +1,7 @@
 """Streams some data, and ten times as much, each in a process of its own.
 
-The larger may take 12 times as long, and must stay under 1.5 times the peak memory. The memory
-that a stream adds to that of its imports is shown too. Linux only.
+The larger may take 12 times the CPU time, and must stay under 1.5 times the peak memory. The
+memory that a stream adds to that of its imports is shown too. Linux only.
 
     python benchmarks/stream_scaling.py
 """
@@ -55,9 +55,9 @@ def measure(name: str, source: str) -> None:
 
     problem = registry.problem(name, shared_encoder=ByteTextEncoder())
     stream = problem.stream("train", source, Batching(batch_size=32, epochs=1))
-    before, start = peak_megabytes(), time.perf_counter()
+    before, start = peak_megabytes(), time.process_time()
     count = sum(len(batch["inputs"]) for batch in stream)
-    print(json.dumps([count, time.perf_counter() - start, peak_megabytes(), before]))
+    print(json.dumps([count, time.process_time() - start, peak_megabytes(), before]))
 
 
 def main() -> int:

@@ -1,6 +1,7 @@
 """The shards of one split of a problem's source, for a stream."""
 
 import logging
+import os
 import random
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -61,6 +62,12 @@ class StreamSource:
     def _open(self, location: Location | None) -> list[Callable[[], Generator[Sample, None, None]]]:
         problem, scratch = self._problem, Path(self._scratch.name)
         read: Callable[[], Samples]
+        if not isinstance(location, str | os.PathLike | Source | None):
+            raise ConfigError(
+                f"The source to stream is a path, a name such as 'hf:NAME', or a Source, not a "
+                f"{type(location).__name__}. For load_dataset's arguments, pass "
+                "HuggingFaceSource(hf_data_cfg=...)."
+            )
         if not problem._needs_source():
             if not problem._overrides("generate_samples"):
                 raise ConfigError(

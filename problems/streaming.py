@@ -23,15 +23,15 @@ from utterset.pipeline.stream_reading import Window, Windows
 from utterset.pipeline.view import View
 from utterset.preparing.build import Builder
 from utterset.preparing.scan import Row, to_row
-from utterset.problems import planning, records, vocabularies
-from utterset.problems.hparams import model_hparams, vocab_size_of
+from utterset.problems import planning, vocabularies
+from utterset.problems.hparams import model_hparams
 from utterset.problems.loading import Loader
 from utterset.problems.names import mode_name, split_name
 from utterset.problems.prepared import PathLike
 from utterset.problems.stream_sources import StreamSource
+from utterset.problems.training import make_builder
 from utterset.sources.choose import Location
 from utterset.sources.sample import Fault
-from utterset.store.manifest import Column
 from utterset.store.reader import Rows
 from utterset.store.shards import Ragged
 
@@ -68,7 +68,7 @@ def stream(
         problem, data_dir or getattr(model_hparams(hparams, None), "data_dir", None)
     )
     supply = StreamSource(problem, source, split, bool(dataset_split), on_error == "skip")
-    builder = _builder(problem, problem.get_feature_encoders())
+    builder = make_builder(problem, encoders, Path())
     own_split = split_name(mode) if split == "all" else split
     loader = _WindowLoader.over(problem, mode, own_split, hparams, blank(builder.columns))
     planner = _Planner(loader, batching, builder, supply, planning._has_id_key(supply.options))
@@ -146,19 +146,6 @@ def _encoders(problem: "Problem", data_dir: PathLike | None) -> dict[str, Any]:
             "A stream trains no vocabulary. Give the problem a trained encoder, or pass a "
             f"data_dir that has one. {error}"
         ) from None
-
-
-def _builder(problem: "Problem", encoders: dict[str, Any]) -> Builder:
-    others = problem._columns() | records.extra_columns(problem, encoders)
-    texts = [feature for feature in encoders if feature not in others]
-    columns = dict(sorted((dict.fromkeys(texts, Column("int")) | others).items()))
-    return Builder(
-        Path(),
-        columns,
-        {name: vocabularies.transcript(problem, name, encoders[name]) for name in texts},
-        {name: vocab_size_of(encoders[name]) for name in encoders if name in columns},
-        problem._audio_chain(),
-    )
 
 
 @dataclass(frozen=True)

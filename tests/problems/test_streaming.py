@@ -181,6 +181,7 @@ def test_no_length_and_a_spec_without_reading():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"source": {"path": "name"}}, "not a dict"),
         ({"shuffle_n": -1}, "shuffle_n must be"),
         ({"shuffle_seed": "1"}, "shuffle_seed must be"),
         ({"on_error": "warn"}, "on_error is"),
@@ -191,7 +192,7 @@ def test_no_length_and_a_spec_without_reading():
 )
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(ConfigError, match=message):
-        text_problem().stream("train", Lines(counts=[3]), **options)
+        text_problem().stream("train", **{"source": Lines(counts=[3])} | options)
 
 
 def test_a_window_of_long_examples_is_left_out_but_not_a_whole_epoch(caplog):
@@ -383,7 +384,8 @@ def test_numpy_batches_need_no_tensorflow_and_store_nothing(tmp_path):
     script = f"""
 import sys
 from utterset import registry
-stream = registry.problem("speech_to_text").stream("eval", {str(demo_speech())!r}, dataset_split="all")
+problem = registry.problem("speech_to_text")
+stream = problem.stream("eval", {str(demo_speech())!r}, dataset_split="all")
 assert sum(len(batch["inputs"]) for batch in stream) == 5
 assert "tensorflow" not in sys.modules
 """

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from hub_sets import clip, flac, keep_local
 
-from utterset import registry
+from utterset import Batching, registry
 from utterset.audio.chain import AudioChain
+from utterset.encoders import ByteTextEncoder
 from utterset.errors import ConfigError, DataError, NotFoundError
 from utterset.sources.sample import Sample
 from utterset.sources.tfds import TfdsSource
@@ -92,11 +93,33 @@ def test_encoded_audio_and_class_names(tmp_path, tfds):
     assert np.array_equal(AudioChain(16000).load(sample.fields["inputs"]), clip(0))
 
 
-def test_supervised_keys_give_the_direction(tmp_path, tfds):
-    features = {"de": tfds.features.Text(), "en": tfds.features.Text()}
-    build(tmp_path, features, {"train": [{"de": "ja", "en": "yes"}]}, supervised_keys=("en", "de"))
-    (sample,) = read(tmp_path, {"inputs": "text", "targets": "text"})
-    assert sample.fields == {"inputs": "yes", "targets": "ja"}
+def test_prepare_builds_a_named_set_which_then_streams(tmp_path, tfds, capsys):
+    class ToyPairs(tfds.core.GeneratorBasedBuilder):
+        VERSION = tfds.core.Version("1.0.0")
+
+        def _info(self):
+            features = tfds.features.Translation(["de", "en"])
+            return tfds.core.DatasetInfo(
+                builder=self, features=features, supervised_keys=("en", "de")
+            )
+
+        def _split_generators(self, downloads):
+            return {"train": self._generate_examples()}
+
+        def _generate_examples(self):
+            return ((i, {"de": f"d{i}", "en": f"e{i}"}) for i in range(5))
+
+    source, encoder = TfdsSource(name="toy_pairs", data_dir=str(tmp_path)), ByteTextEncoder()
+    problem = registry.problem("text_to_text", shared_encoder=encoder)
+    with pytest.raises(NotFoundError, match="a stream stores nothing"):
+        problem.stream("train", source)
+    problem.prepare(tmp_path / "data", source, workers=1)
+    assert not capsys.readouterr().out
+    (batch,) = problem.stream("train", source, Batching(epochs=1)).as_dataset().as_numpy_iterator()
+    pairs = zip(batch["inputs"][:, :-1], batch["targets"][:, :-1], strict=True)
+    assert sorted(tuple(map(encoder.decode, pair)) for pair in pairs) == [
+        (f"e{i}", f"d{i}") for i in range(5)
+    ]
 
 
 @pytest.mark.parametrize("share", [0, 0.5])

@@ -49,7 +49,8 @@ class HuggingFaceSet:
     def splits(self, streaming: bool) -> dict[str, Any]:
         """An `IterableDataset` for each split that is asked for, by the set's own names."""
         asked = self._arguments.get("split")
-        names = [str(name) for name in ([asked] if isinstance(asked, str) else asked or [])]
+        several = asked if isinstance(asked, list | tuple) else [asked]
+        names = [str(name) for name in several if name is not None]
         is_sliced = any("[" in name for name in names)
         is_saved = any(Path(self._path, mark).is_file() for mark in SAVED_MARKS)
         if is_sliced and (streaming or is_saved):
@@ -146,6 +147,8 @@ class HuggingFaceSet:
     def _cause(self, error: BaseException) -> str:
         if isinstance(error, self._datasets.exceptions.DatasetGenerationError):
             error = error.__cause__ or error
+        if isinstance(error, StopIteration):
+            return "it has no rows"
         text = scrubbed(f"{type(error).__name__}: {error}", self._arguments)
         return " ".join(text.split()).rstrip(".")[:500]
 
@@ -168,6 +171,6 @@ def _scrub_record(record: logging.LogRecord) -> bool:
 def _strings(value: Any) -> Iterator[str]:
     if isinstance(value, str | os.PathLike):
         yield os.fspath(value)
-    elif value is not None:
+    elif isinstance(value, Mapping | list | tuple):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from _strings(item)

@@ -1,7 +1,8 @@
 """TensorFlow Datasets, by name or by folder."""
 
+import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -126,7 +127,7 @@ class TfdsSource(ShardedSource):
                     f"TFDS knows no set {name}, and none is built {where}. Check the name and its "
                     "config, or set TfdsSource.data_dir."
                 ) from None
-        with _errors(f"TFDS cannot build {name}"):
+        with _errors(f"TFDS cannot build {name}"), redirect_stdout(sys.stderr):
             builder = cls(data_dir=data_dir, **arguments)
             builder.download_and_prepare()
         return builder
@@ -211,7 +212,10 @@ class _Reader:
             if builder.info.file_format in (None, tfds.core.FileFormat.TFRECORD):
                 # By default TFDS keeps a small set in memory, and reads shards interleaved.
                 config = tfds.ReadConfig(try_autocache=False, interleave_cycle_length=1)
-                decoders = tfds.decode.PartialDecoding(used, decoders=undecoded)
+                decoders = undecoded or None
+                if type(builder.info.features) is tfds.features.FeaturesDict:
+                    # A subclass, such as Translation, can only be decoded whole.
+                    decoders = tfds.decode.PartialDecoding(used, decoders=undecoded)
                 dataset = builder.as_dataset(split=split, decoders=decoders, read_config=config)
                 yield from dataset.as_numpy_iterator()
             else:
