@@ -33,7 +33,7 @@ def test_bad_input():
         encoder.decode([0, 1])
 
 
-@pytest.mark.parametrize("arguments", [(), ([],), ("abc",), ([0, 1],), (LABELS, "file")])
+@pytest.mark.parametrize("arguments", [(3,), ([],), ("abc",), ([0, 1],), (LABELS, "file")])
 def test_wrong_settings_are_refused(arguments):
     with pytest.raises(ConfigError, match="class_labels"):
         ClassLabelEncoder(*arguments)
@@ -54,3 +54,13 @@ def test_labels_from_a_file(tmp_path):
     path.write_bytes(b"a\n\nb\n")
     with pytest.raises(DataError, match="labels:2: this line is blank"):
         ClassLabelEncoder(class_labels_fname=path)
+
+
+def test_labels_are_learnt_in_an_order_that_the_data_s_does_not_change():
+    untrained = ClassLabelEncoder()
+    with pytest.raises(ConfigError, match="no vocabulary yet"):
+        untrained.encode("a")
+    assert untrained.train(["b", "a", "b", "10"]).decode_list([0, 1, 2]) == ["10", "a", "b"]
+    assert untrained.train(["10", "9", "-1"]).decode_list([0, 1, 2]) == ["-1", "9", "10"]
+    with pytest.raises(DataError, match="no labels"):
+        untrained.train([])

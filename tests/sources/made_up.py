@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from hypothesis import strategies as st
 
+from utterset.sources.choose import open_source
 from utterset.sources.corpus import open_corpus
 from utterset.sources.sample import Fault, Note, Sample
 
@@ -36,7 +37,22 @@ class Result:
 
 
 def read(reader, source, *arguments, scratch=None, **options):
-    items = list(reader(open_corpus(source, scratch), *arguments, **options))
+    return _sorted(list(reader(open_corpus(source, scratch), *arguments, **options)))
+
+
+SPEECH = {"inputs": "audio", "targets": "text"}
+SOUNDS = {"inputs": "audio", "targets": "label"}
+PAIRS = {"inputs": "text", "targets": "text"}
+CLASSES = {"inputs": "text", "targets": "label"}
+PROSE = {"targets": "text"}
+
+
+def recognised(location, wanted=SPEECH, source=None, scratch=None):
+    """What `--source` gives. The notes open with the name of the layout."""
+    return _sorted(list(open_source(location, source, wanted, scratch).samples(wanted)))
+
+
+def _sorted(items):
     result = Result(
         [item for item in items if isinstance(item, Sample)],
         [item for item in items if isinstance(item, Fault)],

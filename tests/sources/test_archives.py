@@ -1,5 +1,4 @@
 import bz2
-import errno
 import gzip
 import io
 import lzma
@@ -11,6 +10,7 @@ import zipfile
 
 import pyarrow
 import pytest
+from sources.made_up import write
 
 from utterset.errors import DataError, StorageError
 from utterset.sources.corpus import open_corpus
@@ -159,9 +159,20 @@ def test_a_format_that_is_not_read_is_named(opened):
 
 
 def test_a_full_disk_is_not_blamed_on_the_archive(opened, monkeypatch):
-    def full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(shutil, "copyfileobj", full)
-    with pytest.raises(StorageError, match="No space left"):
+    usage = shutil.disk_usage(".")._replace(free=1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: usage)
+    with pytest.raises(StorageError, match="1,000 bytes free"):
         opened(tar(FILES))
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar", "gz"])
+def test_an_archive_that_grows_past_the_limit_is_refused(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr("utterset.sources.archives._ALWAYS_ALLOWED_BYTES", 1 << 20)
+    folder = write(tmp_path / "c", {"zeros": bytes(4 << 20)})
+    if kind == "gz":
+        archive = write(tmp_path, {"z.gz": gzip.compress(b"a" * (4 << 20))}) / "z.gz"
+    else:
+        archive = shutil.make_archive(tmp_path / "z", kind, folder)
+    with pytest.raises(DataError, match="the limit for its size"):
+        open_corpus(archive, tmp_path / "scratch")
+    assert not list((tmp_path / "scratch").iterdir())

@@ -1,6 +1,5 @@
 import gzip
 import unicodedata
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -26,6 +25,7 @@ def finder(tmp_path):
         ("..\\wav\\s1\\x.wav", "wav/s1/x.wav", None),
         (unicodedata.normalize("NFD", "../wav/é a.wav"), "wav/é a.wav", None),
         ("wav/s1/x.wav", "wav/s1/x.wav", "relative to"),
+        ("egs/old/wav/s1/x.wav", "wav/s1/x.wav", "in place of egs/old."),
         ("/old/home/wav/s1/x.wav", "wav/s1/x.wav", "in place of /old/home."),
         ("D:\\speech\\wav\\s1\\x.wav", "wav/s1/x.wav", "in place of D:/speech."),
     ],
@@ -67,8 +67,8 @@ def test_a_compressed_manifest_finds_the_audio_beside_it(tmp_path):
 def test_names_are_as_short_as_they_can_be():
     expected = {"a/1.wav": "a/1", "b/1.wav": "b/1", "b/2.wav": "2", "3.wav": "3.wav"}
     expected["3.flac"] = "3.flac"
-    names = short_names(Path("/corpus", name) for name in expected)
-    assert names == {Path("/corpus", file): name for file, name in expected.items()}
+    names = dict(short_names(f"/corpus/{name}" for name in expected))
+    assert names == {f"/corpus/{file}": name for file, name in expected.items()}
 
 
 FOLDERS = ["", "a/", "b/", "a/a/", "b/a/"]
@@ -78,8 +78,7 @@ FILES = [folder + name for folder in FOLDERS for name in ("a.wav", "a.flac", "a.
 @given(st.sets(st.sampled_from(FILES)))
 def test_names_differ_and_do_not_depend_on_the_corpus_s_place(files):
     here, there = (
-        list(short_names(Path(root, file) for file in sorted(files)).items())
-        for root in ("/a", "/b/c")
+        sorted(short_names(f"{root}/{file}" for file in files)) for root in ("/a", "/b/c")
     )
     assert [name for _, name in here] == [name for _, name in there]
     assert len({name for _, name in here}) == len(files)

@@ -6,6 +6,7 @@ from sources.made_up import write
 
 from utterset.errors import DataError, NotFoundError
 from utterset.sources.corpus import NOT_UTF8, open_corpus, read_text
+from utterset.sources.files import Files
 
 
 def names(source, scratch=None):
@@ -58,3 +59,16 @@ def test_text_is_read_alike_from_any_system(tmp_path):
     assert NOT_UTF8.search(read_text(tmp_path / "latin")).start() == 3
     with pytest.raises(DataError, match="cannot be read"):
         read_text(tmp_path / "gone")
+
+
+def test_a_long_listing_is_a_sequence(tmp_path):
+    expected = [tmp_path / f"{i}.{'WAV' if i % 2 else 'txt'}" for i in range(2500)]
+    files = Files(tmp_path, (path.name for path in expected))
+    assert (list(files), len(files), files[-1]) == (expected, 2500, expected[-1])
+    assert files[1020:1030] == expected[1020:1030]
+    assert list(files.ending_in([".wav"])) == expected[1::2]
+
+
+def test_a_workbook_is_not_taken_for_an_archive(tmp_path):
+    with pytest.raises(DataError, match="as CSV"):
+        open_corpus(write(tmp_path, {"a.XLSX": b"PK"}) / "a.XLSX", tmp_path)

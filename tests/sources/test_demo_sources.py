@@ -2,16 +2,15 @@ from collections import Counter
 
 import gin
 import pytest
-from sources.made_up import read
+from sources.made_up import read, recognised
 
 from utterset.audio.clip import read_clip
 from utterset.demo import demo_speech, demo_trees
-from utterset.sources.nemo_manifest import read_manifest
 from utterset.sources.treebank import read_treebank
 
 
 def test_the_clips_are_as_long_as_their_manifest_says():
-    result = read(read_manifest, demo_speech())
+    result = recognised(demo_speech())
     assert (Counter(result.splits.values()), result.faults) == ({"train": 4, "dev": 1}, [])
     for clip in result.field("inputs"):
         assert len(read_clip(clip, 16000)) == round(clip.duration_seconds * 16000)

@@ -4,13 +4,17 @@ import shutil
 from collections import Counter
 
 import pytest
-from sources.made_up import read, write
+from sources.made_up import SOUNDS, SPEECH, read, recognised, write
 
 from utterset.audio.clip import Clip, read_clip
-from utterset.errors import NotFoundError
-from utterset.sources.nemo_manifest import read_manifest
+from utterset.errors import ConfigError
+from utterset.sources import NemoManifestSource
 
 AUDIO = dict.fromkeys(["a.wav", "b.wav", "c.wav"], "")
+
+
+def read_manifest(corpus):
+    return NemoManifestSource().read(corpus, SPEECH)
 
 
 def line(name="a", text="yes", **more):
@@ -39,8 +43,8 @@ def test_the_fields_of_a_line(tmp_path):
     text = line("a", " x\u2028y", offset=1.5, duration="2", lang="en", speaker=3) + "\n"
     write(tmp_path, AUDIO | {"m.txt": text + line("b", spans, offset=None, duration=None)})
     first, second = read(read_manifest, tmp_path / "m.txt").samples
-    assert first.fields == {"inputs": Clip(tmp_path / "a.wav", 1.5, 2.0), "targets": " x\u2028y"}
-    assert (first.id, first.lang) == ("a@1.5", "en")
+    assert first.fields == {"inputs": Clip(tmp_path / "a.wav", 1.5, 2.0), "targets": "x\u2028y"}
+    assert (first.id, first.lang, first.extras) == ("a@1.5", "en", {"speaker": "3"})
     assert second.fields == {"inputs": Clip(tmp_path / "b.wav"), "targets": spans}
     assert (second.id, second.lang, second.place) == ("b", None, f"{tmp_path}/m.txt:3")
 
@@ -93,11 +97,11 @@ def test_how_and_where_the_corpus_is_kept_changes_nothing(tmp_path):
         (line(text=" "), "transcript is missing"),
         (line(text=7), '"text" must be'),
         (line(text=[{"lang": "en"}]), '"text" must be'),
-        (line(lang=1), '"lang" must be'),
+        (line(lang=["en"]), '"lang" must be'),
         (line(offset=-1), '"offset" must be'),
         (line(duration=0), '"duration" must be'),
         (line(duration=True), '"duration" must be'),
-        (line(duration="1,5"), '"duration" must be'),
+        (line(duration="1,500"), '"duration" must be'),
         (line(duration=float("nan")), '"duration" must be'),
         (line("gone"), "no audio file .*gone.wav"),
         (line("x" * 5000), "no audio file"),
@@ -114,16 +118,37 @@ def test_a_bad_line_is_a_fault_and_reading_goes_on(tmp_path, bad, cause):
     assert list(result.splits) == ["b", "c"]
 
 
+def test_a_duration_on_a_late_line_still_cuts(tmp_path):
+    text = line("b") * 50 + line("a", duration=1.5)
+    result = recognised(write(tmp_path, AUDIO | {"m.json": text.encode("utf-16")}))
+    assert result.samples[-1].fields["inputs"] == Clip(tmp_path / "a.wav", 0.0, 1.5)
+
+
+def test_only_nemo_s_keys_make_a_manifest(tmp_path):
+    files = {"config.json": '{"about": "audio_filepath"}', "a.txt": "yes", "b.txt": "", "c.txt": ""}
+    assert recognised(write(tmp_path, AUDIO | files)).notes.startswith("Read as sidecar.")
+    write(tmp_path, {"m.json": '{"wav": "a.wav", "txt": "yes"}'})
+    assert recognised(tmp_path).notes.startswith("Read as jsonl.")
+    write(tmp_path, {"m.json": line(label="loud")})
+    assert recognised(tmp_path).notes.startswith("Read as nemo.")
+    assert recognised(tmp_path, SOUNDS).field("targets") == ["loud"]
+
+
+def test_a_file_that_two_moved_paths_could_mean_is_given_to_neither(tmp_path):
+    text = line("/old/x/a") + line("/old/y/a") + line("/old/x/b")
+    result = recognised(write(tmp_path, AUDIO | {"m.json": text}))
+    assert list(result.splits) == ["b"]
+    assert sorted(fault.place[-1] for fault in result.faults) == ["1", "2"]
+
+
 @pytest.mark.parametrize(
-    ("content", "cause"), [(f"[\n{line()}]\n", "JSON array"), (line().encode("utf-16"), "UTF-16")]
+    ("content", "cause"),
+    [
+        (f"[\n{line()},{line()}]\n", "JSON array"),
+        ("", "is empty"),
+        (b"RIFF" + bytes(40), "not text"),
+    ],
 )
-def test_a_file_in_another_form_is_one_fault(tmp_path, content, cause):
-    result = read(read_manifest, write(tmp_path, AUDIO | {"m.json": content}))
-    assert [cause in fault.reason for fault in result.faults] == [True]
-
-
-@pytest.mark.parametrize("source", [".", "empty.json", "a.wav"])
-def test_a_source_without_a_manifest_is_an_error(tmp_path, source):
-    write(tmp_path, {"empty.json": "", "a.wav": b"RIFF\0\0\0\0WAVE"})
-    with pytest.raises(NotFoundError, match="audio_filepath"):
-        read(read_manifest, tmp_path / source)
+def test_a_file_in_another_form_is_an_error(tmp_path, content, cause):
+    with pytest.raises(ConfigError, match=cause):
+        recognised(write(tmp_path, AUDIO | {"m.json": content}) / "m.json")

@@ -54,6 +54,15 @@ def folder_splits(corpus: Corpus, folders: Iterable[str]) -> tuple[dict[str, str
     return {folder: stated.get(path, "") for folder, path in kept.items()}, notes
 
 
+def unread_tables(corpus: Corpus) -> Iterator[Note]:
+    """A table that no source recognised may be what the user meant."""
+    if first := next(corpus.files.ending_in((".csv", ".tsv", ".jsonl", ".parquet")), None):
+        yield Note(
+            f"No table is read, though there is {corpus.name(first)}. "
+            "To read it, give it as the source."
+        )
+
+
 def folder_of(name: str) -> str:
     return name.rpartition("/")[0]
 
@@ -104,6 +113,7 @@ class SidecarSource(Source):
         audio_names = (name for name in corpus.files.names() if ending(name) in AUDIO_ENDINGS)
         splits, notes = folder_splits(corpus, map(folder_of, audio_names))
         yield from notes
+        yield from unread_tables(corpus)
         twins, alone = Tally(TWINS), Tally("Passed over {}, with text but no audio.")
         seconds = Tally("Passed over {}, whose recording has another transcript too.")
         guessed = Tally(f"Each of {{}}, {GUESSED}.")

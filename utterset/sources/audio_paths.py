@@ -16,6 +16,7 @@ from utterset.sources.scratch import database
 AUDIO_ENDINGS = (
     *(".wav", ".wave", ".flac", ".sph", ".aif", ".aiff", ".aifc", ".au", ".caf", ".w64", ".shn"),
     *(".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".wma", ".amr", ".webm", ".mp4"),
+    *(".wv", ".mka", ".pcm", ".raw"),
 )
 """Of one recording in several formats, the first is read."""
 _AUDIO_FOLDERS = ("clips", "wavs", "wav", "audio", "audios", "recordings")
@@ -95,9 +96,11 @@ class AudioFinder:
                 yield folder / path, f"relative to {folder}"
             yield path.absolute(), "relative to the working directory"
         # A table of bare names often has its audio in a folder beside it.
-        beside = [self._manifest.parent / name for name in (self._manifest.stem, *_AUDIO_FOLDERS)]
+        names = (self._manifest.stem, *_AUDIO_FOLDERS)
+        beside = [folder / name for folder in self._folders for name in names]
         holders = [folder for folder in dict.fromkeys(beside) if _is_file(folder / path)]
-        if holders[:1] == beside[:1] or len(holders) == 1:
+        holders = [folder for folder in holders if folder.parent == holders[0].parent]
+        if len(holders) == 1 or beside[0] in holders:
             yield holders[0] / path, f"relative to {holders[0]}"
         elif holders:
             either = " and ".join(self._corpus.place(folder / path) for folder in holders)

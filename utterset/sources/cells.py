@@ -51,7 +51,7 @@ def name(value: Any, column: str) -> str | None:
     """An id, a language or the like, for which a number will do. None if there is none."""
     if isinstance(value, str | bytes | None):
         return _string(value or "", column) or None
-    if isinstance(value, Mapping | list | tuple) or getattr(value, "ndim", 0):
+    if isinstance(value, Mapping | list | tuple) or getattr(value, "ndim", 0) > 0:
         raise wrong(column, "a string or a number", value)
     return None if value != value else str(value)  # pandas writes NaN for a missing value.
 

@@ -17,7 +17,7 @@ from utterset.sources.lines import GUESSED, MAX_LINE_CHARS, Line, TextFile
 _SEPARATORS = ",\t;|"
 _NO_SEPARATOR = "\x1f"
 _MOST_TITLE_LINES = 30
-_QUOTED = re.compile(r' *"((?:[^"]|"")*)" *')
+_QUOTED = re.compile(r' *"((?:[^"]++|"")*+)" *')
 _SENTENCE = re.compile(r".*[.?!。？！]|(\S+ ){4}.*")
 _NAME_ADVICE = " If it has no header, give the names of its columns as column_names."
 
@@ -57,17 +57,24 @@ class Delimited:
         if self._is_given:
             width = len(self._column_names)
             fitting = (each for _, each, cells in splits if len(cells) == width)
-            self._use(0, next(fitting, self._separators[0]), self._column_names)
+            separator = next(fitting, self._separators[0]) if width > 1 else _NO_SEPARATOR
+            self._use(0, separator, self._column_names)
             return
-        best: tuple[tuple[int, int, int], tuple[int, str, list[str]]] | None = None
-        for split in splits:
+        ranked = []
+        for number, separator, cells in splits:
             with suppress(MissingColumnError):
-                found = self._find(dict.fromkeys(split[2], ""))
-                # A title can hold a column's name, but not as many as the header does.
-                rank = (len(found.paths), -split[0] if len(split[2]) > 1 else -99, -split[0])
-                best = (rank, split) if best is None or rank > best[0] else best
-        if best:
-            self._use(*best[1])
+                found = self._find(dict.fromkeys(cells, ""))
+                # A title or a row can hold a column's name, but it does not fit the lines below.
+                below = [len(c) for n, each, c in splits if n > number and each == separator]
+                fits = len(cells) > 1 and 4 * below.count(len(cells)) > 3 * len(below)
+                ranked.append(((len(found.paths), fits, -number, len(cells)), separator, cells))
+        if ranked:
+            rank, separator, cells = max(ranked, key=lambda each: each[0])
+            line = head[-rank[2] - 1]
+            if len(cells) == 1:  # It may have empty columns after it.
+                separator = next((each for each in self._separators if each in line), _NO_SEPARATOR)
+                cells = _cells(line, separator)
+            self._use(-rank[2], separator, cells)
             return
         _, separator, cells = max(first, key=lambda split: (len(split[2]) == 2, len(split[2])))
         for names in _evident_names(cells):
@@ -84,8 +91,7 @@ class Delimited:
         self.columns = self._find(dict.fromkeys(names, ""))
         if twice := [name for name in self.columns.names if names.count(name) > 1]:
             raise DataError(f"{self._file.place} has two columns named {twice[0]!r}. Rename one.")
-        self._header_line, self.names = line, names
-        self.separator = separator if len(names) > 1 else _NO_SEPARATOR
+        self._header_line, self.separator, self.names = line, separator, names
 
     def rows(self) -> Iterator[tuple[int, Row | DataError]]:
         """Yields each row with the number of its first line. Empty rows are no rows."""
@@ -217,8 +223,6 @@ class _Lines:
                 "a field opens with a double quote that is not closed at its end: write a quote "
                 'within quotes as "", or set quoted = False.'
             ), []
-        # An editor's line ends are not part of the text.
-        cells = [re.sub(r"\r\n?", "\n", cell) for cell in cells] if taken else cells
         return cells, [str(line) for _, line in taken]
 
 

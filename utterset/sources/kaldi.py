@@ -104,8 +104,8 @@ class _Folder:
             cut = "segments" if self._paths["segments"].exists() else "recordings"
             for name, line, target, segment, speaker, lang in db.execute(
                 "SELECT id, targets.line, targets.value, segments.line, speakers.value, "
-                "langs.value FROM targets LEFT JOIN segments USING (id) LEFT JOIN speakers USING (id) "
-                "LEFT JOIN langs USING (id) ORDER BY targets.rowid"
+                "langs.value FROM targets LEFT JOIN segments USING (id) "
+                "LEFT JOIN speakers USING (id) LEFT JOIN langs USING (id) ORDER BY targets.rowid"
             ):
                 place = self._place("targets", line)
                 if not target:

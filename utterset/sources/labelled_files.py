@@ -8,7 +8,14 @@ from typing import Any
 from utterset import registry
 from utterset.audio.clip import Clip
 from utterset.errors import ConfigError, DataError
-from utterset.sources.audio_folders import TWINS, Tally, folder_of, folder_splits, namesakes
+from utterset.sources.audio_folders import (
+    TWINS,
+    Tally,
+    folder_of,
+    folder_splits,
+    namesakes,
+    unread_tables,
+)
 from utterset.sources.audio_paths import AUDIO_ENDINGS
 from utterset.sources.base import Source, Wanted
 from utterset.sources.corpus import Corpus
@@ -78,6 +85,7 @@ class LabelledFilesSource(Source):
             _check_names(corpus, endings)
         rule = "the name of its folder" if by_folder else "the start of its name"
         yield Note(f"A file's label is {'found by label_pattern' if self._pattern else rule}.")
+        yield from unread_tables(corpus)
 
         def home(name: str) -> str:
             """A class may be called `train`, so its own folder states no split."""

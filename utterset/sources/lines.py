@@ -39,7 +39,7 @@ _BINARY = re.compile("[\0-\x08\x0e-\x19]")
 _ESCAPE = "utterset-escape"
 
 # Unlike surrogateescape, this also takes the ASCII bytes of a broken UTF-16 unit.
-codecs.register_error(_ESCAPE, lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error(_ESCAPE, lambda error: ("\udcff", error.end))
 
 
 class TextFile:
@@ -76,22 +76,21 @@ class TextFile:
             self._may_be_windows = False
             if self._is_windows():
                 self.encoding, self.is_guessed = "cp1252", True
-        newline = "" if lone_returns or ("\r" in self._head and "\n" not in self._head) else "\n"
-        ends = ("\n",) if newline else ("\n", "\r")
+        has_only_returns = "\r" in self._head and "\n" not in self._head
+        newline = None if lone_returns or has_only_returns else "\n"
         name = self.encoding.upper()
         with self._open("r", encoding=self.encoding, errors=_ESCAPE, newline=newline) as file:
             pieces = iter(lambda: file.readline(MAX_LINE_CHARS + 2), "")
             for number, line in enumerate(pieces, 1):
                 if len(line) > MAX_LINE_CHARS and len(line.rstrip("\r\n")) > MAX_LINE_CHARS:
                     yield number, DataError(TOO_LONG)
-                    while line and not line.endswith(ends):
+                    while line and not line.endswith("\n"):
                         line = file.readline(_CHUNK_BYTES)
                 elif not line.isascii() and NOT_UTF8.search(line):
                     reason = f"this line has bytes that are not {name}: save the file as UTF-8."
                     yield number, DataError(reason)
-                else:
-                    # Files that were joined with `cat` keep a byte-order mark at each seam.
-                    line = line.removeprefix("\ufeff")
+                # Files that were joined with `cat` keep a byte-order mark at each seam.
+                elif line := line.removeprefix("\ufeff"):
                     yield number, line if keep_ends else line.rstrip("\r\n")
 
     def first_lines(self, count: int) -> list[str]:

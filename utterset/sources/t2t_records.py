@@ -147,7 +147,8 @@ def _check_fit(corpus: Corpus, path: Path, samples: list[Sample], feature: str) 
         ids = ids[: ids.index(_EOS)] if _EOS in ids else ids
         with suppress(DataError):
             fitting += encoder.encode(encoder.decode(ids)) == ids
-    if 2 * fitting < len(samples):
+    # Another vocabulary gives back about half of all sentences, and the right one all.
+    if fitting < 0.8 * len(samples):
         raise MismatchError(
             f"{corpus.place(path)} is not the vocabulary that made these {feature}: it gives back "
             f"the ids of {fitting} of the first {len(samples)} records. Put the one that was "

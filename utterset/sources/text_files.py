@@ -34,6 +34,7 @@ _ABOUT = re.compile(r"(readme|licen[sc]e|copying|notice|citation)\b", re.IGNOREC
 _INPUTS = ("src", "source", "sources", "input", "inputs", "in")
 _TARGETS = ("tgt", "trg", "target", "targets", "output", "outputs", "out", "ref")
 _CODE = re.compile(r"[a-z]{2,3}([_-][A-Z][A-Za-z]{1,3})?")
+_ENGLISH = re.compile(r"(en|eng|english)([_-].+)?")
 _UNITS = ("line", "paragraph", "file")
 
 
@@ -211,7 +212,7 @@ class ParallelTextSource(Source):
         def rank(side: str) -> tuple[bool, ...]:
             other = sides[sides[0] == side]
             is_first = side in _INPUTS or other in _TARGETS or f"{side}-{other}" in names
-            return side == first or other == second, is_first, side in ("en", "eng", "english")
+            return side == first or other == second, is_first, bool(_ENGLISH.fullmatch(side))
 
         first, second = sorted(sides, key=rank, reverse=True)
         return first, second

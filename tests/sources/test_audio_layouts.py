@@ -1,0 +1,134 @@
+"""LibriSpeech, LJ Speech, Common Voice, and folders of recordings."""
+
+import shutil
+from collections import Counter
+
+import pytest
+from sources.made_up import CLASSES, SOUNDS, recognised, write
+
+from utterset.errors import DataError, NotFoundError
+from utterset.sources import LabelledFilesSource, LjSpeechSource
+
+
+@pytest.mark.parametrize(
+    ("folder", "layout", "samples", "faults"),
+    [
+        ("an4/train_manifest.jsonl", "nemo", 317, 0),
+        ("fleurs", "sidecar", 50, 0),
+        ("ljspeech", "ljspeech", 8, 0),
+        ("common_voice", "sidecar", 4, 1),
+        ("librispeech/LibriSpeech/test-clean/237/134500", "librispeech", 43, 0),
+    ],
+)
+def test_real_corpora(corpora, folder, layout, samples, faults):
+    result = recognised(corpora / folder)
+    assert result.notes.startswith(f"Read as {layout}.")
+    assert (len(result.samples), len(result.faults)) == (samples, faults)
+
+
+def test_spoken_digits_are_labelled_by_their_names(corpora):
+    result = recognised(corpora / "fsdd", SOUNDS)
+    assert Counter(result.field("targets")) == dict.fromkeys("0123456789", 60)
+    for sample in result.samples:
+        assert sample.id.startswith(f"{sample.fields['targets']}_{sample.extras['speaker']}_")
+
+
+def test_librispeech_s_subsets_and_gaps(tmp_path):
+    files = {
+        "train-clean-100/1/2/1-2.trans.txt": "1-2-0 YES\n1-2-1 NO AUDIO\n",
+        "dev-other/3/4/3-4.trans.txt": "3-4-0 IT'S SO\n",
+    }
+    audio = ["train-clean-100/1/2/1-2-0.flac", "dev-other/3/4/3-4-0.FLAC", "dev-other/3/5/x.flac"]
+    folder = write(tmp_path / "c", files | dict.fromkeys(audio, ""))
+    for source in (folder, shutil.make_archive(tmp_path / "a", "gztar", folder)):
+        result = recognised(source, scratch=tmp_path / "scratch")
+        assert result.content == [("3-4-0", "dev", "IT'S SO"), ("1-2-0", "train", "YES")]
+        assert [fault.id for fault in result.faults] == ["x", "1-2-1"]
+
+
+def test_lj_speech_has_bare_quotes_and_two_texts(tmp_path):
+    text = 'a|"In 1455|"In fourteen\nb|so" he said|\nc|gone\nd|\n'
+    write(tmp_path, {"metadata.csv": text} | {f"wavs/{name}.WAV": "" for name in "abd"})
+    result = recognised(tmp_path)
+    assert result.field("targets") == ['"In fourteen', 'so" he said']
+    assert [fault.id for fault in result.faults] == ["c", "d"]
+    as_written = recognised(tmp_path, source=LjSpeechSource(normalized=False))
+    assert as_written.field("targets")[0] == '"In 1455'
+
+
+def test_common_voice_keeps_its_splits_and_quotes(tmp_path):
+    header = "client_id\tpath\tsentence\tup_votes\tlocale\n"
+    texts = {"a": '"Wait, now"', "b": '"Go', "c": 'on."', "d": "spare"}
+    rows = {name: f"p{name}\t{name}.mp3\t{text}\t2\tcy\n" for name, text in texts.items()}
+    files = {"train.tsv": "bc", "test.tsv": "a", "dev.tsv": "", "validated.tsv": "abcd"}
+    write(tmp_path, {f"cy/{f}": header + "".join(map(rows.get, n)) for f, n in files.items()})
+    write(tmp_path, {f"cy/clips/{name}.mp3": "" for name in texts})
+    result = recognised(tmp_path)
+    assert result.content == [("a", "test", texts["a"]), *((n, "train", texts[n]) for n in "bc")]
+    assert (result.samples[0].lang, result.samples[0].extras) == ("cy", {"speaker": "pa"})
+    write(tmp_path, {"cy/train.tsv": header, "cy/test.tsv": header})
+    assert recognised(tmp_path).field("targets") == list(texts.values())
+
+
+def test_transcripts_beside_their_audio(tmp_path):
+    files = {
+        "train/a.TXT": " one\r\ntwo \r\n",
+        "train/test 1.wav.lab": "é".encode("utf-16"),
+        "train/empty.txt": "\n",
+        "train/timed.txt": "0.5\t1.0\tword\n",
+        "dev/a.txt": "café".encode("cp1252"),
+        "dev/._a.txt": b"\0\5",
+        "README.txt": "about",
+    }
+    audio = ["a.WAV", "a.mp3", "test 1.wav", "empty.wav", "timed.wav", "alone.wav", "._a.wav"]
+    write(tmp_path, files | {f"train/{name}": "" for name in audio} | {"dev/a.flac": ""})
+    result = recognised(tmp_path)
+    assert result.content == [
+        ("dev/a", "dev", "café"),
+        ("train/a", "train", "one\ntwo"),
+        ("test 1", "train", "é"),
+    ]
+    assert [f.place.rpartition("/")[2] for f in result.faults] == [
+        "alone.wav",
+        "empty.txt",
+        "timed.txt",
+    ]
+    assert all(word in result.notes for word in ("a.mp3", "README.txt", "Windows-1252"))
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {"dog/1.wav": ("train", "dog"), "train/2.wav": ("train", "train")},
+        {"test/train/1.wav": ("test", "train"), "train/dog/2.wav": ("train", "dog")},
+        {"test/dog12.wav": ("test", "dog"), "train/cat-a.1.WAV": ("train", "cat")},
+    ],
+)
+def test_labels_from_folders_and_names(tmp_path, expected):
+    result = recognised(write(tmp_path, dict.fromkeys(expected, "")), SOUNDS)
+    assert [(s.split, s.fields["targets"]) for s in result.samples] == list(expected.values())
+
+
+def test_speech_commands_lists_its_splits(tmp_path):
+    files = dict.fromkeys(["go/a.wav", "go/b.wav", "up/a.wav", "_background_noise_/n.wav"], "")
+    result = recognised(write(tmp_path, files | {"testing_list.txt": "go/a.wav\n"}), SOUNDS)
+    assert result.splits == {"go/a": "test", "b": "train", "up/a": "train"}
+
+
+def test_names_that_start_with_no_class_need_a_pattern(tmp_path):
+    write(tmp_path, dict.fromkeys(["take_1_sad.wav", "take_2_glad.wav", "take_3.wav"], ""))
+    with pytest.raises(DataError, match="label_pattern"):
+        recognised(tmp_path, SOUNDS)
+    result = recognised(tmp_path, SOUNDS, LabelledFilesSource(label_pattern=r"_([a-z]+)\.wav"))
+    assert (result.field("targets"), len(result.faults)) == (["sad", "glad"], 1)
+
+
+def test_texts_in_a_folder_for_each_class(tmp_path):
+    files = {"train/pos/1.txt": "good\n", "train/urls.txt": "x", "test/neg/1.txt": "bad"}
+    result = recognised(write(tmp_path, files), CLASSES)
+    assert result.content == [("test/neg/1", "test", "neg"), ("train/pos/1", "train", "pos")]
+
+
+def test_a_folder_in_no_layout_lists_those_looked_for(tmp_path):
+    with pytest.raises(NotFoundError, match=r"Kaldi.*\.txt or \.lab.*holds a\.wav"):
+        recognised(write(tmp_path, {"a.wav": ""}))

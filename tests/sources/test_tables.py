@@ -1,0 +1,180 @@
+import csv
+import io
+import json
+
+import gin
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sources.made_up import CLASSES, PAIRS, PROSE, recognised, write
+
+from utterset.errors import ConfigError, DataError
+from utterset.sources import Clip, CsvSource, TsvSource
+
+TEXTS = ["007", "NA", "null", "1,50", 'un "café"', "a;b"]
+AUDIO = {f"{i}.wav": "" for i in range(len(TEXTS))}
+ROWS = [["audio", "text"], *zip(AUDIO, TEXTS, strict=True)]
+
+
+def table(rows=ROWS, **options):
+    out = io.StringIO()
+    csv.writer(out, **{"lineterminator": "\n", **options}).writerows(rows)
+    return out.getvalue()
+
+
+SAVED = {
+    "clean": table(),
+    "semicolons": table(delimiter=";"),
+    "tabs": table(delimiter="\t"),
+    "bars": table(delimiter="|"),
+    "bare tabs": "".join("\t".join(row) + "\n" for row in ROWS),
+    "all quoted": table(delimiter="\t", quoting=csv.QUOTE_ALL),
+    "utf-16": table(delimiter="\t", lineterminator="\r\n").encode("utf-16"),
+    "windows": table().encode("cp1252"),
+    "mark": "\ufeff" + table(),
+    "mac": table(lineterminator="\r"),
+    "title": 'Audio, text and "notes"\ntext\n,\n' + table(),
+    "excel": "sep=;\n" + table(delimiter=";"),
+    "empty rows": table().replace("\n", "\n,\n \n"),
+    "header": table([[" Audio File", "TRANSCRIPT "], *ROWS[1:]]),
+    "empty column": table([[*row, ""] for row in ROWS]),
+    "index column": table([[i - 1 if i else "", *row[::-1]] for i, row in enumerate(ROWS)]),
+    "joined": table(ROWS[:3]) + table([ROWS[0], *ROWS[3:]]),
+    "no header": table(ROWS[1:]),
+}
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.TSV", "t.txt"])
+@pytest.mark.parametrize("way", SAVED)
+def test_a_table_as_people_save_it(tmp_path, way, name):
+    result = recognised(write(tmp_path, AUDIO | {name: SAVED[way]}) / name)
+    assert result.content == [(str(i), "train" if i else "dev", t) for i, t in enumerate(TEXTS)]
+    assert result.field("inputs") == [Clip(tmp_path / file) for file in AUDIO]
+    assert not result.faults
+
+
+cell = st.text('ab ,;\t"\né', min_size=1, max_size=8).map(lambda text: f"x{text}x")
+
+
+@given(st.lists(st.tuples(cell, cell), min_size=1, max_size=5), st.sampled_from(",;\t"))
+def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separator):
+    text = table([("source", "target"), *rows], delimiter=separator)
+    result = recognised(write(tmp_path_factory.mktemp("t"), {"t.csv": text}), PAIRS)
+    assert list(zip(result.field("inputs"), result.field("targets"), strict=True)) == rows
+
+
+def test_bare_quotes_in_a_tsv_swallow_no_rows(tmp_path):
+    texts = ['"Go on', "and on", 'he said."', '"Whole"', '"Yes," I said']
+    write(tmp_path, {"t.tsv": "label\ttext\n" + "".join(f"a\t{text}\n" for text in texts)})
+    assert recognised(tmp_path, CLASSES).field("inputs") == texts
+
+
+def test_quotes_that_could_be_either_are_kept_and_noted(tmp_path):
+    write(tmp_path, {"t.tsv": 'label\ttext\na\t"Whole"\n'})
+    result = recognised(tmp_path, CLASSES)
+    assert (result.field("inputs"), "set quoted" in result.notes) == (['"Whole"'], True)
+    assert recognised(tmp_path, CLASSES, TsvSource(quoted=True)).field("inputs") == ["Whole"]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("a,one, two", "3 fields for 2 columns"),
+        ("a", "1 field for 2 columns"),
+        ('a,"never closed', "not closed"),
+        ('a,"Yes" I said', "not closed"),
+        ("a, ", '"text" is empty'),
+        (",x", "label is missing"),
+    ],
+)
+def test_a_bad_row_spoils_only_itself(tmp_path, row, cause):
+    result = recognised(write(tmp_path, {"t.csv": f'label,text\na,x\n{row}\na,"y, z"\n'}), CLASSES)
+    assert result.field("inputs") == ["x", "y, z"]
+    assert [(f.place[-2:], cause in f.reason) for f in result.faults] == [(":3", True)]
+
+
+def test_unknown_columns_are_listed_and_can_be_named_in_gin(tmp_path):
+    write(tmp_path, {"t.csv": "Frage,Antwort\nwie,so\n"})
+    with pytest.raises(ConfigError, match=r"'Frage', 'Antwort'.*TableSource\.inputs_key"):
+        recognised(tmp_path, PAIRS)
+    gin.parse_config("TableSource.inputs_key = 'antwort'\nCsvSource.targets_key = 'Frage'")
+    assert recognised(tmp_path, PAIRS).samples[0].fields == {"inputs": "so", "targets": "wie"}
+
+
+def test_a_file_with_no_header_loses_no_row(tmp_path):
+    write(tmp_path, {"t.csv": "good,1\nbad,0\n"})
+    with pytest.raises(ConfigError, match="column_names"):
+        recognised(tmp_path, CLASSES)
+    source = CsvSource(column_names=["text", "label"])
+    assert recognised(tmp_path, CLASSES, source).field("targets") == ["1", "0"]
+
+
+@pytest.mark.parametrize("header", ["text,text,label", "Text,TEXT,label"])
+def test_two_columns_of_one_name_are_refused(tmp_path, header):
+    with pytest.raises(DataError, match="Rename one"):
+        recognised(write(tmp_path, {"t.csv": f"{header}\na,b,c\n"}), CLASSES)
+
+
+def test_one_column_keeps_its_commas(tmp_path):
+    write(tmp_path, {"t.csv": 'text\none, two\n"three, four"\ntext\n'})
+    assert recognised(tmp_path, PROSE).field("targets") == ["one, two", "three, four", "text"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "text\nComment, please\nb\nc\n",
+        "text;\nComment, please;\nb;\nc;\n",
+        'Text\ntext,by\n"Comment, please",x\nb,x\nc,x\n',
+    ],
+)
+def test_the_header_of_a_language_model_s_table(tmp_path, content):
+    result = recognised(write(tmp_path, {"t.csv": content}), PROSE)
+    assert result.field("targets") == ["Comment, please", "b", "c"]
+
+
+def test_a_bare_name_in_two_folders_is_a_fault(tmp_path):
+    files = dict.fromkeys(["audio/a.wav", "audio/b.wav", "clips/b.wav"], "")
+    result = recognised(write(tmp_path, files | {"meta/t.csv": "file,text\na.wav,x\nb.wav,y\n"}))
+    assert result.field("inputs") == [Clip(tmp_path / "audio/a.wav")]
+    assert "could be each of" in result.faults[0].reason
+
+
+def test_files_and_a_column_state_splits(tmp_path):
+    files = {f"{name}.csv": "id,en,de\n1,a,b\n" for name in ("train", "valid")}
+    result = recognised(write(tmp_path / "a", files | {"stats.csv": "x,y\n"}), PAIRS)
+    assert result.splits == {"train#1": "train", "valid#1": "dev"}
+    assert "stats.csv" in result.notes
+    write(tmp_path / "b", {"t.csv": "text,split\na,Test\nb,validation\nc,other\n"})
+    result = recognised(tmp_path / "b", PROSE)
+    assert (result.splits, len(result.faults)) == ({"t#1": "test", "t#2": "dev"}, 1)
+
+
+def test_a_broken_training_file_is_not_passed_over(tmp_path):
+    write(tmp_path, {"train.csv": "txet,label\na,b\n", "test.csv": "text,label\na,b\n"})
+    with pytest.raises(ConfigError, match=r"train\.csv has no column"):
+        recognised(tmp_path, CLASSES)
+
+
+def test_times_cut_a_recording_in_a_folder_beside_the_table(tmp_path):
+    text = "file;start;end;text\na.wav;0,5;1,25;x\na.wav;1:02.5;63;y\na.wav;3;2;z\n"
+    result = recognised(write(tmp_path, {"t.csv": text, "clips/a.wav": ""}))
+    path = tmp_path / "clips/a.wav"
+    assert result.field("inputs") == [Clip(path, 0.5, 0.75), Clip(path, 62.5, 0.5)]
+    assert "not after its start" in result.faults[0].reason
+
+
+def test_nested_keys_of_json_lines(tmp_path):
+    write(tmp_path, {"t.jsonl": json.dumps({"translation": {"de": "ja", "en": "yes"}})})
+    with pytest.raises(ConfigError, match=r"'translation\.de', 'translation\.en'"):
+        recognised(tmp_path, PAIRS)
+    gin.bind_parameter("TableSource.inputs_key", "translation.en")
+    gin.bind_parameter("TableSource.targets_key", "translation.de")
+    assert recognised(tmp_path, PAIRS).samples[0].fields == {"inputs": "yes", "targets": "ja"}
+
+
+def test_dev_has_no_label_that_train_lacks(tmp_path):
+    labels = ["rare", *"ab" * 12]
+    write(tmp_path, {"t.csv": table([("text", "label"), *(("x", each) for each in labels)])})
+    dev = [s.fields["targets"] for s in recognised(tmp_path, CLASSES).samples if s.split == "dev"]
+    assert dev == ["a", "b", "a", "b"]
