@@ -3,6 +3,7 @@
 import os
 import reprlib
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,14 @@ import numpy as np
 from utterset.audio.chain import AudioChain
 from utterset.audio.clip import Clip, Waveform
 from utterset.audio.features import Statistics
-from utterset.audio.transform import AudioTransform, features_tensor
+from utterset.audio.transform import AudioTransform
 from utterset.encoders.text_encoder import ByteTextEncoder, TextEncoder
 from utterset.errors import ConfigError, DataError
 from utterset.modalities import ModalityType
 from utterset.pipeline.gather import Reading
 from utterset.problems import settings
 from utterset.problems.audio_settings import AudioSettings
+from utterset.problems.audio_tensors import features_tensor, masked_tensor
 from utterset.problems.hparams import ProblemHParams
 from utterset.problems.loading import open_store
 from utterset.problems.prepared import PathLike
@@ -127,8 +129,8 @@ class SpeechRecognitionProblem(AudioSettings, Problem):
     def _unconverted(self, audio_format: str) -> dict[str, Reading]:
         """Audio as a record holds it, though augmented. `_model_audio` converts it afterwards."""
         augmentor, features = self._augmentor(), self._features()
-        needed = augmentor or (features and features.spec_augment)
-        transform = AudioTransform(augmentor, later_features=features) if needed else None
+        mask = partial(masked_tensor, features) if features and features.spec_augment else None
+        transform = AudioTransform(augmentor, None, features, mask) if augmentor or mask else None
         return {"inputs": Reading(audio_format=audio_format, transform=transform)}
 
     def _as_record(self, example: dict[str, Any], origin: Origin) -> dict[str, Any]:

@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from utterset import registry
-from utterset.audio.transform import features_tensor
 from utterset.encoders.text_encoder import TextEncoder
 from utterset.errors import DataError
 from utterset.pipeline.gather import Reading
+from utterset.problems.audio_tensors import features_tensor
 from utterset.problems.hparams import ProblemHParams
 from utterset.problems.names import SpaceID
 from utterset.problems.problem import Problem

@@ -1,7 +1,7 @@
 """What is done to a batch of audio as it is read."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from utterset.audio.augmentor import Augmentor
 from utterset.audio.features import Features
 from utterset.audio.log_mel import Floats
-from utterset.errors import ConfigError
 
 Lengths = NDArray[np.int32]
 
@@ -23,6 +22,8 @@ class AudioTransform:
     features: Features | None = None
     later_features: Features | None = None
     """Those that are computed only after a user's `preprocess_example`."""
+    after_hook: Callable[[Any, Any], Any] | None = field(default=None, compare=False)
+    """Masks one example's `later_features`, given as tensors with the example's key."""
 
     def for_evaluation(self) -> Self:
         return replace(self, augmentor=None)
@@ -60,14 +61,6 @@ class AudioTransform:
             out[i, length:] = 0
         return out, lengths
 
-    @property
-    def after_hook(self) -> Callable[[Any, Any], Any] | None:
-        """Masks one example's `later_features`, given as tensors with the example's key."""
-        features = self.later_features
-        if not features or not features.spec_augment:
-            return None
-        return lambda values, key: masked_tensor(features, values, key)
-
 
 def _padded(rows: list[Floats], values: Floats) -> Floats:
     """The rows in `values`, where they fit."""
@@ -78,32 +71,3 @@ def _padded(rows: list[Floats], values: Floats) -> Floats:
         target[: len(row)] = row
         target[len(row) :] = 0
     return values
-
-
-def features_tensor(features: Features, samples: Any) -> Any:
-    """The same code as for a batch, as a TensorFlow op on one example."""
-    import tensorflow as tf
-
-    if not samples.dtype.is_floating or samples.shape.rank not in (1, None):
-        raise ConfigError(
-            f"log_mel needs floats shaped [frames], but preprocess_example left audio of "
-            f"{samples.dtype.name} shaped {samples.shape}."
-        )
-    compute = tf.autograph.experimental.do_not_convert(lambda x: features(x))
-    result = tf.numpy_function(compute, [tf.cast(samples, tf.float32)], tf.float32, False)
-    return tf.ensure_shape(result, (None, features.log_mel.feature_size))
-
-
-def masked_tensor(features: Features, values: Any, key: Any) -> Any:
-    import tensorflow as tf
-
-    size = features.log_mel.feature_size
-    if values.dtype != tf.float32 or not values.shape.is_compatible_with((None, size)):
-        raise ConfigError(
-            f"spec_augment needs float32 shaped [frames, {size}], but preprocess_example left "
-            f"inputs of {values.dtype.name} shaped {values.shape}."
-        )
-    result = tf.numpy_function(
-        lambda x, k: features.mask(x.copy(), int(k)), [values, key], tf.float32, False
-    )
-    return tf.ensure_shape(result, values.shape)
