@@ -141,7 +141,7 @@ class StreamSource:
                 self._check_vocabulary(item)
 
     def _check_vocabulary(self, file: VocabularyFile) -> None:
-        theirs = registry.encoder(encoder_name_for(file.path))(str(file.path))  # type: ignore[call-arg]
+        theirs = registry.encoder(encoder_name_for(file.path))(str(file.path))
         ours = self._problem._prepared.encoders().get(file.feature)
         if vocabularies.identity(ours) != theirs.fingerprint:
             raise ConfigError(

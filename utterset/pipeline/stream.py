@@ -147,8 +147,8 @@ class Stream:
         step = Batching(start_step=step).start_step
         marks = [_Bookmark(0, Place(), None), self._first, *self._bookmarks.copy()]
         mark = max(reversed([m for m in marks if m.step <= step]), key=lambda mark: mark.step)
-        state = {"version": resuming.VERSION, "step": step, "bookmark": resuming.plain(mark)}
-        return state | copy.deepcopy(self._facts)
+        facts = {"bookmark": resuming.plain(mark), **copy.deepcopy(self._facts)}
+        return {"version": resuming.VERSION, "step": step, **facts}
 
     def _hooked(self, hook: Callable[[Any], Any]) -> Any:
         from utterset.pipeline.tf_handover import converted, spec_of
