@@ -1,0 +1,118 @@
+"""The jobs, their contenders, the settings that each may try, and the targets."""
+
+from dataclasses import dataclass, field, replace
+from itertools import product
+
+OURS = "with_utterset"
+
+
+def grid(**choices: tuple) -> list[dict]:
+    return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+
+
+@dataclass(frozen=True)
+class Contender:
+    label: str
+    module: str
+    function: str
+    layout: str | None
+    """What the module's `write` must have made. None if the job is to make it."""
+    settings: list[dict] = field(default_factory=lambda: [{}])
+    target: float | None = None
+    """The least that our speed may be, as a multiple of this contender's."""
+    imports: tuple[str, ...] = ()
+    """What it would otherwise import on the clock."""
+    checked: bool = True
+
+
+@dataclass(frozen=True)
+class Job:
+    title: str
+    content: str
+    contenders: list[Contender]
+    """We come first."""
+    cold: bool = False
+
+    @property
+    def unit(self) -> str:
+        return "pairs" if self.content == "text" else "audio seconds"
+
+
+def _ours(function: str, layout: str, *imports: str) -> Contender:
+    return Contender("utterset", OURS, function, layout, imports=("tensorflow", *imports))
+
+
+_BUCKETS = grid(buckets=(False, True))
+_WORKERS = grid(workers=(0, 2))
+_ACCESS = [
+    *grid(access=("random", "grouped"), workers=(0, 2)),
+    {"access": "iterable", "workers": 2},
+]
+_GRAIN = [*grid(threads=(0, 2, 4), workers=(0,)), {"threads": 0, "workers": 2}]
+
+_AUDIO = [
+    _ours("audio", "audio"),
+    Contender("T2T's layout", "with_t2t", "audio", "audio", _BUCKETS, 20),
+    Contender("TFDS", "with_tfds", "audio", "audio", _BUCKETS, 20),
+    Contender("TFDS, raw PCM", "with_tfds", "audio", "pcm", _BUCKETS),
+    Contender("Lhotse", "with_lhotse", "audio", "audio", _WORKERS, 10),
+    Contender("datasets", "with_datasets", "audio", "audio", _ACCESS[:-1], 4),
+    Contender("Grain", "with_grain", "audio", "audio", _GRAIN, 1.5),
+]
+_NUMPY = [
+    Contender("utterset", OURS, "audio", "audio", [{"numpy": True}]),
+    Contender(
+        "The limit", "with_limit", "audio", "audio", grid(whole=(False, True)), 0.5, checked=False
+    ),
+]
+_TEXT = [
+    _ours("text", "text"),
+    Contender("SeqIO", "with_seqio", "text", "text", _BUCKETS, 25),
+    Contender("datasets", "with_datasets", "text", "text", _ACCESS, 4),
+]
+_LOG_MEL = [
+    _ours("log_mel", "audio", "scipy.fft"),
+    Contender("Lhotse", "with_lhotse", "log_mel", "audio", _WORKERS, 2),
+]
+_AUGMENTED = [
+    _ours("augmented", "audio", "scipy.fft"),
+    Contender("Lhotse", "with_lhotse", "augmented", "audio", _WORKERS),
+]
+_HOOKED = [
+    _ours("inverted", "inverted"),
+    replace(_AUDIO[1], settings=grid(buckets=(False, True), invert=(True,)), target=None),
+]
+
+
+def _preparing(kind: str, target: float) -> Job:
+    """Shar may keep WAV files as they are. If it keeps FLAC, it has left the decoding for later."""
+
+    def shar(label: str, stored: tuple[str, ...], target: float | None) -> Contender:
+        settings = grid(kind=(kind,), stored=stored, workers=(1, 2))
+        return Contender(label, "with_lhotse", "prepare", None, settings, target)
+
+    contenders = [Contender("utterset", OURS, "prepare", None, [{"kind": kind}])]
+    if kind == "wav":
+        contenders.append(shar("Lhotse Shar", ("wav", "original"), target))
+    else:
+        contenders += [shar("Lhotse Shar", ("wav",), target)]
+        contenders += [shar("Lhotse Shar, left as FLAC", ("original",), None)]
+    return Job(f"Preparing {kind.upper()}", "waveform", contenders)
+
+
+JOBS = {
+    "audio": Job("Audio to float32 tf.data batches", "waveform", _AUDIO),
+    "numpy": Job("Audio to float32 NumPy batches", "waveform", _NUMPY),
+    "text": Job("Text pairs to tf.data batches", "text", _TEXT),
+    "log_mel": Job("Log-mel, 80 bins", "log_mel", _LOG_MEL),
+    "prepare_wav": _preparing("wav", 4),
+    "prepare_flac": _preparing("flac", 2.5),
+    "cold": Job(
+        "Audio from a cold page cache: opening and one pass",
+        "waveform",
+        [replace(contender, target=None) for contender in _AUDIO],
+        cold=True,
+    ),
+    "augmented": Job("Speed, gain, log-mel and SpecAugment", "augmented", _AUGMENTED),
+    "hook": Job("Audio with a preprocess_example of one's own", "inverted", _HOOKED),
+}

@@ -1,0 +1,96 @@
+"""Writes the results as JSON, as Markdown, and as a plot."""
+
+import json
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+_COLUMNS = (
+    "Contender",
+    "Speed",
+    "utterset's is",
+    "Target",
+    "First batch, s",
+    "Padding",
+    "Peak memory, MB",
+    "Disk, MB",
+    "Best setting",
+)
+_OURS, _PEER = "#1f6fb2", "#a9b1ba"
+
+
+def write(results: dict, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "results.json").write_text(json.dumps(results, indent=1) + "\n")
+    (folder / "results.md").write_text(markdown(results))
+    if jobs := [job for job in results["jobs"].values() if _has_target(job)]:
+        _plot(jobs).savefig(folder / "results.png", dpi=100)
+
+
+def _has_target(job: dict) -> bool:
+    return any(row["target"] for row in job["contenders"])
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.{1 if value >= 10 else 2}f}"
+
+
+def _spread(values: dict | None, suffix: str = "") -> str:
+    if values is None:
+        return ""
+    median, low, high = (_number(values[name]) for name in ("median", "low", "high"))
+    return f"{median}{suffix} ({low} to {high})"
+
+
+def table(job: dict) -> str:
+    rows = [_COLUMNS, ["---"] * len(_COLUMNS)]
+    for number, row in enumerate(job["contenders"]):
+        first = row.get("first_batch_seconds")
+        rows.append(
+            [
+                row["contender"],
+                _spread(row["rate"]),
+                _spread(row["ratio"], "×") if number else "",
+                f"{row['target']:g}×, {'met' if row['met'] else 'MISSED'}" if row["target"] else "",
+                f"{first['median']:.2f}" if first else "",
+                "" if row.get("padding") is None else f"{row['padding']:.0%}",
+                f"{row['peak_bytes'] / 1e6:,.0f}",
+                f"{row['disk_bytes'] / 1e6:,.0f}",
+                ", ".join(f"{name}={value}" for name, value in row["setting"].items()),
+            ]
+        )
+    lines = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return f"### {job['title']}\n\nSpeed is in {job['unit']} a second.\n\n{lines}"
+
+
+def markdown(results: dict) -> str:
+    data, machine = results["data"], results["machine"]
+    head = (
+        f"{data['clips']:,} clips ({data['seconds'] / 60:.0f} minutes) and {data['pairs']:,} text "
+        f"pairs, on {machine['cores']} cores of {machine['processor']}. A figure is the median of "
+        "the rounds, with the lowest and the highest. A ratio is taken within each round.\n"
+    )
+    return "\n".join([head, *map(table, results["jobs"].values())])
+
+
+def _plot(jobs: list[dict]) -> Figure:
+    sizes = [len(job["contenders"]) for job in jobs]
+    figure = Figure((7.5, 0.22 * sum(sizes) + 0.42 * len(jobs) + 0.4), layout="constrained")
+    panels = figure.subplots(len(jobs), squeeze=False, sharex=True, height_ratios=sizes)[:, 0]
+    for panel, job in zip(panels, jobs, strict=True):
+        rows = job["contenders"]
+        top = max(row["rate"]["high"] for row in rows)
+        for place, row in enumerate(rows):
+            median, low, high = (row["rate"][name] / top for name in ("median", "low", "high"))
+            panel.barh(place, median, 0.75, color=_PEER if place else _OURS)
+            panel.plot([low, high], [place, place], color="black", linewidth=0.8)
+            label = _number(row["rate"]["median"])
+            label += f"  (utterset: {_number(row['ratio']['median'])}×)" if place else ""
+            panel.text(high + 0.01, place, label, va="center", fontsize=8)
+        panel.set_title(f"{job['title']}, in {job['unit']} a second", loc="left", fontsize=9)
+        panel.set_yticks(range(len(rows)), [row["contender"] for row in rows], fontsize=8)
+        panel.set(xlim=(0, 1.4), ylim=(len(rows) - 0.5, -0.5), xticks=[])
+        panel.tick_params(length=0)
+        panel.spines[:].set_visible(False)
+    figure.supxlabel("Bars are medians. Lines span the rounds.", fontsize=8)
+    return figure

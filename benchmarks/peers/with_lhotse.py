@@ -1,0 +1,97 @@
+"""Lhotse: cuts of WAV files, its bucketing sampler, and PyTorch's `DataLoader`; and Shar."""
+
+import shutil
+from pathlib import Path
+
+import torch
+from collate import padded, passes
+from corpus import CLIPS_A_BATCH, Corpus, byte_ids
+from lhotse import CutSet, Fbank, FbankConfig, Recording, SupervisionSegment
+from lhotse.dataset import (
+    AudioSamples,
+    DynamicBucketingSampler,
+    OnTheFlyFeatures,
+    PerturbSpeed,
+    PerturbVolume,
+    SpecAugment,
+)
+from torch.utils.data import DataLoader
+
+_BUCKETS = 8
+_SHARDS = 8
+
+
+def _cuts(corpus: Corpus, kind: str) -> CutSet:
+    cuts = [Recording.from_file(corpus.path(i, kind)).to_cut() for i in range(corpus.num_clips)]
+    for cut, text in zip(cuts, corpus.transcripts, strict=True):
+        cut.supervisions = [
+            SupervisionSegment(cut.id, cut.recording_id, 0, cut.duration, text=text)
+        ]
+    return CutSet(cuts)
+
+
+def write(corpus: Corpus, folder: Path, layout: str) -> None:
+    """The manifest points at a copy of the files, so that they count towards the size on disk."""
+    shutil.copytree(corpus.folder / "wav", folder / "wav")
+    cuts = _cuts(corpus, "wav")
+    for cut in cuts:
+        source = cut.recording.sources[0]
+        source.source = str(folder / "wav" / Path(source.source).name)
+    cuts.to_file(folder / "cuts.jsonl.gz")
+
+
+class _Speech(torch.utils.data.Dataset):
+    def __init__(self, inputs, cut_transforms=(), masks=None) -> None:
+        self.inputs, self.cut_transforms, self.masks = inputs, cut_transforms, masks
+
+    def __getitem__(self, cuts: CutSet):
+        for transform in self.cut_transforms:
+            cuts = transform(cuts)
+        values, lengths = self.inputs(cuts)
+        targets = padded("targets", [byte_ids(cut.supervisions[0].text) for cut in cuts])
+        values = self.masks(values) if self.masks else values
+        return {"inputs": values, "inputs_length": lengths, **targets}
+
+
+def _batches(dataset: _Speech, folder: Path, epochs: int | None, workers: int):
+    # Read once, so that no pass pays for parsing the manifest.
+    cuts = CutSet.from_file(folder / "cuts.jsonl.gz").to_eager()
+    sampler = DynamicBucketingSampler(
+        cuts, max_cuts=CLIPS_A_BATCH, num_buckets=_BUCKETS, shuffle=True
+    )
+
+    def sampled():
+        # One loader runs through all passes, so that its workers start once.
+        for epoch in passes(epochs):
+            sampler.set_epoch(epoch)
+            yield from sampler
+
+    return DataLoader(dataset, None, sampler=sampled(), num_workers=workers)
+
+
+def _fbank() -> OnTheFlyFeatures:
+    return OnTheFlyFeatures(Fbank(FbankConfig(num_mel_bins=80, high_freq=0)))
+
+
+def audio(corpus: Corpus, folder: Path, epochs: int | None, workers: int):
+    return _batches(_Speech(AudioSamples()), folder, epochs, workers)
+
+
+def log_mel(corpus: Corpus, folder: Path, epochs: int | None, workers: int):
+    return _batches(_Speech(_fbank()), folder, epochs, workers)
+
+
+def augmented(corpus: Corpus, folder: Path, epochs: int | None, workers: int):
+    changes = [PerturbSpeed([0.9, 1.1], p=2 / 3), PerturbVolume(p=1)]
+    masks = SpecAugment(time_warp_factor=None, p=1)
+    return _batches(_Speech(_fbank(), changes, masks), folder, epochs, workers)
+
+
+def prepare(corpus: Corpus, folder: Path, kind: str, stored: str, workers: int) -> None:
+    size = -(-corpus.num_clips // _SHARDS)
+    _cuts(corpus, kind).to_shar(folder, {"recording": stored}, size, num_jobs=workers)
+
+
+def prepared(corpus: Corpus, folder: Path):
+    for cut in CutSet.from_shar(in_dir=folder):
+        yield cut.load_audio()[0], byte_ids(cut.supervisions[0].text)
