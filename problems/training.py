@@ -48,7 +48,7 @@ class Training:
 
     def borrow(self, feature: str, path: Path, name: str) -> None:
         """Takes the vocabulary that a source's ids were made with. `name` is for messages."""
-        encoder = registry.encoder(encoder_name_for(path))(str(path))  # type: ignore[call-arg]
+        encoder = registry.encoder(encoder_name_for(path))(str(path))
         chosen = self.encoders[feature]
         if feature in self.given and vocabularies.identity(chosen) != encoder.fingerprint:
             raise ConfigError(
