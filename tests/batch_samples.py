@@ -1,0 +1,98 @@
+"""Splits in memory and small problems, whose every value tells where it came from."""
+
+import numpy as np
+
+from utterset import Text2TextProblem
+from utterset.pipeline.gather import Reading
+from utterset.pipeline.preprocessing import Preprocessing
+from utterset.pipeline.view import View
+from utterset.store.manifest import Column
+from utterset.store.reader import StoredFeature
+from utterset.store.shards import Ragged
+
+EOS, BOS = 1, 2
+
+
+class MemorySplit:
+    def __init__(self, rows, columns=None, shards=1):
+        self.count = len(next(iter(rows.values())))
+        self.starts = np.linspace(0, self.count, min(shards, self.count) + 1).astype(np.int64)
+        self.features = {}
+        for name, values in rows.items():
+            column = (columns or {}).get(name, Column("int"))
+            arrays = [np.asarray(row, np.int32 if column.kind == "int" else None) for row in values]
+            cuts = zip(self.starts, self.starts[1:], strict=False)
+            parts = [Ragged.from_rows(arrays[a:b], column) for a, b in cuts]
+            self.features[name] = StoredFeature(column, parts)
+
+    def __len__(self):
+        return self.count
+
+    def locate(self, rows):
+        shards = self.starts.searchsorted(rows, side="right") - 1
+        return shards, rows - self.starts[shards]
+
+    def id(self, row):
+        return f"row{row}"
+
+
+def ids(example, length, side=0):
+    """`length` ids, the last of them EOS."""
+    return [*(1000 * (2 * example + side) + 10 + step for step in range(length - 1)), EOS]
+
+
+def text_view(inputs, targets=None, steps=None, shortening=None, pad_id=0, shards=1):
+    """From the lengths of the examples."""
+    sides = {"inputs": inputs} | ({} if targets is None else {"targets": targets})
+    rows = {
+        name: [ids(example, length, side) for example, length in enumerate(lengths)]
+        for side, (name, lengths) in enumerate(sides.items())
+    }
+    readings = dict.fromkeys(rows, Reading(pad_id, EOS))
+    return View(MemorySplit(rows, shards=shards), readings, steps or Preprocessing(), shortening)
+
+
+def examples_of(batch):
+    """Each real example of a batch, packed or not: its index, and its features as lists."""
+    names = [name for name in batch if f"{name}_length" in batch]
+    found = []
+    for row, index in enumerate(batch["example_index"].tolist()):
+        if isinstance(index, list):
+            for segment, number in enumerate(index, 1):
+                values = {
+                    name: batch[name][row][batch[f"{name}_segmentation"][row] == segment].tolist()
+                    for name in names
+                }
+                found.append((number, values))
+        else:
+            ends = {name: batch[f"{name}_length"][row] for name in names}
+            found.append((index, {name: batch[name][row][: ends[name]].tolist() for name in names}))
+    return [(index, values) for index, values in found if index >= 0]
+
+
+def assert_same(ones, others):
+    ones, others = list(ones), list(others)
+    assert len(ones) == len(others) > 0
+    for one, other in zip(ones, others, strict=True):
+        assert sorted(one) == sorted(other)
+        for name in one:
+            np.testing.assert_array_equal(one[name], other[name], err_msg=name, strict=True)
+
+
+class Letters(Text2TextProblem):
+    """Forty pairs of many lengths for training, and eleven for evaluation."""
+
+    vocab_type = "character"
+    is_generate_per_split = True
+    count, letter = 40, "a"
+
+    def generate_samples(self, data_dir, tmp_dir, dataset_split):
+        for n in range(self.count if dataset_split == "train" else 11):
+            yield {"inputs": f"{n}{self.letter * (n * 7 % 23)}", "targets": "uvwxyz"[: 1 + n % 6]}
+
+
+class CallsBase:
+    """Before a problem among a class's bases, it sends every example through TensorFlow."""
+
+    def preprocess_example(self, example, mode, hparams):
+        return super().preprocess_example(example, mode, hparams)
