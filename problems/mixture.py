@@ -220,6 +220,12 @@ class Mixture(Problem):
         weights = list(self.members.values()) if isinstance(self.members, Mapping) else sizes
         return mixing.passes(sizes, weights, self.temperature)
 
+    def stream(self, *arguments: Any, **options: Any) -> Any:
+        raise ConfigError(
+            f"{self.name} is a mixture, whose shares need its members' sizes. Prepare it, or "
+            f"stream one of its members: {', '.join(self.members)}."
+        )
+
     def examples(self, dataset_split: str, data_dir: PathLike | None = None) -> Examples:
         """The members' splits end to end. An id begins with its member's name and a slash."""
         return _Joined(self._loaders(dataset_split, data_dir, None, None))

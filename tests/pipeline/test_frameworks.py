@@ -42,12 +42,15 @@ def unbroken(folder, steps):
 
 def test_two_ranks_train_one_is_killed_and_one_process_goes_on(tmp_path):
     pytest.importorskip("torch")
+    psutil = pytest.importorskip("psutil")
     flags = (tmp_path, "--world_size=2", "--workers=0", "--steps=1000000")
     with (
         started("torch_ranks.py", *flags, "--rank=0") as zero,
         started("torch_ranks.py", *flags, "--rank=1") as one,
     ):
         logs = [[rank.stdout.readline() for _ in range(8)] for rank in (zero, one)]
+        sockets = [s for rank in (zero, one) for s in psutil.Process(rank.pid).net_connections()]
+        assert {socket.laddr.ip for socket in sockets} == {"127.0.0.1"}
         one.kill()
         for log, rank in zip(logs, (zero, one), strict=True):
             log += rank.stdout.readlines()

@@ -2,12 +2,14 @@ import json
 import pickle
 from collections import Counter
 
+import gin
 import numpy as np
 import pytest
 from batch_samples import CallsBase, Letters, assert_same, examples_of
 
 from utterset import Batching, ConfigError, MismatchError, SpeechRecognitionProblem, registry
 from utterset.cli import main
+from utterset.demo import demo_speech
 from utterset.problems.mixture import Mixture
 
 
@@ -120,6 +122,34 @@ def test_settings_and_suffixes_reach_the_members(data_dir):
     assert_same(pickle.loads(pickle.dumps(plan)), plan)
     decode = mixture.get_feature_encoders()["inputs"].decode
     assert {decode(e["inputs"][:1]) for batch in plan for _, e in examples_of(batch)} == {"u"}
+
+
+def test_speech_in_two_folders_resumes_with_its_augmentation(tmp_path):
+    for folder in ("one", "two"):
+        registry.problem("speech_to_text").prepare(tmp_path / folder, demo_speech(), workers=1)
+    gin.parse_config(
+        """
+        SpeechRecognitionProblem.audio_format = "log_mel"
+        SpeechRecognitionProblem.augmentor = [(1.0, @SpeedPerturbation())]
+        """
+    )
+
+    def plan(state=None, **ranks):
+        mixture = Mixture(members=["speech_to_text:one", "speech_to_text:two"], weight_by="hours")
+        return mixture.batch_plan("train", tmp_path, Batching(3, **ranks), resume_from=state)
+
+    whole = plan()
+    ranks = [plan(whole.state(5), rank=rank, world_size=2) for rank in (0, 1)]
+    for index in range(3):
+        parts, wanted = [rank[index] for rank in ranks], examples_of(whole[5 + index])
+        assert parts[0]["inputs"].shape == parts[1]["inputs"].shape
+        found = [example for part in parts for example in examples_of(part)]
+        assert [number for number, _ in found] == [number for number, _ in wanted]
+        for (_, one), (_, other) in zip(found, wanted, strict=True):
+            np.testing.assert_allclose(one["inputs"], other["inputs"], atol=1e-3)
+    gin.parse_config("SpeedPerturbation.max_speed_rate = 1.2")
+    with pytest.raises(MismatchError, match=r"max_speed_rate is 1.2, and was 1.1"):
+        plan(whole.state(5))
 
 
 def test_a_state_refuses_other_weights(data_dir):

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import numbers
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -113,8 +114,9 @@ class BatchPlan:
 
         It is the same on every rank, and refuses changed data, vocabularies or batching.
         """
-        step = Batching(start_step=step).start_step
-        return {"version": resuming.VERSION, "step": step, **copy.deepcopy(self._facts)}
+        if not isinstance(step, numbers.Integral) or step < 0:
+            raise ConfigError(f"A state's step must be a whole number from 0, not {step!r}.")
+        return {"version": resuming.VERSION, "step": int(step), **copy.deepcopy(self._facts)}
 
     def blank_batches(self) -> list[Any]:
         """A batch of filler rows in each shape that `fixed_shapes` gives, to compile for."""
