@@ -71,8 +71,9 @@ def main() -> int:
                 for i in range(copies):
                     (folder / f"train-{i:05d}-of-{copies:05d}.parquet").hardlink_to(shard)
                 command = [sys.executable, __file__, problem, pattern.format(folder)]
-                done = subprocess.run(command, check=True, stdout=subprocess.PIPE)
-                examples, *figures = json.loads(done.stdout)
+                # A short run is the noisier, so it is the median of three.
+                outputs = [subprocess.check_output(command) for _ in range(3 if copies == 1 else 1)]
+                examples, *figures = np.median([json.loads(output) for output in outputs], axis=0)
                 missed |= examples != count * copies
                 results.append(figures)
         (short, small, base), (long, large, other_base) = results
