@@ -201,7 +201,8 @@ class Mixture(Problem):
                 "members": {label: planning.facts(loader) for label, loader in loaders.items()},
             },
             reopen=functools.partial(
-                *(self.batch_plan, mode, self._prepared.data_dir, batching),
+                self.batch_plan,
+                *(mode, self._prepared.data_dir, batching),
                 dataset_split=dataset_split,
                 hparams=hparams,
                 batch_format=batch_format,

@@ -98,14 +98,14 @@ class Packing:
             keys = derive_keys(seed, _SWAP, epoch, kinds)
             firsts = self._firsts[kinds]
             places = firsts + permute(places - firsts, self._counts[kinds], keys)
-        return self._order[places]
+        return self._order.take(places)
 
     def pack(self, batch: Batch, rows: Rows, widths: Mapping[str, int]) -> Batch:
         """From a padded batch of `examples(rows)`."""
         segments, at = self._segments(rows), self._at(rows)
         index = np.full((len(rows), widths[INDEX]), -1, np.int64)
         index[np.arange(widths[INDEX]) < segments[:, None]] = batch[INDEX]
-        result = {INDEX: index}
+        result: Batch = {INDEX: index}
         for name in self._view.features:
             values, lengths = batch[name], batch[length_name(name)]
             steps = np.arange(values.shape[1], dtype=np.int32)

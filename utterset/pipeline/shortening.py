@@ -41,4 +41,4 @@ class Shortening:
         half = np.uint64(32)
         # Scaling, unlike a remainder, puts windows of unlike features at the same relative place.
         draws = derive_keys(keys, _WINDOW) >> half
-        return ((draws * windows.astype(np.uint64)) >> half).astype(np.int64)
+        return np.asarray((draws * windows.astype(np.uint64)) >> half, np.int64)
