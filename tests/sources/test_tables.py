@@ -150,6 +150,19 @@ def test_files_and_a_column_state_splits(tmp_path):
     assert (result.splits, len(result.faults)) == ({"t#1": "test", "t#2": "dev"}, 1)
 
 
+def test_csv_and_tsv_splits_go_together(tmp_path):
+    files = {"train.csv": "text\na", "test.tsv": "text\nb", "test.csv": "text\nb"}
+    assert recognised(write(tmp_path, files), PROSE).splits == {
+        "test#1": "test",
+        "train#1": "train",
+    }
+
+
+def test_an_accented_column_can_be_named_in_windows_1252(tmp_path):
+    write(tmp_path, {"t.csv": "Énoncé\nété".encode("cp1252")})
+    assert recognised(tmp_path, PROSE, CsvSource(text_key="énoncé")).field("targets") == ["été"]
+
+
 def test_a_broken_training_file_is_not_passed_over(tmp_path):
     write(tmp_path, {"train.csv": "txet,label\na,b\n", "test.csv": "text,label\na,b\n"})
     with pytest.raises(ConfigError, match=r"train\.csv has no column"):

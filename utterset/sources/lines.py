@@ -60,7 +60,9 @@ class TextFile:
         self._may_be_windows = windows and not stated
         self.is_guessed = False
         """Whether `lines` took it for Windows-1252."""
-        self._head = start.decode(self.encoding, "replace").removeprefix("\ufeff")
+        seems_windows = self._may_be_windows and not _is_utf8(start)
+        head = start.decode("cp1252" if seems_windows else self.encoding, "replace")
+        self._head = head.removeprefix("\ufeff")
 
     @property
     def is_binary(self) -> bool:
@@ -115,7 +117,7 @@ class TextFile:
             while chunk := file.read(_CHUNK_BYTES) + file.readline(_CHUNK_BYTES):
                 if chunk.isascii():
                     continue
-                if _UTF8.search(chunk) or _is_mostly_utf8(chunk):
+                if _is_utf8(chunk):
                     return False
                 runs = [len(run) for run in _HIGH_RUN.findall(chunk)]
                 high, in_words = high + sum(runs), in_words + sum(n for n in runs if n > 2)
@@ -149,7 +151,10 @@ def checked_encoding(encoding: str | None) -> str | None:
         ) from None
 
 
-def _is_mostly_utf8(chunk: bytes) -> bool:
+def _is_utf8(chunk: bytes) -> bool:
+    """Though perhaps with some bad bytes."""
+    if _UTF8.search(chunk):
+        return True
     text = chunk.decode(errors="replace")
     bad = text.count("\ufffd") - chunk.count("\ufffd".encode())
     return len(text) - len(text.encode("ascii", "ignore")) - bad >= bad

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import ClassVar, Protocol
 
@@ -173,7 +173,9 @@ class TableSource(Source):
             is_needed = split_named(corpus.name(path)) == "train" and "train" not in held
             if not paths or (is_needed and ending(path.name) in endings):
                 raise MissingColumnError(error_text)
-        foreign = list(corpus.files.ending_in(set(TABLE_ENDINGS) - set(self._endings)))
+        seen = {*paths, *others}
+        other_formats = corpus.files.ending_in(set(TABLE_ENDINGS) - set(self._endings))
+        foreign = [path for path in other_formats if path not in seen]
         groups = {"without the columns needed": list(others), "of another format": foreign}
         return paths, [
             Note(f"Passed over {counted(len(files), 'file')} {why}: {corpus.listing(files)}.")
@@ -256,8 +258,17 @@ def _joined(listings: Iterator[Listing]) -> Iterator[Sample | Fault | Note]:
             yield from listing.finder.notes()
 
 
+class _DelimitedSource(TableSource):
+    def _candidates(self, corpus: Corpus) -> Iterator[Path]:
+        """A `train.csv` goes with a `test.tsv`, but is the twin of a `train.tsv`."""
+        own = dict.fromkeys(super()._candidates(corpus))
+        stems = {path.with_suffix("") for path in own}
+        others = corpus.files.ending_in((*CsvSource._endings, *TsvSource._endings))
+        return chain(own, (path for path in others if path.with_suffix("") not in stems))
+
+
 @registry.register_source("csv")
-class CsvSource(TableSource):
+class CsvSource(_DelimitedSource):
     """`.csv` files, with commas, semicolons, tabs or bars between their fields."""
 
     precedence = 54
@@ -266,7 +277,7 @@ class CsvSource(TableSource):
 
 
 @registry.register_source("tsv")
-class TsvSource(TableSource):
+class TsvSource(_DelimitedSource):
     """`.tsv` files, and a single file of any name with tabs between its fields."""
 
     precedence = 56
