@@ -9,7 +9,7 @@ from keras import ops
 
 from utterset import registry
 from utterset.errors import ConfigError
-from utterset.modalities.base import Modality, built, by_feature
+from utterset.modalities.base import Modality, built
 from utterset.modalities.names import ModalityType
 from utterset.modalities.steps import Batch, Steps, at_least, entry
 
@@ -28,8 +28,8 @@ class _AudioModality(Modality):
                 f"{self.feature}."
             )
 
-    def _conv(self, depth: int, filters: int, size: int, stride: int) -> Any:
-        conv = keras.layers.Conv1D(filters, size, stride, dtype=self.dtype_policy)
+    def _conv(self, depth: int, filters: int, stride: int) -> Any:
+        conv = keras.layers.Conv1D(filters, 3, stride, dtype=self.dtype_policy)
         return built(conv, depth)
 
     def _cleared(self, batch: Batch, values: Any, width: int = 1) -> Steps:
@@ -43,15 +43,14 @@ class _AudioModality(Modality):
     def _wrong_shape(self, values: Any, wanted: str) -> ConfigError:
         return ConfigError(
             f"{type(self).__name__} was made for {wanted}, but these {self.feature} are shaped "
-            f"{list(values.shape)}. Take the hparams and the batches from one audio_format, "
-            "with one channel."
+            f"{list(values.shape)}. Take the hparams and the batches from one audio_format."
         )
 
 
 def _convolved(conv: Any, steps: Steps) -> Steps:
     """Keras's "same" padding would shift each row by the parity of the longest in its batch."""
-    reach, stride = conv.kernel_size[0] // 2, conv.strides[0]
-    values = conv(ops.pad(steps.values, [(0, 0), (reach, reach), (0, 0)]))
+    stride = conv.strides[0]
+    values = conv(ops.pad(steps.values, [(0, 0), (1, 1), (0, 0)]))
     fewer = Steps(values, steps.segments[:, ::stride], steps.positions[:, ::stride] // stride)
     return fewer.with_values(values)
 
@@ -67,9 +66,13 @@ class AudioModality(_AudioModality):
         """Samples for each step."""
         inner = [min(2 ** (i + 2), self.hidden_size) for i in range(blocks - 1)]
         sizes = list(itertools.pairwise([_SAMPLE_WIDTH, *inner, self.hidden_size]))
-        self.firsts = [self._conv(depth, filters, 3, 2) for depth, filters in sizes]
-        self.seconds = [self._conv(filters, filters, 3, 1) for _, filters in sizes]
-        self.shortcuts = [self._conv(depth, filters, 1, 2) for depth, filters in sizes]
+        self.firsts = [self._conv(depth, filters, 2) for depth, filters in sizes]
+        self.seconds = [self._conv(filters, filters, 1) for _, filters in sizes]
+        # As strided convolutions of size 1, these crash TensorFlow's CPU gradient (oneDNN).
+        self.shortcuts = [
+            built(keras.layers.Dense(filters, dtype=self.dtype_policy), depth)
+            for depth, filters in sizes
+        ]
 
     def bottom(self, batch: Batch) -> Steps:
         pcm = entry(batch, self.feature)
@@ -79,7 +82,7 @@ class AudioModality(_AudioModality):
         for first, second, shortcut in zip(self.firsts, self.seconds, self.shortcuts, strict=True):
             inner = _convolved(first, steps)
             inner = _convolved(second, inner._replace(values=ops.relu(inner.values)))
-            steps = inner._replace(values=inner.values + _convolved(shortcut, steps).values)
+            steps = inner.with_values(inner.values + shortcut(steps.values[:, ::2]))
         return steps
 
 
@@ -88,7 +91,8 @@ class SpeechRecognitionModality(_AudioModality):
     """Log-mel frames, through convolutions that leave one step for each `stride` of them.
 
     With a `feature_size`, the batch holds the frames. Without, it holds waveforms, and the layer
-    makes `num_mel_bins` of 25 ms every 10 ms, normalised over each utterance.
+    makes `num_mel_bins` of 25 ms every 10 ms, normalised over each utterance. It takes the mean of
+    their `channels`, if they have that axis.
     """
 
     def __init__(
@@ -96,6 +100,7 @@ class SpeechRecognitionModality(_AudioModality):
         *,
         feature_size: int | None = None,
         sample_rate: int = 16_000,
+        channels: int | None = None,
         num_mel_bins: int = 80,
         stride: int = 4,
         **kwargs: Any,
@@ -104,7 +109,7 @@ class SpeechRecognitionModality(_AudioModality):
         self.stride = self._count("stride", stride)
         if self.stride.bit_count() != 1:
             raise ConfigError(f"The stride of {self.feature} must be a power of 2, not {stride}.")
-        self.feature_size = feature_size
+        self.feature_size, self.channels = feature_size, channels
         if feature_size is None:
             self.sample_rate = self._count("sample_rate", sample_rate, 1000)
             depth = self.num_mel_bins = self._count("num_mel_bins", num_mel_bins)
@@ -112,7 +117,7 @@ class SpeechRecognitionModality(_AudioModality):
             depth = self._count("feature_size", feature_size)
         strides = [2] * (self.stride.bit_length() - 1) or [1]
         self.convs = [
-            self._conv(self.hidden_size if i else depth, self.hidden_size, 3, step)
+            self._conv(self.hidden_size if i else depth, self.hidden_size, step)
             for i, step in enumerate(strides)
         ]
         self.norms = [
@@ -122,8 +127,13 @@ class SpeechRecognitionModality(_AudioModality):
 
     @classmethod
     def arguments(cls, hparams: Any, feature: str) -> dict[str, Any]:
-        facts = {n: by_feature(hparams, n, feature) for n in ("feature_size", "sample_rate")}
-        return super().arguments(hparams, feature) | {n: int(v) for n, v in facts.items() if v}
+        arguments = super().arguments(hparams, feature)
+        if rate := hparams.get("sample_rate"):
+            arguments["sample_rate"] = int(rate)
+        if shape := hparams.get("audio_feature_shape"):
+            is_log_mel = hparams.get("audio_format") == "log_mel"
+            arguments["feature_size" if is_log_mel else "channels"] = int(shape[0])
+        return arguments
 
     def bottom(self, batch: Batch) -> Steps:
         steps = self.frames(batch)
@@ -139,8 +149,12 @@ class SpeechRecognitionModality(_AudioModality):
             if len(values.shape) != 3 or values.shape[2] not in (self.feature_size, None):
                 raise self._wrong_shape(values, f"log-mel, [batch, frames, {self.feature_size}]")
             return self._cleared(batch, values)
+        if self.channels is not None:
+            if len(values.shape) != 3 or values.shape[2] not in (self.channels, None):
+                raise self._wrong_shape(values, f"waveforms, [batch, samples, {self.channels}]")
+            values = ops.mean(values, axis=2)
         if len(values.shape) != 2:
-            raise self._wrong_shape(values, "mono waveforms, [batch, samples]")
+            raise self._wrong_shape(values, "waveforms, [batch, samples]")
         return _normalised(self._log_mel(batch, values))
 
     def _log_mel(self, batch: Batch, waveforms: Any) -> Steps:

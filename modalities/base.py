@@ -26,6 +26,9 @@ class Modality(keras.layers.Layer):  # type: ignore[misc]
     """The format that these targets train on."""
     is_autoregressive: ClassVar[bool] = False
     """Whether a decoder reads these targets as well as writing them."""
+    bos_id: int | None = None
+    """What a decoder starts from, in place of the pad id."""
+    eos_id: int | None = None
 
     def __init__(
         self,
@@ -132,12 +135,6 @@ def built(layer: Any, depth: int) -> Any:
     """A layer for `[batch, steps, depth]`, with its weights made."""
     layer.build((None, None, depth))
     return layer
-
-
-def by_feature(hparams: Any, name: str, feature: str) -> Any:
-    """A field that holds one value, or a value for each feature. None if it is not there."""
-    value = getattr(hparams, name, None)
-    return value.get(feature) if isinstance(value, Mapping) else value
 
 
 def make_modality(

@@ -10,7 +10,7 @@ from keras import ops
 
 from utterset import registry
 from utterset.errors import ConfigError
-from utterset.modalities.base import Modality, built, by_feature, weighted_sums
+from utterset.modalities.base import Modality, built, weighted_sums
 from utterset.modalities.names import ModalityType
 from utterset.modalities.steps import Batch, Steps, at_least, entry, pooled, read_steps
 
@@ -152,8 +152,7 @@ class CtcSymbolModality(_IdModality):
 
     @classmethod
     def arguments(cls, hparams: Any, feature: str) -> dict[str, Any]:
-        blank_id = by_feature(hparams, "blank_id", feature)
-        return super().arguments(hparams, feature) | {"blank_id": blank_id}
+        return super().arguments(hparams, feature) | {"blank_id": hparams.get("blank_id")}
 
     def top(self, steps: Steps, batch: Batch | None = None) -> Steps:
         return steps.with_values(self.projection(steps.values))

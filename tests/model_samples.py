@@ -15,6 +15,10 @@ def hparams_of(pad_id=0, fields=None, **pairs):
     return hparams
 
 
+def log_mel(size):
+    return {"audio_format": "log_mel", "audio_feature_shape": (size,)}
+
+
 def padded(examples, pad_id=0, more=0, fillers=0):
     """A plain batch, with `more` steps of padding than it needs, and filler rows at its end."""
     batch = {"example_index": np.array([*range(len(examples)), *[-1] * fillers])}

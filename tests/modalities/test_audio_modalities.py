@@ -1,7 +1,7 @@
 import keras
 import numpy as np
 import pytest
-from model_samples import hparams_of, padded
+from model_samples import hparams_of, log_mel, padded
 from scipy.signal import spectrogram
 
 from utterset import ConfigError
@@ -45,7 +45,8 @@ def test_pcm_bytes_pass_through_residual_blocks():
     layer, expected = with_biases(pcm_layer(2)), pcm(21)[..., 0] / 255
     for first, second, shortcut in zip(layer.firsts, layer.seconds, layer.shortcuts, strict=True):
         inner = convolved(np.maximum(convolved(expected, first, 2), 0), second, 1)
-        expected = inner + convolved(expected, shortcut, 2)
+        kernel, bias = shortcut.get_weights()
+        expected = inner + expected[::2] @ kernel + bias
     assert expected.shape == (3, 6)
     np.testing.assert_allclose(array(layer({"inputs": pcm(21)[None]}).values)[0], expected, 0, 1e-4)
 
@@ -67,8 +68,8 @@ def test_waveforms_become_normalised_log_mel(rate, fft_size):
     ("make", "clips", "lengths"),
     [
         (lambda: pcm_layer(2), [pcm(n) for n in (1, 16, 17, 30)], [1, 2, 3, 4]),
-        (lambda: speech_layer({"feature_size": 5}), [noise(n, 5) for n in (1, 8, 9)], [1, 2, 3]),
-        (lambda: speech_layer({"feature_size": 5}, stride=1), [noise(2, 5), noise(3, 5)], [2, 3]),
+        (lambda: speech_layer(log_mel(5)), [noise(n, 5) for n in (1, 8, 9)], [1, 2, 3]),
+        (lambda: speech_layer(log_mel(5), stride=1), [noise(2, 5), noise(3, 5)], [2, 3]),
         (lambda: speech_layer({}), [noise(n) for n in (3, 1039, 1040)], [1, 1, 2]),
     ],
 )
@@ -85,13 +86,19 @@ def test_a_clip_does_not_depend_on_its_batch(make, clips, lengths):
     assert not array(fillers.values).any()
 
 
+def test_channels_are_averaged():
+    stereo = speech_layer({"audio_feature_shape": (2,)}).frames({"inputs": noise(1, 900, 2)})
+    mono = speech_layer({}).frames({"inputs": noise(1, 900, 2).mean(2)})
+    np.testing.assert_allclose(array(stereo.values), array(mono.values), atol=1e-4)
+
+
 def test_silence_gives_no_nan():
     assert np.isfinite(array(speech_layer({})({"inputs": np.zeros((1, 800), "f4")}).values)).all()
 
 
 def test_another_audio_format_is_refused():
     waveform, mel = {"inputs": noise(1, 800)}, {"inputs": noise(1, 9, 5)}
-    layers = (pcm_layer(1), speech_layer({}), speech_layer({"feature_size": 4}))
+    layers = (pcm_layer(1), speech_layer({}), speech_layer(log_mel(4)))
     for layer, batch in zip(layers, (waveform, mel, mel), strict=True):
         with pytest.raises(ConfigError, match="one audio_format"):
             layer(batch)

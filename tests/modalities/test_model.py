@@ -2,33 +2,15 @@ import keras
 import numpy as np
 import pytest
 from keras import ops
-from model_samples import facts_of, hparams_of, packed, padded
+from model_body import HIDDEN, Attending
+from model_samples import facts_of, hparams_of, log_mel, packed, padded
 
 from utterset import ConfigError, UnknownNameError, registry
 from utterset.modalities.layers import Modality, ModalityModel, Steps, make_modality
 from utterset.pipeline import formats
 from utterset.problems.problem import test_problem_hparams
 
-HIDDEN = 8
 
-
-@keras.saving.register_keras_serializable("tests")
-class Attending(keras.layers.Layer):
-    """As an encoder or a decoder, it lets any step that is wrongly visible change the loss."""
-
-    def build(self, _):
-        self.dense = keras.layers.Dense(HIDDEN, bias_initializer="ones")
-
-    def call(self, steps, memory=None):
-        x = self.dense(steps.values + steps.timing_signal())
-        earlier = steps.positions[:, :, None] >= steps.positions[:, None, :]
-        x += ops.matmul(ops.cast(steps.attention_mask() & earlier, x.dtype), x) / 4
-        if memory is not None:
-            x += ops.matmul(ops.cast(steps.attention_mask(memory), x.dtype), memory.values) / 4
-        return steps._replace(values=ops.tanh(x / 2))
-
-
-@registry.register_modality
 class Flags(Modality):
     def __init__(self, *, margin=1.0, **kwargs):
         super().__init__(**kwargs)
@@ -116,7 +98,7 @@ def clips(*shape, dtype="f4"):
     [
         ("audio", {}, clips(256, 2, 1, dtype="i4"), "class_label"),
         ("speech_recognition", {"sample_rate": 8000}, clips(400), "symbol"),
-        ("speech_recognition", {"feature_size": 3, "blank_id": 0}, clips(4, 3), "ctc_symbol"),
+        ("speech_recognition", log_mel(3) | {"blank_id": 0}, clips(4, 3), "ctc_symbol"),
         ("real", {}, clips(1), "real"),
     ],
 )
@@ -131,6 +113,20 @@ def test_a_model_trains_and_comes_back_from_a_file(inputs, fields, audio, name, 
     model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     assert loss_of(loaded, batch) == loss_of(model, batch)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_mixed_precision_gives_nearly_the_same_loss(name):
+    examples = [e | {"inputs": clip} for e, clip in zip(CASES[name], clips(600), strict=True)]
+    batch, sides = padded(examples), (("speech_recognition", None), (name, size_of(name)))
+    if name == "real":
+        batch, sides = padded(CASES[name]), (("symbol", 8), sides[1])
+    expected = loss_of(model_of(*sides), batch)
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        assert loss_of(model_of(*sides), batch) == pytest.approx(expected, rel=0.05)
+    finally:
+        keras.config.set_dtype_policy("float32")
 
 
 def test_greedy_decoding_agrees_with_teacher_forcing():
@@ -148,7 +144,8 @@ def test_greedy_decoding_agrees_with_teacher_forcing():
     assert [row.tolist() for row in model.decode(batch, max_length=6)] == cut
 
 
-def test_a_users_modality_is_found_by_name_and_saved(tmp_path):
+def test_a_users_modality_is_found_by_name_and_saved(tmp_path, own_registry):
+    registry.register_modality(Flags)
     hparams = hparams_of(0, {"loss_multiplier": 3.0}, inputs=("symbol", 8), targets=("flags", None))
     targets = make_modality(hparams, "targets", HIDDEN, margin=5.0)
     ModalityModel(make_modality(hparams, "inputs", HIDDEN), targets).save(tmp_path / "m.keras")

@@ -157,7 +157,8 @@ def test_keras_takes_sequences_labels_and_numbers():
     assert not {"targets", "loss_weights", "note"} & set(x)
     assert (y.tolist(), weights.tolist()) == ([[5, 1], [0, 0]], [[1, 1], [0, 0]])
 
-    _, y, weights = converted(KerasFormat("ctc"), batch, Tokens(0, None, 1))
+    x, y, weights = converted(KerasFormat("ctc", ["inputs"]), batch, Tokens(0, None, 1))
+    assert list(x) == ["inputs"]
     assert (y.tolist(), weights.tolist()) == ([[5, 0], [0, 0]], [1, 0])
 
     labels = padded([{"targets": [0]}, {"targets": [3]}], fillers=1)
@@ -203,6 +204,7 @@ TWO_VOCABULARIES = {"inputs": Tokens(vocabulary="a"), "targets": Tokens(vocabula
         ("ctc", facts_of(padded([PAIR]), {"targets": Tokens(is_label=True)}), "class labels"),
         ("encoder_decoder", facts_of(padded([{"inputs": [4]}]), {}), "have none"),
         ("keras", facts_of(padded([{"inputs": [4]}]), {}), "called targets"),
+        (KerasFormat(x_keys=["input"]), facts_of(padded([PAIR]), {}), "Did you mean inputs"),
         (KerasFormat("keras"), facts_of(padded([PAIR]), {}), "cannot be keras"),
         ("decoder_only", facts_of(speech([[4]], Tokens()), {}), "inputs .* float32"),
         ("decoder_only", facts_of(padded([PAIR]), TWO_VOCABULARIES), "shared_encoder"),

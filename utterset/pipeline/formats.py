@@ -1,5 +1,6 @@
 """Batch formats: the same finished batches, arranged for one kind of model or another."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple
 
@@ -197,6 +198,8 @@ class KerasFormat(BatchFormat):
     name: ClassVar[str] = "keras"
     inner: str | BatchFormat | None = None
     """The format that `x` is in. None: `encoder_decoder` for a sequence of ids, else `plain`."""
+    x_keys: Sequence[str] | None = None
+    """The entries of `x`. None is all of them, though a functional model warns of extra ones."""
 
     def bind(self, facts: Facts) -> Formatter:
         default = "encoder_decoder" if facts.is_sequence("targets") else "plain"
@@ -219,6 +222,7 @@ class KerasFormat(BatchFormat):
         spec.setdefault("loss_weights", Spec(_FLOAT, shape[:1] if by_step else ()))
         if is_one:
             spec["targets"] = spec["targets"]._replace(shape=())
+        spec = self._chosen(spec)
 
         def convert(batch: Batch) -> Batch:
             out = dict(inner.convert(batch))
@@ -235,6 +239,17 @@ class KerasFormat(BatchFormat):
             return x, x.pop("targets"), x.pop("loss_weights")
 
         return Formatter(spec, convert, nest)
+
+    def _chosen(self, spec: dict[str, Spec]) -> dict[str, Spec]:
+        if self.x_keys is None:
+            return spec
+        others = ("targets", "loss_weights")
+        known = [name for name in spec if name not in others]
+        keys = [self.x_keys] if isinstance(self.x_keys, str) else list(self.x_keys)
+        if wrong := [key for key in keys if key not in known]:
+            offer = suggestion(str(wrong[0]), known)
+            raise ConfigError(f"KerasFormat.x_keys has {wrong[0]!r}, which x has not. {offer}")
+        return {name: spec[name] for name in (*keys, *others)}
 
 
 def _taught(targets: IdRows, scored: Mask, is_packed: bool) -> Batch:
