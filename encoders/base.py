@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset import registry
-from utterset.errors import ConfigError, DataError, NotFoundError, UnknownNameError
+from utterset.errors import ConfigError, DataError, NotFoundError, UnknownNameError, UttersetError
 from utterset.registry import gin_names
 
 DESCRIPTION_FILE = "encoder.json"
@@ -32,6 +32,7 @@ class EncodedBatch(NamedTuple):
 
     @classmethod
     def from_rows(cls, rows: Sequence[Sequence[int]], unknown: int = 0, dropped: int = 0) -> Self:
+        """From one list of ids a text."""
         lengths = np.fromiter(map(len, rows), np.int32, len(rows))
         ids = np.fromiter(chain.from_iterable(rows), np.int32, int(lengths.sum()))
         return cls(ids, lengths, unknown, dropped)
@@ -79,6 +80,7 @@ class Encoder:
         return {}
 
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
+        """The ids of each text."""
         return [self.encode(text) for text in texts]
 
     def encode_arrays(self, texts: Sequence[str]) -> EncodedBatch:
@@ -86,6 +88,7 @@ class Encoder:
         return EncodedBatch.from_rows(self.encode_batch(texts))
 
     def decode_batch(self, rows: Iterable[Ids]) -> list[str]:
+        """The text of each row of ids."""
         return [self.decode(ids) for ids in rows]
 
     def ids_to_tokens(self, ids: Ids) -> list[str]:
@@ -110,6 +113,7 @@ class Encoder:
 
     @property
     def is_trained(self) -> bool:
+        """Whether it has its vocabulary, and so can encode."""
         return True
 
     def train(self, texts: Iterable[str]) -> Self:
@@ -165,7 +169,13 @@ class Encoder:
             raise NotFoundError(f"{folder} holds no saved encoder: {path} is missing.") from None
         except (ValueError, KeyError, TypeError) as error:
             raise DataError(f"{path} is damaged: {error!r}.") from None
-        return registry.encoder(name).restore(options, Path(folder))
+        cls = registry.encoder(str(name))
+        try:
+            return cls.restore(options, Path(folder))
+        except UttersetError:
+            raise
+        except (KeyError, TypeError) as error:
+            raise DataError(f"{path} does not hold the options of {name}: {error!r}.") from error
 
     def _description(self) -> str:
         name = vars(type(self)).get("name") or registry.default_name(type(self))

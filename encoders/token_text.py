@@ -185,7 +185,7 @@ def _check_token(token: object, argument: str) -> None:
 
 
 def _listed_tokens(tokens: Iterable[str]) -> list[str]:
-    if isinstance(tokens, str):
+    if isinstance(tokens, str) or not isinstance(tokens, Iterable):
         raise ConfigError("vocab_list is a list of tokens. Give a file as vocab_filename.")
     listed = list(tokens)
     for place, token in enumerate(listed):

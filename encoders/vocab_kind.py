@@ -18,7 +18,7 @@ def encoder_name_for(path: Path) -> str:
     first = lines[0].strip() if lines else ""
     if first.startswith("[") and (path.suffix.lower() == ".json" or first.endswith('"]')):
         return "label"
-    if path.suffix.lower() == ".json":
+    if path.suffix.lower() == ".json" and not _ONE_CHARACTER.fullmatch(lines[-1] if lines else ""):
         return "bpe"
     if first in ("'<pad>'", "'<pad>_'", '"<pad>"', '"<pad>_"'):
         return "subword"

@@ -16,6 +16,17 @@ from utterset.store.manifest import Column, Origin
 from utterset.store.shards import Ragged
 
 
+def _source(value: Any) -> str | None:
+    # An unset shell variable gives "", which would read the working directory.
+    fits = isinstance(value, str | os.PathLike | Source | None) and value != ""
+    return None if fits else "a path or a Source"
+
+
+def _switch(value: Any) -> str | None:
+    # Some of Tensor2Tensor's problems forgot `@property`, and their method counted as true.
+    return None if isinstance(value, bool) or callable(value) else "True or False"
+
+
 def _encoder(value: Any) -> str | None:
     is_object = hasattr(value, "encode") and not isinstance(value, type)
     fits = value is None or is_object
@@ -38,9 +49,7 @@ def _by_feature(kind: Any, words: str) -> Check:
 class Declaration(ReadingSettings):
     """The settings of `Problem`. Each is a gin name, and a subclass may override its default."""
 
-    source: Location | None = setting(
-        None, of_type(str | os.PathLike | Source | None, "a path or a Source"), shapes_data=False
-    )
+    source: Location | None = setting(None, _source, shapes_data=False)
     """A folder, a file or an archive; a data set's name, such as `tfds:NAME`; or a `Source`."""
     source_format: str | Source | None = setting(
         None, of_type(str | Source | None, "a source's name or a Source"), shapes_data=False
@@ -49,24 +58,30 @@ class Declaration(ReadingSettings):
 
     # The manifest keeps these four as vocabularies, by fingerprint.
     inputs_encoder: Any = setting(None, _encoder, shapes_data=False)
+    """An encoder, or its registered name, in place of the class's own for the inputs."""
     targets_encoder: Any = setting(None, _encoder, shapes_data=False)
+    """The same for the targets."""
     shared_encoder: Any = setting(None, _encoder, shapes_data=False)
     """One encoder for every text feature that is given no other."""
     other_encoders: Mapping[str, Any] | None = setting(None, _encoders, shapes_data=False)
     """For text features with other names."""
     max_samples_for_vocab: int | None = setting(None, count(or_none=True))
+    """Learns vocabularies from only the first training examples, this many."""
 
-    # Each of these four is one value for all text features, or a dict by feature.
     normalize_text: Any = setting(False, _by_feature(bool, "True or False"))
+    """Lower-cases, and keeps letters, marks, digits and white space. May be a dict by feature."""
     symbols_to_keep: Any = setting("", _by_feature(str | list | tuple | None, "a string"))
+    """What `normalize_text` keeps as well. May be a dict by feature."""
     lang: Any = setting(None, _by_feature(str | None, "a string"))
+    """For an `AggregateEncoder`: the language of text that names none. May be a dict by feature."""
     use_start_end_token: Any = setting(None, _by_feature(bool | None, "True, False or None"))
+    """True adds BOS and EOS, None only EOS, False neither. May be a dict by feature."""
 
     dataset_splits: list[dict[str, Any]] = setting(
         [{"split": "train", "shards": 100}, {"split": "eval", "shards": 1}]
     )
     """The splits of `generate_samples`. One stream is dealt out in the ratio of the shards."""
-    is_generate_per_split: bool = setting(False)
+    is_generate_per_split: bool = setting(False, _switch)
     """Whether `generate_samples` is called for each split, and not just once."""
 
     score_metrics: Sequence[str] | None = setting(

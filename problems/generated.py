@@ -99,6 +99,8 @@ def _own(value: Any) -> Any:
     """A copy, since a generator may fill the same list or array again for its next sample."""
     if isinstance(value, str):
         return value
+    if isinstance(value, Iterator):
+        value = list(value)  # Code from Python 2 yields what `map` gives.
     if isinstance(value, list | tuple) and value:
         if isinstance(value[0], Mapping):
             return [dict(span) for span in value]

@@ -4,7 +4,7 @@ import itertools
 import numbers
 import random
 import reprlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -22,17 +22,19 @@ __all__ = [
     "to_example",
 ]
 
-Cases = Iterable[Mapping[str, Any]]
+Cases = Iterable[Mapping[str, Any] | None]
 
 
 def to_example(features: Mapping[str, Any]) -> Any:
     """A `tf.train.Example`. Each feature is a non-empty list of integers, floats or strings."""
     import tensorflow as tf
 
+    if not isinstance(features, Mapping):
+        raise DataError(f"An example is a dict of features, not {reprlib.repr(features)}.")
     example = tf.train.Example()
     for name, value in features.items():
         items = value.tolist() if hasattr(value, "tolist") else value
-        items = list(items) if isinstance(items, list | tuple | range | map) else []
+        items = list(items) if isinstance(items, list | tuple | range | Iterator) else []
         kinds, feature = set(map(type, items)), example.features.feature[name]
         if kinds and all(issubclass(kind, numbers.Integral) for kind in kinds):
             feature.int64_list.value.extend(map(int, items))
@@ -54,7 +56,9 @@ def generate_files(
     """Deals the examples round the files, which take their names only once all are whole."""
 
     def records() -> Iterable[bytes]:
-        for number, case in enumerate(itertools.islice(generator, max_cases or None), 1):
+        # As in Tensor2Tensor, a generator leaves an example out by yielding None.
+        cases = (case for case in generator if case is not None)
+        for number, case in enumerate(itertools.islice(cases, max_cases or None), 1):
             try:
                 yield to_example(case).SerializeToString(deterministic=True)
             except DataError as error:
@@ -83,6 +87,7 @@ def generate_dataset_and_shuffle(
     dev_paths: Sequence[str],
     shuffle: bool = True,
 ) -> None:
+    """`generate_files` for both splits, then `shuffle_dataset`."""
     generate_files(train_gen, train_paths)
     generate_files(dev_gen, dev_paths)
     if shuffle:

@@ -67,20 +67,25 @@ class Hooks(Declaration):
         return loading.preprocess_example(cast("Problem", self), example, mode, hparams)
 
     def dataset_filename(self) -> str:
+        """The stem of its files' names. Problems that give the same one share their data."""
         return self.name
 
     def eval_metrics(self) -> list[str]:
+        """The names of Tensor2Tensor's metrics for this problem."""
         return ["accuracy", "accuracy_top5", "accuracy_per_sequence", "neg_log_perplexity"]
 
     # TFRecord files
 
     def training_filepaths(self, data_dir: PathLike, num_shards: int, shuffled: bool) -> list[str]:
+        """The paths for the training split's TFRecords, before or after shuffling."""
         return self._filepaths("train", data_dir, num_shards, shuffled)
 
     def dev_filepaths(self, data_dir: PathLike, num_shards: int, shuffled: bool) -> list[str]:
+        """As `training_filepaths`, for the dev split."""
         return self._filepaths("dev", data_dir, num_shards, shuffled)
 
     def test_filepaths(self, data_dir: PathLike, num_shards: int, shuffled: bool) -> list[str]:
+        """As `training_filepaths`, for the test split."""
         return self._filepaths("test", data_dir, num_shards, shuffled)
 
     def _filepaths(self, split: str, data_dir: PathLike, count: int, shuffled: bool) -> list[str]:
@@ -88,5 +93,6 @@ class Hooks(Declaration):
         return [str(Path(data_dir, f"{stem}-{i:05d}-of-{count:05d}")) for i in range(count)]
 
     def filepattern(self, data_dir: PathLike, mode: str, shard: int | None = None) -> str:
+        """The wildcard pattern of a mode's TFRecords, or of one shard of them."""
         number = "" if shard is None else f"-{shard:05d}"
         return str(Path(data_dir, f"{self.dataset_filename()}-{split_name(mode)}{number}*"))

@@ -40,6 +40,7 @@ class ProblemHParams:
 
     @property
     def input_modality(self) -> dict[str, Pair]:
+        """`(modality, size)` by feature, for all but the targets."""
         return _InputModality(self)
 
     @input_modality.setter
@@ -52,6 +53,7 @@ class ProblemHParams:
 
     @property
     def target_modality(self) -> Pair | None:
+        """The targets' `(modality, size)`, or None."""
         return self._pair("targets") if "targets" in self.modality else None
 
     @target_modality.setter
@@ -59,9 +61,11 @@ class ProblemHParams:
         self._set_pair("targets", pair)
 
     def add_hparam(self, name: str, value: Any) -> None:
+        """Adds a field of the problem's own."""
         setattr(self, name, value)
 
     def get(self, name: str, default: Any = None) -> Any:
+        """A field's value, or `default` if there is no such field."""
         return getattr(self, name, default)
 
     def values(self) -> dict[str, Any]:

@@ -36,6 +36,7 @@ class ParsingEnglishPtb8k(PennTreebankProblem):
     """Penn Treebank parsing, with 8k subwords that words and tags share."""
 
     target_vocab_size: int = setting(2**13, count())
+    """The number of subwords to aim for, which is in the vocabulary's file name."""
 
     def feature_encoders(self, data_dir: str) -> dict[str, Any]:
         size = self.target_vocab_size
@@ -53,8 +54,11 @@ class ParsingEnglishPtb16k(PennTreebankProblem):
     """Penn Treebank parsing, with one subword vocabulary for words and one for tags."""
 
     vocab_prefix: str = setting("wsj", of_type(str, "a string"))
+    """The start of both vocabularies' file names."""
     inputs_target_vocab_size: int = setting(2**9, count())
+    """The number of subwords to aim for in the words."""
     targets_target_vocab_size: int = setting(2**14, count())
+    """The number of subwords to aim for in the tags."""
 
     def feature_encoders(self, data_dir: str) -> dict[str, Any]:
         sides = {

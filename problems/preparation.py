@@ -2,13 +2,14 @@
 
 import functools
 import hashlib
+import itertools
 import logging
 from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from utterset.errors import ConfigError, DataError, MismatchError, NotFoundError
+from utterset.errors import ConfigError, DataError, MismatchError, NotFoundError, StorageError
 from utterset.preparing import staging
 from utterset.preparing.build import Built
 from utterset.preparing.cluster import run_on_cluster
@@ -21,6 +22,7 @@ from utterset.problems import generated, records, vocabularies
 from utterset.problems.origins import Supply
 from utterset.problems.prepared import PathLike, absolute
 from utterset.problems.training import Training, layout, make_builder
+from utterset.sources.sample import Note, Samples
 from utterset.store.manifest import Manifest, NewerFormatError, Origin
 from utterset.store.reader import Store
 from utterset.store.transaction import Transaction, transaction
@@ -78,6 +80,7 @@ class _Run:
         self.data_dir = self.prepared.need_data_dir()
         self.faults = Faults(skip=options.on_error == "skip")
         self.notes: list[str] = []
+        self.stage: staging.Stage | None = None
 
     def execute(self) -> tuple[Manifest, bool]:
         """The manifest that is to stand, and whether its data is what was there before."""
@@ -136,14 +139,18 @@ class _Run:
     def _tmp_dir(self) -> Path:
         given = self.options.tmp_dir
         folder = absolute(given) if given else self.made.scratch / "tmp"
-        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise StorageError(f"Cannot make the tmp_dir {folder}: {error.strerror}.") from None
         return folder
 
     def _written_records(self, origin: Origin) -> Manifest | None:
         """Runs the problem's own `generate_data`. None means that it left the work to its base."""
         problem = self.problem
         old = [path for files in self.prepared.records().values() for path in files]
-        stage = staging.make_stage(self.data_dir, self.made.files, old)
+        self.stage = staging.Stage(self.data_dir, self.made.files, old)
+        stage = self.stage.path
         problem._generates_samples, self.prepared.stage = False, stage
         problem.generate_data(str(stage), str(self._tmp_dir()))
         self.data_dir = stage
@@ -156,17 +163,24 @@ class _Run:
                 f"{pattern}. Name them with training_filepaths, and shuffle the unshuffled ones."
             )
         manifest = records.copy(problem, self.made, stage, origin)
-        staging.seal_stage(self.prepared.need_data_dir(), self.made.files)
+        self.stage.seal()
         return manifest
 
     def _from_samples(self, supply: Supply, kept: Store | None) -> tuple[Manifest, bool]:
         problem, made = self.problem, self.made
-        training = Training.as_stored(problem) if kept else Training.afresh(problem, self.data_dir)
-        columns, texts = layout(problem, training.encoders)
+        # Tensor2Tensor's generate_samples may write the vocabulary, as it starts or as it ends.
+        may_write_vocabulary = not kept and not problem._needs_source()
+        if not may_write_vocabulary:
+            training = Training.as_stored(problem) if kept else self._afresh()
         samples, origin, self.faults.describe = supply.read(
             self.data_dir, self._tmp_dir(), made.scratch
         )
+        if may_write_vocabulary:
+            samples, training = _started(samples), self._afresh()
+        columns, texts = layout(problem, training.encoders)
         found = scan(samples, columns, made.scratch, self.faults)
+        if may_write_vocabulary:
+            training = self._afresh()
         if not found.tasks:
             raise self._no_examples(origin)
         origin = replace(origin, content=found.content, stamp=found.stamp)
@@ -183,8 +197,8 @@ class _Run:
         built = self._build(found, training.encoders, origin)
         self.faults.write(made.files)
         stored = training.keep(made.files)
-        if self.prepared.stage:
-            staging.seal_stage(self.prepared.need_data_dir(), made.files)
+        if self.stage:
+            self.stage.seal()
         if kept:
             # Only the files' place or times differed. The checksums tell whether the audio does.
             if built.splits != kept.manifest.splits:
@@ -197,6 +211,9 @@ class _Run:
         summary |= {"source": origin.path, "source_format": origin.source_format}
         summary["facts"] = found.facts
         return self.prepared.manifest(made, columns, built.splits, stored, origin, summary), False
+
+    def _afresh(self) -> Training:
+        return Training.afresh(self.problem, self.data_dir)
 
     def _build(self, found: Scan, encoders: dict[str, Any], origin: Origin) -> Built:
         builder = make_builder(self.problem, encoders, self.made.files)
@@ -247,6 +264,16 @@ class _Run:
     def _source_name(self, origin: Origin) -> str | None:
         reads = self.problem._needs_source()
         return origin.path or origin.source_format if reads else "generate_samples"
+
+
+def _started(samples: Samples) -> Samples:
+    """The same samples, from a generator that has run up to the first."""
+    rest, taken = iter(samples), []
+    for item in rest:
+        taken.append(item)
+        if not isinstance(item, Note):
+            break
+    return itertools.chain(taken, rest)
 
 
 def _version() -> str:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shlex
 import tempfile
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from utterset.problems import vocabularies
 from utterset.problems.hparams import ProblemHParams
 from utterset.problems.vocabularies import Encoders
 from utterset.registry import plugins
+from utterset.registry.plugins import expanded
 from utterset.sources.base import Source
 from utterset.sources.choose import make_source, named_set
 from utterset.store.manifest import Column, Manifest, Origin, Shard, Vocabulary
@@ -32,7 +34,15 @@ _log = logging.getLogger(__name__)
 
 
 def absolute(path: PathLike) -> Path:
-    return Path(path).expanduser().resolve()
+    if not isinstance(path, str | os.PathLike) or _is_url(path):
+        raise ConfigError(
+            f"{path!r} is no path on this machine. Mount a bucket, or copy its files to a folder."
+        )
+    return expanded(path).resolve()
+
+
+def _is_url(path: PathLike) -> bool:
+    return re.match(r"[A-Za-z][\w+]+://", os.fspath(path)) is not None
 
 
 class Prepared:
@@ -187,7 +197,8 @@ class Prepared:
         source = self.problem.source
         if source is None or isinstance(source, Source):
             return Origin("samples")
-        path = os.fspath(source) if named_set(source) else str(absolute(source))
+        is_name = named_set(source) or _is_url(source)
+        path = os.fspath(source) if is_name else str(absolute(source))
         return Origin("samples", os.fspath(source), path)
 
     def check_source(self, store: Store) -> None:

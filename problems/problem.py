@@ -57,6 +57,8 @@ class StreamOptions(BatchOptions, total=False):
 
 @dataclass(frozen=True)
 class FeatureInfo:
+    """One feature, as a model sees it."""
+
     encoder: Any
     modality: Any
     vocab_size: int | None
@@ -300,10 +302,12 @@ class Problem(Hooks):
 
     @property
     def has_inputs(self) -> bool:
+        """Whether its hparams give a modality for `inputs`."""
         return "inputs" in self.get_hparams().modality
 
     @property
     def feature_info(self) -> dict[str, FeatureInfo]:
+        """Each feature's encoder, modality, vocabulary size and space id."""
         hparams = self.get_hparams()
         return {
             feature: FeatureInfo(
@@ -350,6 +354,7 @@ class TestProblem(Problem):
         self.input_vocab_size, self.target_vocab_size = input_vocab_size, target_vocab_size
 
     def hparams(self, defaults: ProblemHParams, model_hparams: Any) -> None:
+        """Makes both sides symbols, of the given sizes."""
         defaults.input_modality = {"inputs": (ModalityType.SYMBOL, self.input_vocab_size)}
         defaults.target_modality = (ModalityType.SYMBOL, self.target_vocab_size)
 
@@ -359,6 +364,7 @@ def test_problem_hparams(
     target_vocab_size: int | None = None,
     model_hparams: Any = None,
 ) -> ProblemHParams:
+    """The hparams of a `TestProblem` of these sizes."""
     return TestProblem(input_vocab_size, target_vocab_size).get_hparams(model_hparams)
 
 

@@ -12,8 +12,6 @@ import os
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-import gin
-
 from utterset.errors import ConfigError, suggestion
 from utterset.registry import gin_names
 
@@ -129,9 +127,9 @@ def _gin_bindings(cls: type) -> dict[str, Any]:
     bindings = {}
     for base in _problem_classes(cls):
         if gin_names.is_exposed(base):
-            bindings.update(gin.get_bindings(base))
+            bindings.update(gin_names.bindings(base))
         elif base.__name__ in _gin_arguments:
-            bindings.update(gin.get_bindings(f"{gin_names.MODULE}.{base.__name__}"))
+            bindings.update(gin_names.bindings(f"{gin_names.MODULE}.{base.__name__}"))
     return bindings
 
 

@@ -13,7 +13,7 @@ from utterset.encoders.text_encoder import (
     SubwordTextEncoder,
     TokenTextEncoder,
 )
-from utterset.errors import DataError
+from utterset.errors import ConfigError, DataError
 from utterset.modalities import ModalityType
 from utterset.problems import settings
 from utterset.problems.hparams import ProblemHParams
@@ -25,6 +25,8 @@ __all__ = ["Text2ClassProblem", "Text2TextProblem", "VocabType"]
 
 
 class VocabType:
+    """The values of `vocab_type`."""
+
     CHARACTER = "character"
     """UTF-8 bytes, in fact, as in Tensor2Tensor."""
     SUBWORD = "subwords"
@@ -54,11 +56,15 @@ class Text2TextProblem(Problem):
     """`generate_samples` yields `inputs` and `targets` strings, which share one vocabulary."""
 
     approx_vocab_size: int = setting(2**15, count())
+    """The number of subwords to aim for."""
     vocab_type: str = setting(
         VocabType.SUBWORD, one_of(VocabType.SUBWORD, VocabType.CHARACTER, VocabType.TOKEN)
     )
+    """`subwords`, `character` (UTF-8 bytes) or `tokens` (whole words)."""
     additional_reserved_tokens: list[str] = setting([], of_type(list | tuple, "a list of strings"))
+    """More reserved subwords, with the ids after `<pad>` and `<EOS>`."""
     max_subtoken_length: int | None = setting(200, count(or_none=True))
+    """A subword that is learnt has fewer characters than this."""
     oov_token: str | None = setting(None, of_type(str | None, "a string"))
     """Stands for unknown words, where `vocab_type` is `tokens`."""
 
@@ -88,16 +94,19 @@ class Text2TextProblem(Problem):
         )
 
     def feature_encoders(self, data_dir: str) -> dict[str, Any]:
+        """One encoder of `vocab_type`, for both sides."""
         features = ("inputs", "targets") if self.has_inputs else ("targets",)
         return dict.fromkeys(features, self._text_encoder(data_dir))
 
     def hparams(self, defaults: ProblemHParams, model_hparams: Any) -> None:
+        """Sets `stop_at_eos`, and doubles the loss for characters."""
         super().hparams(defaults, model_hparams)
         defaults.stop_at_eos = True
         if self.vocab_type == VocabType.CHARACTER:
             defaults.loss_multiplier = 2.0
 
     def eval_metrics(self) -> list[str]:
+        """Adds BLEU and ROUGE."""
         return [*super().eval_metrics(), "approx_bleu_score", "rouge_2_fscore", "rouge_L_fscore"]
 
     def _record_fields(self) -> dict[str, Column]:
@@ -110,12 +119,15 @@ class Text2ClassProblem(Text2TextProblem):
 
     @property
     def num_classes(self) -> int:
-        raise NotImplementedError(f"{type(self).__name__} must define num_classes.")
+        """How many classes there are. A subclass must define it."""
+        raise ConfigError(f"{type(self).__name__} must define num_classes.")
 
     def class_labels(self, data_dir: str) -> list[str]:
+        """The classes' names, in the order of their numbers."""
         return [f"ID_{i}" for i in range(self.num_classes)]
 
     def feature_encoders(self, data_dir: str) -> dict[str, Any]:
+        """An encoder of `vocab_type` for the inputs, and the labels for the targets."""
         labels = self.class_labels(data_dir)
         if len(labels) != self.num_classes:
             raise DataError(
@@ -124,10 +136,12 @@ class Text2ClassProblem(Text2TextProblem):
         return {"inputs": self._text_encoder(data_dir), "targets": ClassLabelEncoder(labels)}
 
     def hparams(self, defaults: ProblemHParams, model_hparams: Any) -> None:
+        """Makes the inputs symbols, and the targets a class label."""
         Problem.hparams(self, defaults, model_hparams)
         defaults.modality["targets"] = ModalityType.CLASS_LABEL
 
     def eval_metrics(self) -> list[str]:
+        """The accuracies and the negative log-perplexity."""
         return Problem.eval_metrics(self)
 
     def _columns(self) -> dict[str, Column]:

@@ -100,6 +100,7 @@ class AudioTimitTokens8kTune(AudioTimitProblem):
     """TIMIT to 8k subwords, with train and dev both from TRAIN."""
 
     target_vocab_size: int = setting(2**13, count())
+    """The number of subwords to aim for, which is in the vocabulary's file name."""
 
     def feature_encoders(self, data_dir: str) -> dict[str, Any]:
         size = self.target_vocab_size

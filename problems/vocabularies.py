@@ -7,14 +7,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import gin
-
 from utterset import registry
 from utterset.encoders.base import Encoder, Ids
 from utterset.encoders.class_label import ClassLabelEncoder
 from utterset.encoders.transcript import TranscriptEncoder
-from utterset.errors import ConfigError, DataError, MismatchError, suggestion
+from utterset.errors import ConfigError, DataError, MismatchError, NotFoundError, suggestion
 from utterset.problems.hparams import vocab_size_of
+from utterset.registry import gin_names
 from utterset.store.manifest import REBUILD, Vocabulary
 from utterset.store.reader import Store
 
@@ -87,9 +86,7 @@ def from_settings(problem: "Problem", features: Iterable[str]) -> Encoders:
 
 def _made(encoder: Any) -> Any:
     """A registered name stands for that encoder with its gin bindings."""
-    return (
-        gin.get_configurable(registry.encoder(encoder))() if isinstance(encoder, str) else encoder
-    )
+    return gin_names.make(registry.encoder(encoder)) if isinstance(encoder, str) else encoder
 
 
 def is_trained(encoder: Any) -> bool:
@@ -137,7 +134,12 @@ def load_copy(store: Store, feature: str) -> Any:
             f"The {feature} of {store.manifest.problem} were encoded by a {stored.encoder}, which "
             "is not registered, so no copy was kept. Give the problem that encoder again."
         )
-    encoder = Encoder.load(store.files / stored.folder)
+    try:
+        encoder = Encoder.load(store.files / stored.folder)
+    except (DataError, NotFoundError) as error:
+        raise DataError(
+            f"The copy of the {feature} vocabulary is damaged. {REBUILD}\n  {error}"
+        ) from None
     if identity(encoder) != stored.fingerprint:
         raise DataError(
             f"The {feature} vocabulary in {store.files / stored.folder} has changed since the "

@@ -1,13 +1,17 @@
 """Makes classes known to gin, without letting gin change what Python callers get."""
 
 import inspect
-from collections.abc import Callable
-from contextlib import nullcontext
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import gin
 
+from utterset.errors import ConfigError
+
 MODULE = "utterset"
+_UNBOUND = re.compile(r"by Gin or caller for arguments: \['(\w+)'.*?configurable '(\w+)'", re.S)
 
 
 def expose(target: Callable[..., Any], name: str, arguments: list[str] | None = None) -> None:
@@ -20,6 +24,29 @@ def expose(target: Callable[..., Any], name: str, arguments: list[str] | None = 
     replacing = nullcontext() if gin.config._INTERACTIVE_MODE else gin.config.interactive_mode()
     with gin.unlock_config(), replacing:
         gin.external_configurable(target, name=name, module=MODULE, allowlist=arguments)
+
+
+def make(cls: type, *args: Any, **kwargs: Any) -> Any:
+    """An object of the class, with its bindings."""
+    with _naming_what_is_unbound():
+        return gin.get_configurable(cls)(*args, **kwargs)
+
+
+def bindings(target: Any) -> dict[str, Any]:
+    """What is bound on a name, with each `@Name()` made."""
+    with _naming_what_is_unbound():
+        return dict(gin.get_bindings(target))
+
+
+@contextmanager
+def _naming_what_is_unbound() -> Iterator[None]:
+    try:
+        yield
+    except TypeError as error:
+        if not (unbound := _UNBOUND.search(str(error))):
+            raise
+        argument, name = unbound.groups()
+        raise ConfigError(f"{name} needs {argument}. Bind {name}.{argument} in gin.") from None
 
 
 def is_exposed(cls: type) -> bool:

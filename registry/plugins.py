@@ -40,7 +40,7 @@ def import_usr_dir(usr_dir: str | os.PathLike[str]) -> None:
     A folder with code in its `__init__.py` is imported as a package. In any other, each `.py`
     file is imported on its own. A file that fails is reported, and the rest still load.
     """
-    folder = Path(usr_dir).expanduser().resolve()
+    folder = expanded(usr_dir).resolve()
     if not folder.is_dir():
         raise NotFoundError(f"The usr_dir {os.fspath(usr_dir)} is not a folder.")
     if folder in _folders:
@@ -60,6 +60,11 @@ def import_usr_dir(usr_dir: str | os.PathLike[str]) -> None:
             # A file that a sibling has imported under its bare name has run already.
             if file != init and not _is_from(sys.modules.get(file.stem), folder):
                 _attempt(str(file), functools.partial(_import_file, package, file))
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """With `~` replaced. As in a shell, and unlike in pathlib, an unknown user's name stays."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def usr_dirs() -> list[Path]:

@@ -23,6 +23,7 @@ _INCLUDE = re.compile(r"""include\s+(["'])(.+)\1\s*(#.*)?""")
 _UNKNOWN_NAME = re.compile(r"No configurable matching (?:reference )?'@?(?:.*/)?([\w.]+)")
 _UNKNOWN_ARGUMENT = re.compile(r"Configurable '(.+?)' doesn't \D+? (?:named|kwarg) '(\w+)'")
 _WHERE = re.compile(r"""In (?:file "(.*?)",|bindings string) line (\d+)""")
+_MACRO = re.compile(r"'([^']+)/gin.macro'")
 _UNTOUCHED = object()
 
 
@@ -50,11 +51,12 @@ def read_gin(
     for file in [files] if isinstance(files, str | os.PathLike) else files:
         _read_file(_find(os.fspath(file), None), ())
     for param in [params] if isinstance(params, str) else params:
-        _bind(param, None)
+        _read_text(param, None, ())
     try:
         gin.config.validate_macros_hook(gin.config._CONFIG)
     except ValueError as error:
-        raise ConfigError(f"A gin macro has no value. {error}") from None
+        macro = found[1] if (found := _MACRO.search(str(error))) else "NAME"
+        raise ConfigError(f"The gin macro %{macro} has no value. Bind {macro} = ...") from None
     run = Run(**gin.get_bindings(Run))
     for name, value in vars(run).items():
         if not isinstance(value, str | None):
@@ -65,7 +67,7 @@ def read_gin(
 def _find(name: str, including: Path | None) -> Path:
     folders = [*([including.parent] if including else []), Path(), SHIPPED]
     for folder in folders:
-        path = folder / Path(name).expanduser()
+        path = folder / plugins.expanded(name)
         # A file may include the shipped one of its own name.
         if path.is_file() and not (including and path.samefile(including)):
             return path
@@ -78,15 +80,19 @@ def _read_file(path: Path, including: tuple[Path, ...]) -> None:
     if path.resolve() in including:
         raise ConfigError(f"{path} includes itself, through {including[-1]}.")
     try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
+        text = path.read_text(encoding="utf-8-sig")
     except (UnicodeDecodeError, OSError) as error:
         raise ConfigError(f"{path} cannot be read as UTF-8 text: {error}.") from None
-    start = 0
+    _read_text(text, path, (*including, path.resolve()))
+
+
+def _read_text(text: str, path: Path | None, including: tuple[Path, ...]) -> None:
+    lines, start = text.split("\n"), 0
     # gin's own `include` knows neither the including file's folder nor an installed package's.
     for number, line in enumerate(lines):
         if included := _INCLUDE.fullmatch(line.strip()):
             _bind("\n" * start + "\n".join(lines[start:number]), path)
-            _read_file(_find(included[2], path), (*including, path.resolve()))
+            _read_file(_find(included[2], path), including)
             start = number + 1
     _bind("\n" * start + "\n".join(lines[start:]), path)
 
@@ -104,7 +110,7 @@ def _bind(text: str, path: Path | None) -> None:
             f"{f'{path}:{line}' if path else f'The gin parameter {text!r}'}: {cause}. "
             "A binding is Name.argument = value, and a string needs quotes."
         ) from None
-    except (ValueError, ImportError) as error:
+    except (ValueError, ImportError, OSError) as error:
         place = f"The gin parameter {text!r}"
         if path:
             place = f"{path}:{found[2]}" if (found := _WHERE.search(str(error))) else str(path)

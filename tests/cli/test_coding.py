@@ -82,3 +82,13 @@ def test_lines_do_not_depend_on_how_bytes_arrive(lines, size):
     assert [row for batch in line_batches(stream, "x") for row in batch] == list(
         enumerate(lines, 1)
     )
+
+
+def test_a_file_is_read_as_what_it_holds_or_refused(cli, tmp_path):
+    chars, labels = tmp_path / "chars.json", tmp_path / "labels"
+    cli("vocab", "--encoder=char", f"--output={chars}", stdin=b"bba\n")
+    assert cli("encode", f"--vocab={chars}", stdin=b"ab\n").out == "1 0\n"
+    labels.write_text("no\nyes\n")
+    assert cli("encode", f"--vocab={labels}", "--encoder=class_label", stdin=b"yes").out == "1\n"
+    assert "reads no file" in cli("encode", f"--vocab={labels}", "--encoder=byte", status=1).err
+    assert "needs encoders" in cli("encode", "--encoder=aggregate", status=1).err

@@ -80,3 +80,32 @@ def test_built_in_problems_need_no_tensorflow(tmp_path):
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--data_dir=gs://bucket/data", "no path on this machine"),
+        ("--tmp_dir=file/tmp", "Cannot make the tmp_dir"),
+        ("--source=", "must be a path"),
+        ("--source=~no-such-user/trees", "no-such-user"),
+        ("--usr_dir=~no-such-user", "not a folder"),
+        ("--gin_file=~no-such-user/a.gin", "no gin file"),
+        ("--gin_param=include 'none.gin'", "no gin file none.gin"),
+        ("--gin_param=Problem.lang=%LANG", "macro %LANG has no value"),
+        ("--gin_param=Problem.is_generate_per_split='no'", "True or False"),
+        ("--gin_param=Problem.targets_encoder='aggregate'", "Bind AggregateEncoder.encoders"),
+        ("--gin_param=Problem.lang=@AggregateEncoder()", "Bind AggregateEncoder.encoders"),
+    ],
+)
+def test_a_wrong_flag_is_one_message(cli, tmp_path, monkeypatch, flag, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "file").touch()
+    error = cli("prepare", "--gin_file=demo_parsing.gin", flag, status=1).err
+    assert message in error and error.count("\n") == 1
+    assert not list(tmp_path.rglob("*.arrow"))
+
+
+def test_a_flags_value_may_be_a_commands_name(cli):
+    assert "speech_to_text" in cli("--data_dir", "vocab", "list").out
+    assert cli("--json", "list").json

@@ -1,6 +1,7 @@
 import json
 import shutil
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -164,6 +165,8 @@ def test_a_reader_finishes_publishing_for_a_writer_that_died(tmp_path, monkeypat
         (lambda path: path.unlink(), "1 of the 2 shards"),
         (lambda path: path.write_bytes(path.read_bytes()[:-5]), "00001-of-00002 is cut off"),
         (lambda path: shutil.copy(path, path.with_name("numbers-train-0-of-1")), "different runs"),
+        (lambda path: shutil.copy(path, f"{path}.bak"), "the same shard"),
+        (lambda path: shutil.copy(path, f"{path} (1)"), "the same shard"),
     ],
 )
 def test_a_damaged_set_of_files_is_refused(tmp_path, damage, message):
@@ -246,3 +249,42 @@ def test_a_feature_that_a_record_cannot_hold_is_named(tmp_path, value):
     with pytest.raises(DataError, match=r"Example 2 .* feature inputs"):
         generator_utils.generate_files([{"inputs": [1]}, {"inputs": value}], [f"{tmp_path}/out"])
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["vocab.txt", "labels.txt", "tokenizer/inner/words"])
+def test_a_file_that_is_written_again_changes_only_on_success(tmp_path, name):
+    class Labelled(Numbers):
+        def generate_data(self, data_dir, tmp_dir, task_id=-1):
+            Path(data_dir, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(data_dir, name).write_text(str(self.count))
+            super().generate_data(data_dir, tmp_dir)
+
+    problem = Labelled()
+    problem.prepare(tmp_path)
+    beside = (tmp_path / name).with_name("beside")
+    beside.write_text("kept")
+    before, inode = snapshot(tmp_path), beside.stat().st_ino
+    problem.count, problem.fails = 4, True
+    with pytest.raises(RuntimeError, match="halfway"):
+        problem.prepare(tmp_path, overwrite=True)
+    assert snapshot(tmp_path) == before
+    problem.fails = False
+    problem.prepare(tmp_path, overwrite=True)
+    assert [path.read_text() for path in tmp_path.rglob(Path(name).name)] == ["4"]
+    assert (beside.read_text(), beside.stat().st_ino) == ("kept", inode)
+
+
+def test_a_corpus_named_like_the_records_is_neither_parsed_nor_deleted(tmp_path):
+    class Table(Problem):
+        def generate_data(self, data_dir, tmp_dir, task_id=-1):
+            lines = Path(data_dir, "table-train.csv").read_text().split()
+            cases = (
+                {"inputs": map(int, line.split(","))} if line != "-" else None for line in lines
+            )
+            generator_utils.generate_files(cases, [f"{data_dir}/table-train.tfrecord"])
+
+    (tmp_path / "table-train.csv").write_text("2,7\n-\n3,7\n")
+    for overwrite in (False, True):
+        Table().prepare(tmp_path, overwrite=overwrite)
+        assert numbers(tmp_path, Table()) == [0, 1]
+    assert (tmp_path / "table-train.csv").read_text() == "2,7\n-\n3,7\n"

@@ -14,6 +14,7 @@ from utterset import (
     Text2TextProblem,
     registry,
 )
+from utterset.encoders import TokenTextEncoder
 from utterset.problems import DatasetSplit, VocabType
 
 pytestmark = pytest.mark.usefixtures("own_registry")
@@ -166,3 +167,51 @@ def test_other_keys_follow_the_reading_spec_or_are_reported(tmp_path):
     )
     example = problem.examples("train")[0]
     assert (example["inputs"].tolist(), example["targets"].tolist()) == ([0.5, 2], [9, 10, 1])
+
+
+@pytest.mark.parametrize("moment", ["first", "last", "first, and the encoder needs it"])
+def test_a_vocabulary_that_generate_samples_writes_is_the_one_used(tmp_path, moment):
+    class Words(Text2TextProblem):
+        vocab_type = VocabType.TOKEN
+
+        def feature_encoders(self, data_dir):
+            if "needs" not in moment:
+                return super().feature_encoders(data_dir)
+            words = TokenTextEncoder(f"{data_dir}/{self.vocab_filename}")
+            return {"inputs": words, "targets": words}
+
+        def generate_samples(self, data_dir, tmp_dir, dataset_split):
+            samples = [{"inputs": "a b", "targets": "b"}]
+            yield from samples * (moment == "last")
+            words = TokenTextEncoder(None, vocab_list=["z", "b", "a"])
+            words.store_to_file(f"{data_dir}/{self.vocab_filename}")
+            yield from samples * (moment != "last")
+
+    Words().prepare(tmp_path)
+    assert Words().examples("train", tmp_path)[0]["inputs"].tolist() == [4, 3, 1]
+    assert Words().prepare(tmp_path)["unchanged"]
+
+
+def test_ids_may_come_from_an_iterator(tmp_path):
+    sample = {"inputs": map(int, "56"), "targets": (i for i in (7, 1))}
+    problem = yielding(Text2TextProblem, [sample], vocab_type=VocabType.CHARACTER)
+    problem.prepare(tmp_path)
+    assert [ids.tolist() for ids in problem.examples("train")[0].values()] == [[5, 6], [7, 1]]
+
+
+def test_a_url_reaches_generate_samples_unchanged_on_every_run(tmp_path):
+    class Fetching(Text2TextProblem):
+        vocab_type = VocabType.CHARACTER
+
+        def generate_samples(self, data_dir, tmp_dir, dataset_split):
+            yield {"inputs": self.source, "targets": "b"}
+
+    Fetching().prepare(tmp_path, "https://example.invalid/a")
+    problem = Fetching()
+    assert problem.prepare(tmp_path)["unchanged"]
+    assert texts(problem, "train") == ["https://example.invalid/a"]
+
+
+def test_a_class_problem_with_no_number_of_classes_is_told_so(tmp_path):
+    with pytest.raises(ConfigError, match="must define num_classes"):
+        yielding(Text2ClassProblem, [{"inputs": "a", "label": 0}]).prepare(tmp_path)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from spoken import read_back, same, write_clips
 
 from utterset import DataError, registry
+from utterset.demo import demo_trees
 from utterset.store.manifest import Column
 from utterset.store.reader import StoredSplit
 from utterset.store.shards import Ragged, merge_shards, write_shard
@@ -51,6 +52,10 @@ def test_a_shard_is_plain_arrow_in_the_narrowest_type_and_holds_no_descriptor(tm
     assert len(split) == 20 and len(os.listdir("/dev/fd")) <= before  # noqa: PTH208
 
 
+def edit(path, **fields):
+    path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+
+
 def flip(path):
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 1
@@ -64,6 +69,8 @@ def flip(path):
         ("train*.arrow", lambda path: path.unlink(), "is missing"),
         ("train*.arrow", flip, "checksum has changed"),
         ("manifest.json", lambda path: path.write_text("{"), "is damaged"),
+        ("manifest.json", lambda path: edit(path, generation=3), "is damaged"),
+        ("manifest.json", lambda path: edit(path, splits={"train": []}), "is damaged"),
     ],
 )
 def test_damage_is_named_and_overwrite_mends_it(tmp_path, pattern, damage, message):
@@ -87,8 +94,32 @@ def test_a_newer_format_is_neither_read_nor_replaced(tmp_path):
     problem = registry.problem("speech_to_text")
     problem.prepare(tmp_path / "data", manifest)
     (path,) = (tmp_path / "data").rglob("manifest.json")
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
+    edit(path, format_version=99)
     for use in (problem.examples, lambda _: problem.prepare(tmp_path / "data", overwrite=True)):
         with pytest.raises(DataError, match=r"version 99.*Upgrade utterset"):
             use("train")
     assert list((tmp_path / "data").rglob("*.arrow"))
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("encoder.json", lambda path: path.unlink()),
+        ("encoder.json", lambda path: edit(path, options=3)),
+        ("vocab.subwords", lambda path: path.write_bytes(path.read_bytes()[:99])),
+    ],
+)
+def test_a_damaged_copy_of_a_vocabulary_says_how_to_mend_it(tmp_path, name, damage):
+    registry.problem("parsing_english_ptb8k").prepare(tmp_path, demo_trees())
+    damage(*tmp_path.rglob(name))
+    with pytest.raises(DataError, match=f"(?s)--overwrite.*{name}"):
+        registry.problem("parsing_english_ptb8k").examples("train", tmp_path)
+
+
+def test_a_manifest_that_misnames_its_folder_costs_no_shard(tmp_path):
+    registry.problem("parsing_english_ptb8k").prepare(tmp_path, demo_trees())
+    shards = set(tmp_path.rglob("*.arrow"))
+    edit(*tmp_path.rglob("manifest.json"), generation="data-000000000000")
+    with pytest.raises(DataError, match="--overwrite"):
+        registry.problem("parsing_english_ptb8k").prepare(tmp_path)
+    assert set(tmp_path.rglob("*.arrow")) == shards

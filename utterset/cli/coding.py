@@ -6,10 +6,8 @@ import logging
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import cast
 
-import gin
 from absl import flags
 
 from utterset import registry
@@ -21,6 +19,8 @@ from utterset.encoders.vocab_kind import encoder_name_for
 from utterset.errors import ConfigError, DataError, NotFoundError, UttersetError, suggestion
 from utterset.pipeline.preprocessing import Preprocessing
 from utterset.problems import vocabularies
+from utterset.registry import gin_names
+from utterset.registry.plugins import expanded
 
 _INPUT = "standard input"
 _log = logging.getLogger(__name__)
@@ -57,9 +57,9 @@ def _way(context: Context) -> TranscriptEncoder:
 
 
 def _from_file(vocab: str | None, name: str | None) -> Encoder:
-    arguments = []
+    arguments: list[str | None] = []
     if vocab:
-        path = Path(vocab).expanduser()
+        path = expanded(vocab)
         if (path / DESCRIPTION_FILE).is_file():
             return Encoder.load(path)
         if not path.exists():
@@ -67,7 +67,11 @@ def _from_file(vocab: str | None, name: str | None) -> Encoder:
         inside = (path / file for file in ("tokenizer.json", "vocab.json"))
         path = next((file for file in inside if file.is_file()), path)
         name, arguments = name or encoder_name_for(path), [str(path)]
-    encoder: Encoder = gin.get_configurable(registry.encoder(str(name)))(*arguments)
+        if name in ("byte", "text", "aggregate"):
+            raise ConfigError(f"The {name} encoder reads no file. Leave out --vocab or --encoder.")
+        if name == "class_label":
+            arguments.insert(0, None)
+    encoder: Encoder = gin_names.make(registry.encoder(str(name)), *arguments)
     if not encoder.is_trained:
         raise ConfigError(f"The {name} encoder needs a vocabulary. Name one with --vocab.")
     return encoder

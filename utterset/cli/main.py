@@ -50,22 +50,24 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: list[str]) -> int:
-    name = next((word for word in argv if word in COMMANDS), None)
+    # In `--data_dir vocab show`, the first command's name is a flag's value.
+    places = [i for i, word in enumerate(argv) if word in COMMANDS]
+    place = min(places, key=lambda i: i > 0 and _is_bare_flag(argv[i - 1]), default=None)
     if argv and not argv[0].startswith("-") and argv[0] not in (*COMMANDS, "help"):
         raise ConfigError(f"There is no command {argv[0]!r}. {suggestion(argv[0], COMMANDS)}")
     wants_help = argv[:1] == ["help"] or not _HELP.isdisjoint(argv)
-    if name is None:
+    if place is None:
         print("usage: utterset COMMAND [flags]\n")
         print_table([(c.name, c.summary) for c in COMMANDS.values()], "  ")
         print("\n`utterset COMMAND --help` gives a command's flags.")
         return 0 if wants_help else 2
+    name = argv.pop(place)
     command, values = COMMANDS[name], flags.FlagValues()  # type: ignore[no-untyped-call]
     command.define_flags(values)
     define_common_flags(values)
     if wants_help:
         _print_help(command, values)
         return 0
-    argv.remove(name)
     try:
         arguments = values([name, *argv])[1:]
     except flags.UnrecognizedFlagError as error:
@@ -78,6 +80,10 @@ def _run(argv: list[str]) -> int:
     # Code ported from Tensor2Tensor defines global flags, and reads their defaults.
     flags.FLAGS.mark_as_parsed()
     return command.run(Context(values, arguments)) or 0
+
+
+def _is_bare_flag(word: str) -> bool:
+    return word.startswith("-") and "=" not in word and word not in (*_HELP, "--json")
 
 
 def _print_help(command: Command, values: flags.FlagValues) -> None:

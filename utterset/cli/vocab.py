@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
 
-import gin
 from absl import flags
 
 from utterset import registry
@@ -15,6 +14,8 @@ from utterset.cli.command import Command, Context, print_json
 from utterset.cli.text_lines import line_batches
 from utterset.encoders.base import Encoder
 from utterset.errors import ConfigError, DataError, NotFoundError, StorageError
+from utterset.registry import gin_names
+from utterset.registry.plugins import expanded
 
 
 def _define_flags(values: flags.FlagValues) -> None:
@@ -28,7 +29,7 @@ def _vocab(context: Context) -> None:
     given = context.flags
     if not given.output:
         raise ConfigError(f"Name the file to write with --output. Try: {VOCAB.example}")
-    output = Path(given.output).expanduser()
+    output = expanded(given.output)
     if output.exists() and not given.overwrite:
         raise ConfigError(f"{output} exists. Pass --overwrite to replace it.")
     if missing := [name for name in context.arguments if name != "-" and not Path(name).exists()]:
@@ -54,7 +55,7 @@ def _untrained(name: str, size: int | None) -> Encoder:
         )
     if size is not None and "vocab_size" not in inspect.signature(cls.__init__).parameters:
         raise ConfigError(f"The {name} encoder takes no --vocab_size.")
-    encoder: Encoder = gin.get_configurable(cls)(**({} if size is None else {"vocab_size": size}))
+    encoder: Encoder = gin_names.make(cls, **({} if size is None else {"vocab_size": size}))
     return encoder
 
 

@@ -4,6 +4,7 @@ import fnmatch
 import hashlib
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from utterset.errors import DataError
@@ -12,7 +13,7 @@ Records = Mapping[str, list[Path]]
 """Files by split."""
 
 INCOMPLETE_SUFFIX = ".incomplete"
-_SHARD = re.compile(r"-(\d+)-of-(\d+)$")
+SHARD_NUMBER = re.compile(r"-(\d+)-of-(\d+)")
 
 
 def find_records(patterns: Mapping[str, str]) -> Records:
@@ -25,15 +26,38 @@ def find_records(patterns: Mapping[str, str]) -> Records:
             for path in (folder.iterdir() if folder.is_dir() else ())
             if fnmatch.fnmatchcase(path.name, name) and path.suffix != INCOMPLETE_SUFFIX
         )
-        if files := sorted(path for path in matches if path.is_file()):
+        if files := sorted(path for path in matches if _holds_records(path)):
             records[split] = files
     return records
 
 
+def _holds_records(path: Path) -> bool:
+    """Tells `name-train.csv`, which is never to be read or replaced, from `name-train.tfrecord`."""
+    if not path.is_file():
+        return False
+    if SHARD_NUMBER.search(path.name):
+        return True
+    with suppress(OSError), path.open("rb") as file:
+        # A record opens with its length, in 64 bits, low byte first. Gzip is refused later.
+        start = file.read(8)
+        return not start or start[5:] == bytes(3) or start.startswith(b"\x1f\x8b\x08\x00")
+    return True
+
+
 def check_whole(records: Records) -> None:
-    """Refuses numbered shards of which one is missing, or which two runs have left."""
+    """Refuses numbered shards with one missing or there twice, or which two runs have left."""
     for files in records.values():
-        numbered = {path: match for path in files if (match := _SHARD.search(path.name))}
+        numbered = {path: match for path in files if (match := SHARD_NUMBER.search(path.name))}
+        seen: dict[tuple[str, int, int], Path] = {}
+        for path, match in numbered.items():
+            first_seen = seen.setdefault(
+                (path.name[: match.start()], int(match[1]), int(match[2])), path
+            )
+            if first_seen != path:
+                raise DataError(
+                    f"{first_seen} and {path} are the same shard by their names, so examples "
+                    "would be repeated. Move one out of the folder."
+                )
         totals = {int(match[2]): path for path, match in numbered.items()}
         if len(totals) > 1:
             raise DataError(

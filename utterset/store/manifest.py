@@ -129,4 +129,6 @@ class Manifest:
             "vocabularies": {n: Vocabulary(**v) for n, v in fields["vocabularies"].items()},
             "origin": Origin(**fields["origin"]),
         }
+        if not isinstance(fields["generation"], str) or not all(fields["splits"].values()):
+            raise ValueError("it names no files")
         return cls(**{**fields, **nested})

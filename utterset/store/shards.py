@@ -1,6 +1,7 @@
 """One shard: an uncompressed Arrow IPC file with one record batch, a list column per feature."""
 
 import os
+import tempfile
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -152,9 +153,32 @@ def merge_shards(folder: Path, shards: list[Shard], columns: Mapping[str, Column
 
 def _merge(folder: Path, shards: list[Shard], columns: Mapping[str, Column]) -> Shard:
     parts = [map_shard(folder, shard, columns) for shard in shards]
-    data = {name: Ragged.join([part.columns[name] for part in parts]) for name in columns}
-    ids = pa.concat_arrays([part.ids for part in parts])
-    extras = pa.concat_arrays([part.extras for part in parts])
+    data = {name: _joined(folder, [part.columns[name] for part in parts]) for name in columns}
+    ids = _joined_strings(folder, [part.ids for part in parts])
+    extras = _joined_strings(folder, [part.extras for part in parts])
     for shard in shards:
         (folder / shard.file).unlink()
     return write_shard(folder / shards[0].file, ids, data, columns, extras)
+
+
+def _joined(folder: Path, parts: list[Ragged]) -> Ragged:
+    """As `Ragged.join`, in a mapped file, so that merging takes little memory."""
+    dtype = np.result_type(*{part.values.dtype for part in parts})
+    with tempfile.TemporaryFile(dir=folder) as file:
+        for part in parts:
+            file.write(part.values.astype(dtype, copy=False).data)
+        file.flush()
+        values = np.memmap(file, dtype, "r") if file.tell() else np.empty(0, dtype)
+    return Ragged.from_lengths(values, np.concatenate([np.diff(part.offsets) for part in parts]))
+
+
+def _joined_strings(folder: Path, arrays: list[Any]) -> Any:
+    parts = []
+    for array in arrays:
+        _, offsets, text = array.buffers()
+        ends = np.frombuffer(offsets, np.int64, len(array) + 1)
+        parts.append(Ragged(np.frombuffer(text or b"", np.uint8, ends[-1]), ends))
+    values, ends = _joined(folder, parts)
+    present = pa.concat_arrays([array.is_valid() for array in arrays]).buffers()[1]
+    buffers = pa.py_buffer(ends), pa.py_buffer(values), present
+    return pa.LargeStringArray.from_buffers(len(ends) - 1, *buffers)

@@ -99,6 +99,8 @@ def _sweep(folder: Path) -> None:
         manifest = Manifest.read(folder)
     except DataError:
         return  # It may be a newer release's, and we cannot tell which files it needs.
+    if manifest and not (folder / manifest.generation).is_dir():
+        return  # The damage may be in the name, and the data whole.
     for path in folder.iterdir():
         if _GENERATION.fullmatch(path.name) and (not manifest or path.name != manifest.generation):
             shutil.rmtree(path, ignore_errors=True)
