@@ -107,5 +107,6 @@ def _own(value: Any) -> Any:
         if isinstance(value[0], str | bytes):
             return list(value)
     if isinstance(value, list | tuple | range) or hasattr(value, "__array__"):
-        return np.array(value)
+        array = np.array(value)
+        return array if array.ndim else array.item()
     return value

@@ -21,9 +21,10 @@ from utterset.preparing.workers import run_tasks, usable_cores
 from utterset.problems import generated, records, vocabularies
 from utterset.problems.origins import Supply
 from utterset.problems.prepared import PathLike, absolute
+from utterset.problems.setting_values import restored
 from utterset.problems.training import Training, layout, make_builder
 from utterset.sources.sample import Note, Samples
-from utterset.store.manifest import Manifest, NewerFormatError, Origin
+from utterset.store.manifest import Manifest, NewerFormatError, Origin, Vocabulary
 from utterset.store.reader import Store
 from utterset.store.transaction import Transaction, transaction
 
@@ -80,6 +81,7 @@ class _Run:
         self.data_dir = self.prepared.need_data_dir()
         self.faults = Faults(skip=options.on_error == "skip")
         self.notes: list[str] = []
+        self.replaced: dict[str, Vocabulary] = {}
         self.stage: staging.Stage | None = None
 
     def execute(self) -> tuple[Manifest, bool]:
@@ -134,7 +136,17 @@ class _Run:
         lapsed = set(old.given) - set(settings.shaping_given())
         for name, value in settings.shaping().items():
             if name in lapsed and value != old.settings[name]:
-                self.notes.append(f"{name} was {old.settings[name]!r}, and is now {value!r}.")
+                before, now = restored(old.settings[name]), restored(value)
+                self.notes.append(f"{name} was {before!r}, and is now {now!r}.")
+        self.replaced = old.vocabularies
+
+    def _note_lapsed_encoders(self, training: Training) -> None:
+        for feature, old in self.replaced.items():
+            if old.from_setting and feature in training.encoders.keys() - training.given:
+                self.notes.append(
+                    f"A setting gave {feature} a {old.encoder}. This run has no such setting, "
+                    f"so it is now the problem's own {type(training.encoders[feature]).__name__}."
+                )
 
     def _tmp_dir(self) -> Path:
         given = self.options.tmp_dir
@@ -193,6 +205,7 @@ class _Run:
 
         for feature, path in found.vocabularies.items():
             training.borrow(feature, path, self.faults.describe(str(path)))
+        self._note_lapsed_encoders(training)
         training.train(found)
         built = self._build(found, training.encoders, origin)
         self.faults.write(made.files)

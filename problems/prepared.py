@@ -16,6 +16,7 @@ from utterset.exporting.description import read_description
 from utterset.preparing import record_files, staging
 from utterset.problems import vocabularies
 from utterset.problems.hparams import ProblemHParams
+from utterset.problems.setting_values import restored
 from utterset.problems.vocabularies import Encoders
 from utterset.registry import plugins
 from utterset.registry.plugins import expanded
@@ -34,7 +35,9 @@ _log = logging.getLogger(__name__)
 
 
 def absolute(path: PathLike) -> Path:
-    if not isinstance(path, str | os.PathLike) or _is_url(path):
+    if not isinstance(path, str | os.PathLike):
+        raise ConfigError(f"A path was expected, not {path!r}. Check the order of the arguments.")
+    if _is_url(path):
         raise ConfigError(
             f"{path!r} is no path on this machine. Mount a bucket, or copy its files to a folder."
         )
@@ -186,7 +189,8 @@ class Prepared:
         old, new = store.manifest.settings, self.problem._settings.shaping()
         changed = [name for name in new if old.get(name, new[name]) != new[name]]
         if changed:
-            changes = "; ".join(f"{n} is {new[n]!r}, and was {old[n]!r}" for n in changed)
+            now, before = restored(new), restored(old)
+            changes = "; ".join(f"{n} is {now[n]!r}, and was {before[n]!r}" for n in changed)
             raise MismatchError(
                 f"The settings of {self.problem.name} differ from those that {store.folder} was "
                 f"prepared with: {changes}. Set them back, or run prepare with --overwrite."

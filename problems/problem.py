@@ -1,6 +1,7 @@
 """`Problem`: one task's encoders, reading spec, modalities and data, under one name."""
 
 import functools
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypedDict, Unpack
@@ -277,10 +278,18 @@ class Problem(Hooks):
         """Tensor2Tensor's `hparams` hooks read this."""
         return self.get_feature_encoders()
 
+    @_encoders.setter
+    def _encoders(self, encoders: dict[str, Any] | None) -> None:
+        # Tensor2Tensor's `__init__`, which subclasses copied, sets it to None.
+        if encoders is not None:
+            raise ConfigError(f"{self.name} sets _encoders. Return them from feature_encoders.")
+
     def get_hparams(
         self, model_hparams: Any = None, data_dir: PathLike | None = None
     ) -> ProblemHParams:
         """The problem's hparams. They need its vocabularies, but no prepared examples."""
+        if isinstance(model_hparams, str | os.PathLike):
+            raise ConfigError(f"Give the folder by keyword: data_dir={os.fspath(model_hparams)!r}.")
         prepared = self._prepared
         data_dir = data_dir or getattr(hook_hparams(model_hparams, None), "data_dir", None)
         encoders = self.get_feature_encoders(data_dir)

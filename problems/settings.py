@@ -7,12 +7,12 @@ plain attribute or a property, as it would in Tensor2Tensor. The arguments of a 
 """
 
 import inspect
-import json
-import os
+import logging
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from utterset.errors import ConfigError, suggestion
+from utterset.problems.setting_values import as_json, is_opaque, restored, tagged
 from utterset.registry import gin_names
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ _Value = TypeVar("_Value")
 Check = Callable[[Any], str | None]
 """Says what a value must be, if it is not."""
 
+_log = logging.getLogger(__name__)
 _SUFFIX_ARGUMENTS = ("was_reversed", "was_copy")
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 _gin_arguments: dict[str, set[str]] = {}
@@ -96,9 +97,17 @@ def keep_overrides_settable(cls: type) -> None:
 
 
 def _arguments(cls: type) -> dict[str, inspect.Parameter]:
-    """The parameters of the class's own `__init__`."""
-    parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]  # type: ignore[misc]
-    return {p.name: p for p in parameters if p.kind in _NAMED and p.name not in _SUFFIX_ARGUMENTS}
+    """The parameters of the class's `__init__`, and the optional ones that `**kwargs` hands on."""
+    found: dict[str, inspect.Parameter] = {}
+    inits = [vars(base)["__init__"] for base in cls.__mro__[:-1] if "__init__" in vars(base)]
+    for depth, init in enumerate(inits):
+        parameters = list(inspect.signature(init).parameters.values())[1:]
+        for p in parameters:
+            if p.kind in _NAMED and (depth == 0 or p.default is not p.empty):
+                found.setdefault(p.name, p)
+        if not any(p.kind is p.VAR_KEYWORD for p in parameters):
+            break
+    return {name: p for name, p in found.items() if name not in _SUFFIX_ARGUMENTS}
 
 
 def _problem_classes(cls: type) -> list[type]:
@@ -129,7 +138,13 @@ def _gin_bindings(cls: type) -> dict[str, Any]:
         if gin_names.is_exposed(base):
             bindings.update(gin_names.bindings(base))
         elif base.__name__ in _gin_arguments:
-            bindings.update(gin_names.bindings(f"{gin_names.MODULE}.{base.__name__}"))
+            bound = gin_names.bindings(f"{gin_names.MODULE}.{base.__name__}")
+            bindings.update(bound)
+            for name in bound.keys() & _arguments(base).keys() - {*_arguments(cls), *declared(cls)}:
+                _log.warning(
+                    "%s.%s has no effect on %s, whose __init__ does not take it.",
+                    *(base.__name__, name, cls.__name__),
+                )
     return bindings
 
 
@@ -192,7 +207,7 @@ class Settings:
     def adopt(self, values: Mapping[str, Any], given: Collection[str]) -> None:
         """Takes over the settings that data was prepared with, in place of any taken before."""
         names = self._shaping_names() & set(given)
-        stored = {name: values[name] for name in names if not _is_opaque(values[name])}
+        stored = {name: restored(values[name]) for name in names if not is_opaque(values[name])}
         before, self.stored = self.stored, stored
         old, new = (
             {n: v[n] for n in v if n in self._parameters and n not in self._given_arguments}
@@ -215,28 +230,10 @@ class Settings:
         for name in sorted(self._shaping_names()):
             if name in self._parameters:
                 default = self.stored.get(name, _arguments(type(self._problem))[name].default)
-                values[name] = self._given_arguments.get(name, default)
+                values[name] = tagged(self._given_arguments.get(name, default))
             else:
                 values[name] = getattr(self._problem, name)
-        return cast(dict[str, Any], json.loads(json.dumps(values, default=_jsonable)))
+        return {name: as_json(value) for name, value in values.items()}
 
     def shaping_given(self) -> list[str]:
         return sorted(self._shaping_names() & {*self.given, *self.stored, *self._given_arguments})
-
-
-_OPAQUE = "__object__"
-
-
-def _jsonable(value: Any) -> Any:
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=repr)
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    # All that can be kept of an object is its name, and a later reader cannot take that over.
-    return {_OPAQUE: getattr(value, "__qualname__", type(value).__qualname__)}
-
-
-def _is_opaque(value: Any) -> bool:
-    return f'"{_OPAQUE}"' in json.dumps(value)

@@ -1,9 +1,11 @@
 import pickle
+import re
+from pathlib import Path
 
 import gin
 import pytest
 
-from utterset import ConfigError, MismatchError, Text2TextProblem, read_gin, registry
+from utterset import Batching, ConfigError, MismatchError, Text2TextProblem, read_gin, registry
 from utterset.demo import demo_speech, demo_trees
 
 pytestmark = pytest.mark.usefixtures("own_registry")
@@ -107,3 +109,57 @@ def test_a_changed_default_is_refused(tmp_path):
 def test_a_wrong_setting_is_named(settings, message):
     with pytest.raises(ConfigError, match=message):
         registry.problem("speech_to_text", **settings)
+
+
+@pytest.mark.parametrize("value", [(1, [2]), {1: "a", (2, 3): {"b": (4,)}}, {"a", "b"}, Path("a")])
+def test_an_argument_comes_back_with_its_type(tmp_path, value):
+    @registry.register_problem
+    class Holder(repeater()):
+        def __init__(self, held=None, **settings):
+            super().__init__(**settings)
+            self.held = held
+
+    registry.problem("holder", held=value).prepare(tmp_path)
+    later = registry.problem("holder")
+    assert later.prepare(tmp_path)["unchanged"] and later.held == value
+    with pytest.raises(MismatchError, match=r"held is \(9,\), and was"):
+        registry.problem("holder", held=(9,)).prepare(tmp_path)
+
+
+def test_a_bases_argument_reaches_it_through_kwargs_or_is_reported(tmp_path, caplog):
+    @registry.register_problem
+    class Passing(repeater(name="Parent")):
+        def __init__(self, *args, **kwargs):
+            super().__init__(*args, **kwargs)
+            self._encoders = None
+
+    @registry.register_problem
+    class Closed(Passing):
+        def __init__(self):
+            super().__init__()
+
+    read_gin(params=["Parent.times = 3"])
+    registry.problem("passing").prepare(tmp_path)
+    assert "no effect" not in caplog.text
+    assert registry.problem("closed").times == 1
+    assert "Parent.times has no effect on Closed" in caplog.text
+    gin.clear_config()
+    later = registry.problem("passing")
+    assert len(later.examples("train", tmp_path)[0]["targets"]) == 4 and later.times == 3
+
+
+def test_overwriting_says_when_an_encoder_falls_back(tmp_path):
+    def notes(**settings):
+        problem = registry.problem("speech_to_text", **settings)
+        return " ".join(problem.prepare(tmp_path, demo_speech(), overwrite=True)["notes"])
+
+    assert "CharTokenizer" not in notes(targets_encoder="char") + notes(targets_encoder="char")
+    assert re.search("targets a CharTokenizer.*now .* ByteTextEncoder", notes())
+
+
+def test_arguments_out_of_order_are_refused(tmp_path):
+    problem = registry.problem("speech_to_text")
+    with pytest.raises(ConfigError, match="by keyword: data_dir="):
+        problem.get_hparams(tmp_path)
+    with pytest.raises(ConfigError, match="order of the arguments"):
+        problem.numpy_batches("train", Batching(batch_size=2))

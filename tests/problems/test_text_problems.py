@@ -215,3 +215,27 @@ def test_a_url_reaches_generate_samples_unchanged_on_every_run(tmp_path):
 def test_a_class_problem_with_no_number_of_classes_is_told_so(tmp_path):
     with pytest.raises(ConfigError, match="must define num_classes"):
         yielding(Text2ClassProblem, [{"inputs": "a", "label": 0}]).prepare(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        1.5,
+        7,
+        np.int64(5),
+        b"by",
+        ["a"],
+        [1.5],
+        [[1, 2], [3]],
+        [[1, 2], [3, 4]],
+        [-1],
+        {3},
+        [{"x": 1}],
+    ],
+)
+def test_what_is_neither_text_nor_ids_is_a_fault_of_that_sample(tmp_path, value):
+    samples = [{"inputs": "a", "targets": targets} for targets in ("b", [5, 1], value)]
+    problem = yielding(Text2TextProblem, samples, vocab_type=VocabType.CHARACTER)
+    with pytest.raises(DataError, match="sample 3: "):
+        problem.prepare(tmp_path)
+    assert problem.prepare(tmp_path, on_error="skip")["skipped"] == 1

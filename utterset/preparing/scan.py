@@ -8,7 +8,7 @@ import hashlib
 import json
 import pickle
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +21,7 @@ from utterset.preparing.faults import Faults
 from utterset.preparing.progress import progress
 from utterset.preparing.seen_ids import SeenIds
 from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples, VocabularyFile
+from utterset.store.manifest import Column
 
 _TASK_BYTES = 64 << 20
 # A task closes on its weight: about the bytes that it decodes to, and more for work per sample.
@@ -78,7 +79,7 @@ class Scan:
         return (row for task in self.tasks if task.split == split for row in task.rows())
 
 
-def to_row(sample: Sample, features: Collection[str], number: int) -> Row | Fault:
+def to_row(sample: Sample, features: Mapping[str, Column], number: int) -> Row | Fault:
     """A sample with no id is named for its split and its `number` there."""
     # A file's name may hold bytes that are not UTF-8.
     name = sample.id.encode(errors="backslashreplace").decode()
@@ -89,6 +90,9 @@ def to_row(sample: Sample, features: Collection[str], number: int) -> Row | Faul
         value = sample.fields.get(feature)
         if value is None:
             return Fault(sample.place, f"this example has no {feature}.", name or None)
+        if isinstance(value, np.ndarray) and value.ndim > 1 and features[feature] == Column("int"):
+            reason = f"its {feature} must be one row of ids, and has the shape {value.shape}."
+            return Fault(sample.place, reason, name or None)
         if isinstance(value, str) and not value.isascii():
             try:
                 value.encode()
@@ -100,7 +104,7 @@ def to_row(sample: Sample, features: Collection[str], number: int) -> Row | Faul
     return Row(name or f"{sample.split}-{number}", sample.place, sample.lang, fields, extras)
 
 
-def scan(samples: Samples, features: Collection[str], folder: Path, faults: Faults) -> Scan:
+def scan(samples: Samples, features: Mapping[str, Column], folder: Path, faults: Faults) -> Scan:
     """Sorts `samples` by split into files in `folder`, in memory that does not grow with them."""
     result, spool = Scan(), _Spool(folder)
     unused: set[str] = set()
