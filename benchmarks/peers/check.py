@@ -59,14 +59,18 @@ def examples(corpus: Corpus, content: str, given: Iterable[Example]) -> list[int
     else:
         keys = (_key(corpus.targets(i)) for i in range(corpus.num_clips))
     due, order = {key: number for number, key in enumerate(keys)}, []
+    stretched = 0
     for inputs, targets in given:
         number = due.pop(_key(inputs, targets) if content == "text" else _key(targets), None)
         _require(number is not None, f"Example {len(order)} is a repeat, or not of the corpus.")
         if content != "text":
             samples = corpus.pcm(number) / np.float32(FULL_SCALE)
             _require(_AGREES[content](inputs, samples), f"Clip {number} has the wrong {content}.")
+            stretched += abs(len(inputs) - len(samples) / HOP) > 3
         order.append(number)
     _require(not due, f"{len(due)} examples are missing.")
+    if content == "augmented":
+        _require(0.45 < stretched / len(order) < 0.85, "Two clips in three should change speed.")
     return order
 
 

@@ -9,7 +9,8 @@ other examples than the corpus holds.
 Every contender reads from disk: none may keep the data set in memory, as an hour stands for a
 corpus that would not fit. Peers give their own kind of array, and pay for no hand-over to
 TensorFlow. Peak memory is that of all of a contender's processes, imports included, without the
-page cache. The time to the first batch leaves out imports.
+page cache. The time to the first batch leaves out imports. Preparing is on the clock from a list
+of files and transcripts; utterset also waits until its files are on the disk, and Lhotse does not.
 """
 
 import argparse
