@@ -28,6 +28,7 @@ from utterset.problems.names import mode_name, split_name
 from utterset.problems.prepared import PathLike
 from utterset.problems.problem import Problem
 from utterset.problems.settings import one_of, setting
+from utterset.registry.plugins import expanded
 from utterset.sources.choose import Location
 
 __all__ = ["Mixture"]
@@ -86,7 +87,7 @@ class Mixture(Problem):
             self._made = key, {label: self._make(label, passed) for label in self.members}
         root = self._prepared.data_dir
         return [
-            (label, problem, root and root / Path(label.partition(":")[2]).expanduser())
+            (label, problem, root and root / expanded(label.partition(":")[2]))
             for label, problem in self._made[1].items()
         ]
 

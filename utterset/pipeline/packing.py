@@ -98,7 +98,7 @@ class Packing:
             keys = derive_keys(seed, _SWAP, epoch, kinds)
             firsts = self._firsts[kinds]
             places = firsts + permute(places - firsts, self._counts[kinds], keys)
-        return self._order.take(places)
+        return np.asarray(self._order[places])
 
     def pack(self, batch: Batch, rows: Rows, widths: Mapping[str, int]) -> Batch:
         """From a padded batch of `examples(rows)`."""
