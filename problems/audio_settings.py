@@ -70,26 +70,30 @@ class AudioSettings:
     ref_channel: int | None = setting(None, _index)
     """Which of the selected channels gets that level. By default the loudest does."""
     min_duration: float | None = setting(None, _SECONDS)
-    """In seconds, after `trim`. Clips outside the limits are left out of every split."""
+    """In seconds, after `trim`. Shorter clips are left out of every split."""
     max_duration: float | None = setting(None, _SECONDS)
+    """In seconds, after `trim`. Longer clips are left out of every split."""
     augmentor: Any = setting(None, _augmentor, shapes_data=False)
     """For training: a list of (probability, perturbation), or a dict of options by name."""
 
     raw_sample_rate: int | None = setting(None, count(or_none=True))
     """Has `.raw` and `.pcm` files read as mono, 16-bit and little-endian, at this rate."""
     audio_format: str = setting("waveform", one_of(*AUDIO_FORMATS), shapes_data=False)
-    """`waveform` is float32 `[frames]`; `pcm_bytes` is `[frames, 2, 1]`, low byte first;
-    `log_mel` is float32 `[frames, features]`, which the settings below shape."""
+    """`waveform` (`[frames]`), `pcm_bytes` (`[frames, 2, 1]`) or `log_mel` (`[frames, bins]`)."""
     mel_preset: str = setting("kaldi", one_of(*PRESETS), shapes_data=False)
+    """Whose log-mel features to compute: `kaldi` or `whisper`."""
     num_mel_bins: int = setting(80, count(), shapes_data=False)
+    """The number of mel filters."""
     mel_deltas: int = setting(0, _deltas, shapes_data=False)
+    """1 puts deltas after the bins in each frame, and 2 delta-deltas too."""
     mel_normalize: str | None = setting(None, one_of(*NORMALIZATIONS), shapes_data=False)
-    """Mean 0 and variance 1 for each feature, over the `utterance` or the training split."""
+    """Mean 0 and variance 1 for each feature, over the `utterance`, or (`global`) all training."""
     spec_augment: SpecAugment | Mapping[str, Any] | None = setting(
         None,
         of_type(SpecAugment | Mapping | None, "@SpecAugment(), or a dict of its arguments"),
         shapes_data=False,
     )
+    """For training: masks over log-mel features, as a `SpecAugment` or a dict of its arguments."""
 
     name: str
     _prepared: Prepared

@@ -19,7 +19,7 @@ from utterset.problems import generated, vocabularies
 from utterset.sources.base import Source
 from utterset.sources.choose import Location, open_source
 from utterset.sources.corpus import open_corpus
-from utterset.sources.sample import Fault, Note, Sample, Samples, VocabularyFile
+from utterset.sources.sample import Fault, Note, Omission, Sample, Samples, VocabularyFile
 from utterset.sources.sharded import Part, ShardedSource
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ class StreamSource:
         self.skipped: dict[str, str] = {}
         self.options: dict[str, Any] = {}
         self._describe: Callable[[str], str] = str
+        self._told: set[str] = set()
         self.shards = self._open(location)
 
     def fault(self, fault: Fault) -> None:
@@ -86,7 +87,7 @@ class StreamSource:
             self._describe, self.options = opened.describe, opened.source.options()
             if isinstance(opened.source, ShardedSource):
                 return self._sharded(
-                    opened.source.parts(opened.corpus or opened.name, wanted, True)
+                    opened.source._parts(opened.corpus or opened.name, wanted, True)
                 )
             read = partial(opened.samples, wanted)
         elif isinstance(location, Source) or problem.source_format:
@@ -99,7 +100,12 @@ class StreamSource:
     def _sharded(
         self, items: Iterable[Part | Note]
     ) -> list[Callable[[], Generator[Sample, None, None]]]:
-        parts = [item for item in items if isinstance(item, Part)]
+        parts = []
+        for item in items:
+            if isinstance(item, Part):
+                parts.append(item)
+            else:
+                self._tell(item)
         self._settle({part.split for part in parts})
         return [partial(self._samples, p.read) for p in parts if self._split in ("all", p.split)]
 
@@ -139,6 +145,14 @@ class StreamSource:
                 self.fault(item)
             elif isinstance(item, VocabularyFile):
                 self._check_vocabulary(item)
+            else:
+                self._tell(item)
+
+    def _tell(self, note: Note) -> None:
+        if note.text not in self._told:
+            self._told.add(note.text)
+            level = logging.WARNING if isinstance(note, Omission) else logging.INFO
+            _log.log(level, "%s: %s", self._problem.name, self._describe(note.text))
 
     def _check_vocabulary(self, file: VocabularyFile) -> None:
         theirs = registry.encoder(encoder_name_for(file.path))(str(file.path))

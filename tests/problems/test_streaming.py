@@ -35,7 +35,7 @@ class Lines(ShardedSource):
     def __init__(self, *, counts):
         self.counts, self.opened, self.filler = list(counts), [], "x"
 
-    def parts(self, where, wanted, streaming):
+    def _parts(self, where, wanted, streaming):
         return [Part("train", lambda n=n: self.shard(n)) for n in range(len(self.counts))]
 
     def shard(self, number):
@@ -393,6 +393,16 @@ assert "tensorflow" not in sys.modules
     assert not list(tmp_path.iterdir())
 
 
+def test_a_process_exits_while_tf_data_reads_a_stream():
+    script = f"""
+from utterset import registry
+problem = registry.problem("speech_to_text", audio_format="log_mel")
+live = iter(problem.stream("train", {str(demo_speech())!r}).as_dataset().prefetch(10_000))
+next(live)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=200)
+
+
 @pytest.mark.parametrize("prefix", ["hf:", ""])
 def test_librispeech_and_its_parquet_are_the_same_stored_and_streamed(corpora, tmp_path, prefix):
     found = []
@@ -422,3 +432,13 @@ def test_librispeech_parquet_on_several_ranks(corpora, world_size, budget):
     assert len({len(batches) for batches in ranks}) == 1
     assert len({audio for audio, _ in rows(sum(ranks, [])).values()}) == 43  # noqa: RUF017
     assert same(ranks[0], run(0)())
+
+
+@pytest.mark.parametrize("prefix", ["", "hf:"])
+def test_a_missing_shard_is_warned_of_once(tmp_path, caplog, prefix):
+    folder = write_speech(tmp_path / "set", train=[1, 1, 1])
+    next(folder.rglob("train-00001-*")).unlink()
+    stream = speech_problem().stream("train", f"{prefix}{folder}", Batching(batch_size=2, epochs=2))
+    assert len(indices(stream)) == 4
+    [warning] = [r.getMessage() for r in caplog.records if r.levelname == "WARNING"]
+    assert "Only 2 of the 3 shards" in warning

@@ -66,6 +66,7 @@ def test_common_voice_keeps_its_splits_and_quotes(tmp_path):
     result = recognised(tmp_path)
     assert result.content == [("a", "test", texts["a"]), *((n, "train", texts[n]) for n in "bc")]
     assert (result.samples[0].lang, result.samples[0].extras) == ("cy", {"speaker": "pa"})
+    assert "not found" not in result.notes
     write(tmp_path, {"cy/train.tsv": header, "cy/test.tsv": header})
     assert recognised(tmp_path).field("targets") == list(texts.values())
 
@@ -132,3 +133,24 @@ def test_texts_in_a_folder_for_each_class(tmp_path):
 def test_a_folder_in_no_layout_lists_those_looked_for(tmp_path):
     with pytest.raises(NotFoundError, match=r"Kaldi.*\.txt or \.lab.*holds a\.wav"):
         recognised(write(tmp_path, {"a.wav": ""}))
+
+
+@pytest.mark.parametrize(
+    ("lines", "texts", "speakers"),
+    [
+        ("a|Hi there|0\nb|So it is|1", ["Hi there", "So it is"], ["0", "1"]),
+        ("audio_file|text|speaker_name\na|x y|ann\nb|y z|bo", ["x y", "y z"], ["ann", "bo"]),
+        ("a|你好|Li Na\nb|再见|Li Na", ["你好", "再见"], ["Li Na", "Li Na"]),
+        ("a|ann|Hi there\nb|ann|So", ["Hi there", "So"], [None, None]),
+        ("a|1|one\nb|2|two", ["one", "two"], [None, None]),
+    ],
+)
+def test_a_speaker_in_the_third_field_is_no_transcript(tmp_path, lines, texts, speakers):
+    result = recognised(write(tmp_path, {"metadata.csv": lines, "a.wav": "", "b.wav": ""}))
+    assert (result.field("targets"), result.faults) == (texts, [])
+    assert [sample.extras and sample.extras["speaker"] for sample in result.samples] == speakers
+
+
+def test_a_mistyped_source_is_offered_its_neighbour(tmp_path):
+    with pytest.raises(NotFoundError, match=r"not there\. Did you mean .*/train\.jsonl\?"):
+        recognised(write(tmp_path, {"train.jsonl": ""}) / "train.json")

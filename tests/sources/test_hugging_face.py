@@ -230,3 +230,48 @@ def test_secrets_reach_no_file_and_no_message(tmp_path, caplog):
     assert "SECRET" not in said + caplog.text
     files = [path for path in (tmp_path / "data").rglob("*") if path.is_file()]
     assert files and not any(b"SECRET" in path.read_bytes() for path in files)
+
+
+@pytest.mark.parametrize("form", ["by split", "list", "pattern", "folder"])
+def test_a_relative_path_starts_from_the_file_of_its_row(tmp_path, form):
+    files = {split: tmp_path / "set" / split / "rows.jsonl" for split in ("test", "train")}
+    for number, file in enumerate(files.values()):
+        file.parent.mkdir(parents=True)
+        file.write_text(json.dumps({"audio": "x.bin", "text": str(number)}))
+        (file.parent / "x.bin").write_bytes(flac(clip(number)))
+    cfg = {
+        "by split": {"path": "json", "data_files": files},
+        "list": {"path": "json", "data_files": list(files.values())},
+        "pattern": {"path": "json", "data_files": f"{tmp_path}/set/*/rows.jsonl"},
+        "folder": {"path": str(tmp_path / "set"), "data_files": "*/rows.jsonl"},
+    }[form]
+    samples = read(cfg)
+    assert len(samples) == 2
+    for sample in samples:
+        assert np.array_equal(heard(sample), clip(int(sample.fields["targets"])))
+    if form == "list":
+        faults = read(cfg | {"split": "train[:2]"}, kind=Fault)
+        assert ["could be each of" in fault.reason for fault in faults] == [True, True]
+
+
+@pytest.mark.parametrize("split", ["train", "train[:3]"])
+def test_a_csv_files_text_stays_text(tmp_path, split):
+    (tmp_path / "t.csv").write_text("text,label\nNA,007\nnull,1\n12,1.50\n")
+    cfg = {"path": "csv", "data_files": str(tmp_path / "t.csv"), "split": split}
+    samples = read(cfg, {"inputs": "text", "targets": "label"})
+    rows = [tuple(sample.fields.values()) for sample in samples]
+    assert rows == [("NA", "007"), ("null", "1"), ("12", "1.50")]
+
+
+def test_one_saved_split_is_known_by_its_folder(tmp_path):
+    datasets.Dataset.from_dict({"text": ["a"]}).save_to_disk(tmp_path / "validation")
+    [sample] = read({"path": str(tmp_path / "validation")}, {"targets": "text"})
+    assert sample.split == "dev"
+
+
+def test_a_key_within_a_number_and_an_unknown_argument_are_named(tmp_path):
+    cfg = parquet(tmp_path / "a.parquet", [{"text": "a", "n": 1}])
+    with pytest.raises(ConfigError, match=r"lang_key is 'n\.x'"):
+        read(cfg, {"targets": "text"}, lang_key="n.x")
+    with pytest.raises(UttersetError, match="splt"):
+        read(cfg | {"splt": "train", "data_files": [cfg["data_files"]] * 9})

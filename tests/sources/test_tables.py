@@ -39,6 +39,13 @@ SAVED = {
     "header": table([[" Audio File", "TRANSCRIPT "], *ROWS[1:]]),
     "empty column": table([[*row, ""] for row in ROWS]),
     "index column": table([[i - 1 if i else "", *row[::-1]] for i, row in enumerate(ROWS)]),
+    "wrapped name": table([[r[0], "x" if i else "my\nnotes", r[1]] for i, r in enumerate(ROWS)]),
+    "wrapped name, tabs": table(
+        [["a\nb\nc", *ROWS[0]], *(["", *r] for r in ROWS[1:])], delimiter="\t"
+    ),
+    "remarks": table([[*row, "check" * (i == 2)] for i, row in enumerate(ROWS)]),
+    "no endings": table().replace(".wav", ""),
+    "upper endings": table().replace(".wav", ".WAV"),
     "joined": table(ROWS[:3]) + table([ROWS[0], *ROWS[3:]]),
     "no header": table(ROWS[1:]),
 }
@@ -179,8 +186,9 @@ def test_times_cut_a_recording_in_a_folder_beside_the_table(tmp_path):
 
 def test_nested_keys_of_json_lines(tmp_path):
     write(tmp_path, {"t.jsonl": json.dumps({"translation": {"de": "ja", "en": "yes"}})})
+    assert recognised(tmp_path, PAIRS).samples[0].fields == {"inputs": "ja", "targets": "yes"}
     with pytest.raises(ConfigError, match=r"'translation\.de', 'translation\.en'"):
-        recognised(tmp_path, PAIRS)
+        recognised(tmp_path, CLASSES)
     gin.bind_parameter("TableSource.inputs_key", "translation.en")
     gin.bind_parameter("TableSource.targets_key", "translation.de")
     assert recognised(tmp_path, PAIRS).samples[0].fields == {"inputs": "yes", "targets": "ja"}
@@ -191,3 +199,61 @@ def test_dev_has_no_label_that_train_lacks(tmp_path):
     write(tmp_path, {"t.csv": table([("text", "label"), *(("x", each) for each in labels)])})
     dev = [s.fields["targets"] for s in recognised(tmp_path, CLASSES).samples if s.split == "dev"]
     assert dev == ["a", "b", "a", "b"]
+
+
+@pytest.mark.parametrize("row", ["question,answer,id", "source,target,lang", "key,input,output"])
+def test_a_row_of_usual_names_is_no_header(tmp_path, row):
+    write(tmp_path, {"t.csv": f"en,de,note\na,b,1\n{row}\nc,d,2\n"})
+    assert recognised(tmp_path, PAIRS).field("inputs") == ["a", row.split(",")[0], "c"]
+
+
+@pytest.mark.parametrize(
+    "names", ["Start (s),End (s)", "start_sec,end_sec", "onset,offset", "Begin Time (s),stop"]
+)
+def test_times_under_other_names(tmp_path, names):
+    write(tmp_path, {"t.csv": f"file,text,{names}\na.wav,x,1,3\n", "a.wav": ""})
+    assert recognised(tmp_path).field("inputs") == [Clip(tmp_path / "a.wav", 1, 2)]
+
+
+@pytest.mark.parametrize("name", ["start_ms", "Start time (ms)", "begin_sample", "offsetFrames"])
+def test_times_in_another_unit_are_not_passed_over(tmp_path, name):
+    write(tmp_path, {"t.csv": f"file,text,{name}\na.wav,x,100\n", "a.wav": ""})
+    with pytest.raises(DataError, match="must be in seconds"):
+        recognised(tmp_path)
+    whole = recognised(tmp_path, source=CsvSource(offset_key=""))
+    assert whole.field("inputs") == [Clip(tmp_path / "a.wav")]
+
+
+@pytest.mark.parametrize(
+    ("values", "splits", "faults"),
+    [
+        (["", "test", "train"], ["test", "train"], 1),
+        (["holdout", "test"], ["test"], 1),
+        (["eval", "train", "dev"], ["test", "train", "dev"], 0),
+        (["eval", "train"], ["dev", "train"], 0),
+        (["history", "driving test"], ["dev", "train"], 0),
+    ],
+)
+def test_a_split_column_is_judged_by_all_its_values(tmp_path, values, splits, faults):
+    write(tmp_path, {"t.csv": table([("text", "subset"), *(("x", each) for each in values)])})
+    result = recognised(tmp_path, PROSE)
+    assert (list(result.splits.values()), len(result.faults)) == (splits, faults)
+
+
+def test_remarks_on_recordings_are_no_transcripts(tmp_path):
+    write(tmp_path, {"log.csv": "file,comment\na.wav,noisy\n", "a.wav": "", "a.txt": "hello"})
+    assert recognised(tmp_path).field("targets") == ["hello"]
+
+
+def test_an_accent_written_in_two_ways_is_one_class(tmp_path):
+    write(tmp_path, {"t.csv": "text,label\na,caf\xe9\nb,cafe\u0301\n"})
+    assert recognised(tmp_path, CLASSES).field("targets") == ["caf\xe9"] * 2
+
+
+def test_audio_that_no_row_lists_is_counted(tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "c")
+    rows = f"file,text\na.wav,x\n{tmp_path}/link/b.wav,y\n"
+    write(tmp_path / "c", {"t.csv": rows} | dict.fromkeys(["a.wav", "a.mp3", "b.wav"], ""))
+    assert "No example uses" not in recognised(tmp_path / "c").notes
+    write(tmp_path / "c", {"a.1.wav": "", "more/a.wav": ""})
+    assert "uses 2 audio files of the source, such as a.1.wav" in recognised(tmp_path / "c").notes

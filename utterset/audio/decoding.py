@@ -16,8 +16,14 @@ from utterset.audio.headers import Header, check_header
 from utterset.audio.stretch import check_length, most_frames, span
 from utterset.errors import DataError, MissingExtraError
 
+RAW_ENDINGS = (".pcm", ".raw")
+AUDIO_ENDINGS = (
+    *(".wav", ".wave", ".flac", ".sph", ".aif", ".aiff", ".aifc", ".au", ".caf", ".w64", ".shn"),
+    *(".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".wma", ".amr", ".webm", ".mp4"),
+    *(".wv", ".mka", *RAW_ENDINGS),
+)
+"""Of one recording in several formats, the first is read."""
 _INT16_SUBTYPES = frozenset({"PCM_16", "PCM_S8", "PCM_U8", "ULAW", "ALAW"})
-_RAW_SUFFIXES = (".pcm", ".raw")
 _MP3_FRAME = 1152
 # Long files are decoded in blocks, so that a header's count alone never sizes an allocation.
 _BLOCK_FRAMES = 1 << 21
@@ -56,7 +62,7 @@ def decode(clip: Clip, raw_sample_rate: int | None = None) -> Waveform:
     path = Path(clip.path)
     with path.open("rb") if clip.content is None else io.BytesIO(clip.content) as file:
         source: Any = os.fsencode(path) if clip.content is None else file
-        if path.suffix.lower() in _RAW_SUFFIXES:
+        if path.suffix.lower() in RAW_ENDINGS:
             if file.read(4) not in (b"RIFF", b"NIST"):
                 return _from_raw(clip, file, raw_sample_rate)
             # soundfile would go by the name.
@@ -87,7 +93,7 @@ def stated_length(clip: Clip) -> tuple[int, int] | None:
     import soundfile
 
     path = Path(clip.path)
-    if path.suffix.lower() in _RAW_SUFFIXES:
+    if path.suffix.lower() in RAW_ENDINGS:
         return None
     with (
         suppress(OSError, ValueError, soundfile.LibsndfileError),

@@ -11,12 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset.audio.clip import Clip, read_clip, to_float
-from utterset.audio.decoding import stated_length
+from utterset.audio.decoding import AUDIO_ENDINGS, RAW_ENDINGS, stated_length
 from utterset.errors import ConfigError, DataError, NotFoundError
+from utterset.registry.plugins import expanded
 
-_SUFFIXES = frozenset(
-    {".aif", ".aiff", ".flac", ".m4a", ".mp3", ".ogg", ".opus", ".sph", ".wav", ".webm"}
-)
+_SUFFIXES = frozenset(AUDIO_ENDINGS) - set(RAW_ENDINGS)
 _MARGIN_FRAMES = 16
 """Read beyond what is needed, since resampling rounds a length."""
 
@@ -68,7 +67,7 @@ def _paths(owner: str, given: Any) -> list[Path]:
     items = given if isinstance(given, list | tuple) else [] if given is None else [given]
     if not all(isinstance(item, str | os.PathLike) for item in items):
         raise ConfigError(f"{owner} takes a path or a list of paths, not {given!r}.")
-    paths = [Path(item).expanduser().absolute() for item in items]
+    paths = [expanded(item).absolute() for item in items]
     if missing := [path for path in paths if not path.exists()]:
         raise NotFoundError(f"{owner} reads {missing[0]}, which is not there.")
     return paths
@@ -96,7 +95,7 @@ def _listed(manifest: Path) -> Iterator[Clip]:
             continue
         try:
             entry = json.loads(line)
-            written = Path(entry["audio_filepath"]).expanduser()
+            written = expanded(entry["audio_filepath"])
             offset, duration = float(entry.get("offset") or 0), float(entry.get("duration") or 0)
         except (ValueError, TypeError, KeyError):
             raise DataError(

@@ -7,14 +7,14 @@ from itertools import groupby
 
 from utterset import registry
 from utterset.audio.clip import Clip
+from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
-from utterset.sources.audio_paths import AUDIO_ENDINGS
 from utterset.sources.base import SPEECH, Source, Wanted
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.files import ending, portable
 from utterset.sources.lines import GUESSED, TextFile, checked_encoding
 from utterset.sources.recordings import Listing, arranged
-from utterset.sources.sample import Fault, Note, Sample, Samples
+from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.scratch import database
 from utterset.sources.splits import named_splits
 
@@ -57,7 +57,7 @@ def folder_splits(corpus: Corpus, folders: Iterable[str]) -> tuple[dict[str, str
 def unread_tables(corpus: Corpus) -> Iterator[Note]:
     """A table that no source recognised may be what the user meant."""
     if first := next(corpus.files.ending_in((".csv", ".tsv", ".jsonl", ".parquet")), None):
-        yield Note(
+        yield Omission(
             f"No table is read, though there is {corpus.name(first)}. "
             "To read it, give it as the source."
         )
@@ -70,8 +70,8 @@ def folder_of(name: str) -> str:
 class Tally:
     """Counts files for a note, and remembers the first."""
 
-    def __init__(self, wording: str) -> None:
-        self._wording, self._count, self._first = wording, 0, ""
+    def __init__(self, wording: str, kind: type[Note] = Note) -> None:
+        self._wording, self._kind, self._count, self._first = wording, kind, 0, ""
 
     def add(self, names: list[str]) -> None:
         self._count += len(names)
@@ -80,7 +80,7 @@ class Tally:
     def notes(self) -> Iterator[Note]:
         if self._count:
             files = f"{counted(self._count, 'file')}, such as {portable(self._first)}"
-            yield Note(self._wording.format(files))
+            yield self._kind(self._wording.format(files))
 
 
 TWINS = "Passed over {}, whose recording is there in another format too."
@@ -114,7 +114,7 @@ class SidecarSource(Source):
         splits, notes = folder_splits(corpus, map(folder_of, audio_names))
         yield from notes
         yield from unread_tables(corpus)
-        twins, alone = Tally(TWINS), Tally("Passed over {}, with text but no audio.")
+        twins, alone = Tally(TWINS), Tally("Passed over {}, with text but no audio.", Omission)
         seconds = Tally("Passed over {}, whose recording has another transcript too.")
         guessed = Tally(f"Each of {{}}, {GUESSED}.")
         ranges = Tally("Left out the range of samples that starts each of {}, as in TIMIT.")

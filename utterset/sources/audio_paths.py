@@ -6,19 +6,17 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
+from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
+from utterset.registry.plugins import expanded
 from utterset.sources.corpus import Corpus, counted, portable
 from utterset.sources.sample import Note
 from utterset.sources.scratch import database
 
-AUDIO_ENDINGS = (
-    *(".wav", ".wave", ".flac", ".sph", ".aif", ".aiff", ".aifc", ".au", ".caf", ".w64", ".shn"),
-    *(".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".wma", ".amr", ".webm", ".mp4"),
-    *(".wv", ".mka", ".pcm", ".raw"),
-)
-"""Of one recording in several formats, the first is read."""
+_USUAL_ENDINGS = [".wav", ".flac", ".sph", ".ogg", ".opus", ".mp3", ".m4a"]
 _AUDIO_FOLDERS = ("clips", "wavs", "wav", "audio", "audios", "recordings")
 
 # Unlike pathlib's, these answer False for a path that is too long or may not be looked at.
@@ -28,8 +26,11 @@ _is_file, _is_dir = os.path.isfile, os.path.isdir
 class AudioFinder:
     """The audio files of one manifest."""
 
-    def __init__(self, corpus: Corpus, manifest: Path, above: int = 0) -> None:
-        """`above` is how many folders above the manifest's to look in, even outside the source."""
+    def __init__(self, corpus: Corpus, manifest: Path, above: int = 0, home: str = "") -> None:
+        """`above` is how many folders above the manifest's to look in, even outside the source.
+        `home` is the folder beside it in which its layout keeps the audio.
+        """
+        self._home = manifest.parent / home if home else None
         self._corpus = corpus
         self._manifest = manifest
         self._folders = [
@@ -48,7 +49,32 @@ class AudioFinder:
         """The file that `written` stands for, or a DataError worded as a Fault's reason."""
         if "://" in written:
             raise DataError(f"{written} is a remote address: download it, and give its path.")
-        path = Path(os.path.expanduser(written))  # noqa: PTH111 (pathlib's can raise)
+        if found := self._find(written):
+            return found
+        # Tables often leave the ending out, and Windows does not mind its case.
+        stem, last = os.path.splitext(written)  # noqa: PTH122
+        if last.lower() in AUDIO_ENDINGS:
+            suffixes = [each for each in (last.lower(), last.upper()) if each != last]
+        else:
+            stem, suffixes = written, self._suffixes_in_use
+        for suffix in suffixes:
+            if found := self._find(stem + suffix):
+                self.detours[f"with the ending {suffix}"] += 1
+                return found
+        expected = (self._home or self._manifest.parent) / expanded(written)
+        raise DataError(self._corpus.describe(f"there is no audio file {portable(str(expected))}."))
+
+    @cached_property
+    def _suffixes_in_use(self) -> list[str]:
+        """Those to try for a name that has none, best first."""
+        files = self._corpus.files
+        used = [each for each in AUDIO_ENDINGS if any(files.ending_in((each,)))] or _USUAL_ENDINGS
+        return [each for ending in used for each in (ending, ending.upper())]
+
+    def _find(self, written: str) -> Path | None:
+        path = expanded(written)
+        if self._home and _is_file(self._home / path):
+            return _tidy(self._home / path)
         expected = self._manifest.parent / path
         if _is_file(expected):
             return _tidy(expected)
@@ -66,7 +92,7 @@ class AudioFinder:
                         self._claim(candidate, path)
                         self.detours[detour] += 1
                         return _tidy(candidate)
-        raise DataError(self._corpus.describe(f"there is no audio file {portable(str(expected))}."))
+        return None
 
     def _claim(self, found: Path, written: Path) -> None:
         """Two paths that end alike are two recordings: one file cannot be both."""

@@ -5,6 +5,7 @@ import numbers
 import os
 import re
 import reprlib
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -43,7 +44,8 @@ def label(value: Any, column: str, names: Sequence[str] | None = None) -> str:
             raise DataError(f'the label is missing: "{column}" is {value}, which is no class.')
         return names[int(value)]
     if found := name(value, column):
-        return found
+        # An accent can be written in two ways, which must not make two classes.
+        return unicodedata.normalize("NFC", found)
     raise DataError(f'the label is missing: "{column}" is empty.')
 
 

@@ -34,9 +34,9 @@ USUAL_NAMES = {
         "speaker": "speaker speaker_id client_id spk_id spk",
         "sample_rate": "sampling_rate sample_rate",
         "split": "split subset partition set",
-        "offset": "offset start start_time begin begin_time",
-        "duration": "duration",
-        "end": "end end_time stop",
+        "offset": "onset offset start start_time begin begin_time",
+        "duration": "duration dur length",
+        "end": "end end_time stop stop_time offset",
     }.items()
 }
 """By role, best first. Case, spaces and punctuation do not count."""
@@ -48,6 +48,12 @@ LANGUAGE = re.compile(
     re.IGNORECASE,
 )
 _SEGMENT = ("offset", "duration", "end")
+_SECONDS = ("", "s", "sec", "secs", "second", "seconds", "in seconds")
+_OTHER_START = re.compile(
+    r"(start|begin|onset|offset)(time)?(in)?(ms|msec|milliseconds?|samples?|frames?|min|minutes?)"
+)
+_NO_TRANSCRIPTS = ("review", "comment")
+"""Beside a recording, these are about it."""
 
 
 @dataclass(frozen=True)
@@ -194,11 +200,12 @@ def find_columns(row: Row, wanted: Wanted, keys: Keys, where: str, owner: str = 
     for role in [*needed.values(), *optional]:
         if keys.of(role) is None and _is_sought(role, row, paths):
             free = [name for name in row if (name,) not in paths.values()]
+            if has_audio:
+                free = [name for name in free if plain_name(str(name)) not in _NO_TRANSCRIPTS]
             if found := _usual(free, role, where):
                 paths[role] = (found,)
-    languages = [name for name in row if LANGUAGE.fullmatch(str(name).strip())]
-    if len(languages) == 2 and {"inputs", "targets"} == set(needed.values()) - set(paths):
-        paths |= {"inputs": (languages[0],), "targets": (languages[1],)}
+    if set(needed.values()) == {"inputs", "targets"}:
+        paths |= _language_pair(row, paths, keys)
     for feature, role in needed.items():
         is_nested = len(paths.get(role, ())) == 1 and isinstance(row[paths[role][0]], Mapping)
         if role not in paths or (is_nested and wanted[feature] != "audio"):
@@ -207,8 +214,30 @@ def find_columns(row: Row, wanted: Wanted, keys: Keys, where: str, owner: str = 
                 f"{where} has no column for the {role}, such as {usual}. It has {_listed(row)}. "
                 f"Name the one to use: {prefix}{role}_key = 'NAME'."
             )
+    if keys.offset_key is None and "offset" not in paths and _is_sought("offset", row, paths):
+        _refuse_other_times(row, where)
     ordered = {role: paths[role] for role in [*needed.values(), *optional] if role in paths}
     return Columns(wanted, needed, ordered, named=frozenset(filter(keys.of, ordered)))
+
+
+def _language_pair(row: Row, paths: Mapping[str, KeyPath], keys: Keys) -> dict[str, KeyPath]:
+    """Two columns named for languages, or two such keys of a `translation`, as on the Hub."""
+    above = paths.get("targets", ())
+    level = row[above[0]] if above else row
+    if "inputs" in paths or keys.targets_key is not None or not isinstance(level, Mapping):
+        return {}
+    found = [(*above, name) for name in level if LANGUAGE.fullmatch(str(name).strip())]
+    return {"inputs": found[0], "targets": found[1]} if len(found) == 2 else {}
+
+
+def _refuse_other_times(row: Row, where: str) -> None:
+    """To pass over such a column would pair a part's text with the whole recording."""
+    for name in row:
+        if _OTHER_START.fullmatch(plain_name(str(name))):
+            raise DataError(
+                f"{where} has the column {name!r}, but a clip's times must be in seconds. Give "
+                "them so, as start and end; or set offset_key = '' if each file is one clip."
+            )
 
 
 def _is_sought(role: str, row: Row, paths: Mapping[str, KeyPath]) -> bool:
@@ -218,12 +247,14 @@ def _is_sought(role: str, row: Row, paths: Mapping[str, KeyPath]) -> bool:
         return len(audio) == 1 and isinstance(row[audio[0]], str)
     # Alone, a duration only describes the file, and in no fixed unit.
     if role == "duration":
-        return "offset" in paths and "end" not in paths and not _usual(list(row), "end", "A row")
+        free = [name for name in row if (name,) not in paths.values()]
+        return "offset" in paths and "end" not in paths and not _usual(free, "end", "A row")
     return role != "end" or ("offset" in paths and "duration" not in paths)
 
 
 def _usual(names: Sequence[str], role: str, where: str) -> str | None:
-    for usual in map(plain_name, USUAL_NAMES.get(role, (role,))):
+    units = _SECONDS if role in _SEGMENT else ("",)
+    for usual in (plain_name(n + unit) for n in USUAL_NAMES.get(role, (role,)) for unit in units):
         found = [name for name in names if plain_name(str(name)) == usual]
         if len(found) > 1:
             raise DataError(

@@ -10,7 +10,8 @@ from utterset.sources.delimited import Delimited
 from utterset.sources.lines import TextFile
 from utterset.sources.sample import SPLITS, Note
 from utterset.sources.splits import splits_note
-from utterset.sources.tables import Find, Table, TableSource
+from utterset.sources.table_rows import Table
+from utterset.sources.tables import Find, TableSource
 
 __all__ = ["CommonVoiceSource"]
 
@@ -22,6 +23,7 @@ class CommonVoiceSource(TableSource):
     precedence = 80
     _title = "Common Voice"
     _endings = (".tsv",)
+    _audio_folder = "clips"
 
     def looks_for(self, wanted: Wanted) -> str | None:
         return self._title if "audio" in wanted.values() else None

@@ -1,19 +1,24 @@
 """The files of a source, whether it is a folder, a file, an archive or T2T's prefix."""
 
+import difflib
 import os
 import re
 import shutil
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from utterset.errors import DataError, NotFoundError, StorageError
+from utterset.registry.plugins import expanded
 from utterset.sources.archives import bare_name, is_archive, unpack
 from utterset.sources.files import Files, files_under
 from utterset.sources.files import portable as portable
 from utterset.sources.sample import SPLITS
 
+_MOST_NEIGHBOURS = 10_000
 NOT_UTF8 = re.compile("[\ud800-\udfff]")
 """Finds what `read_text` puts for bytes that are not UTF-8."""
 
@@ -68,7 +73,7 @@ def open_corpus(source: str | os.PathLike[str], scratch: Path) -> Corpus:
     if not os.fspath(source):
         raise NotFoundError("The source is empty. Give a folder, file or archive with --source.")
     named = Path(source)
-    path = Path(os.path.expanduser(named))  # noqa: PTH111 (pathlib raises for an unknown user)
+    path = expanded(named)
     try:
         if path.is_dir():
             root = path.resolve()
@@ -91,10 +96,14 @@ def open_corpus(source: str | os.PathLike[str], scratch: Path) -> Corpus:
             f"{error.filename or named} cannot be used: {error.strerror}. "
             "Check the path and its permissions."
         ) from error
-    raise NotFoundError(
-        f"The source {named} is not there: it is no folder, file or archive, and there is no "
-        f"{named}_train.trees. Check the path given as --source."
+    beside = []
+    with suppress(OSError):
+        beside = [each.name for each in islice(path.parent.iterdir(), _MOST_NEIGHBOURS)]
+    near = difflib.get_close_matches(path.name, beside, n=1, cutoff=0.8)
+    advice = (
+        f"Did you mean {named.parent / near[0]}?" if near else "Check the path given as --source."
     )
+    raise NotFoundError(f"The source {named} is not there. {advice}")
 
 
 def _open_archive(archive: Path, scratch: Path) -> Corpus:

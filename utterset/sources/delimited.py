@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
+from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
-from utterset.sources.audio_paths import AUDIO_ENDINGS
 from utterset.sources.columns import Columns, MissingColumnError, Row
 from utterset.sources.corpus import counted
 from utterset.sources.files import ending
@@ -18,6 +18,11 @@ _SEPARATORS = ",\t;|"
 _NO_SEPARATOR = "\x1f"
 _MOST_TITLE_LINES = 30
 _QUOTED = re.compile(r' *"((?:[^"]++|"")*+)" *')
+_MOST_NAME_LINES = 8
+_INSIDE = r'"(?:[^"]++|"")*+'
+_FIELD = rf'(?:{_INSIDE}"|[^"\n{_SEPARATORS}]*+)'
+_WELL_QUOTED = re.compile(rf"(?:{_FIELD}[{_SEPARATORS}])*+{_FIELD}")
+_OPEN_QUOTE = re.compile(rf"(?:{_FIELD}[{_SEPARATORS}])*+{_INSIDE}")
 _SENTENCE = re.compile(r".*[.?!。？！]|(\S+ ){4}.*")
 _NAME_ADVICE = " If it has no header, give the names of its columns as column_names."
 
@@ -48,7 +53,8 @@ class Delimited:
         self._take_header(file.head(_MOST_TITLE_LINES))
 
     def _take_header(self, head: list[str]) -> None:
-        filled = [(n, line) for n, line in enumerate(head, 1) if line.strip(f' "{_SEPARATORS}')]
+        lines = self._head = dict(_whole_lines(head))
+        filled = [(n, line) for n, line in lines.items() if line.strip(f' "{_SEPARATORS}')]
         if not filled or self._file.is_binary:
             what = "is not text" if filled else "is empty"
             raise MissingColumnError(f"{self._file.place} {what}, so it holds no table.")
@@ -60,17 +66,21 @@ class Delimited:
             separator = next(fitting, self._separators[0]) if width > 1 else _NO_SEPARATOR
             self._use(0, separator, self._column_names)
             return
-        ranked = []
+        ranked: list[tuple[tuple[int, bool, int, int], str, list[str]]] = []
         for number, separator, cells in splits:
             with suppress(MissingColumnError):
                 found = self._find(dict.fromkeys(cells, ""))
                 # A title or a row can hold a column's name, but it does not fit the lines below.
                 below = [len(c) for n, each, c in splits if n > number and each == separator]
                 fits = len(cells) > 1 and 4 * below.count(len(cells)) > 3 * len(below)
-                ranked.append(((len(found.paths), fits, -number, len(cells)), separator, cells))
+                # Under a header of its own width, a line is a row, whatever words it holds.
+                if len(cells) == 1 or all(
+                    (s, len(c)) != (separator, len(cells)) for _, s, c in ranked
+                ):
+                    ranked.append(((len(found.paths), fits, -number, len(cells)), separator, cells))
         if ranked:
             rank, separator, cells = max(ranked, key=lambda each: each[0])
-            line = head[-rank[2] - 1]
+            line = lines[-rank[2]]
             if len(cells) == 1:  # It may have empty columns after it.
                 separator = next((each for each in self._separators if each in line), _NO_SEPARATOR)
                 cells = _cells(line, separator)
@@ -100,16 +110,22 @@ class Delimited:
             self.notes.append(GUESSED)
             if self._header_line:
                 self._take_header(head)
-        above = [line for line in head[: max(self._header_line - 1, 0)] if re.search(r"\w", line)]
+        titles = (line for number, line in self._head.items() if number < self._header_line)
+        above = [line for line in titles if re.search(r"\w", line)]
         if above:
             self.notes.append(f"has {counted(len(above), 'line')} above its header, passed over")
         names, width, headers = self.names, len(self.names), 0
+        # A sheet's last columns may have remarks, and no names.
+        padded = len(_fields(self._head.get(self._header_line, ""), self.separator))
+        padded = padded if width > 1 else 0
         for number, cells in self._records():
             if isinstance(cells, DataError):
                 yield number, cells
             elif not any(map(str.strip, cells)):
                 continue
-            elif len(cells) < width or any(map(str.strip, cells[width:])):
+            elif len(cells) < width or (
+                len(cells) != padded and any(map(str.strip, cells[width:]))
+            ):
                 yield number, self._misfit(cells)
             elif self._header_line and width > 1 and cells[:width] == names:
                 headers += 1
@@ -148,8 +164,8 @@ class Delimited:
 
     def _is_quoted(self) -> bool:
         """With tabs, many programs write quotation marks as they are, and many do not."""
-        header = self._file.first_lines(self._header_line)[-1:]
-        if self.separator in ",;" or any(line.lstrip().startswith('"') for line in header):
+        header = self._head.get(self._header_line, "")
+        if self.separator in ",;" or header.lstrip().startswith('"') or "\n" in header:
             return True
         votes = wrapped = 0
         # A spreadsheet quotes just the fields that hold a comma, though tabs part them.
@@ -226,11 +242,29 @@ class _Lines:
         return cells, [str(line) for _, line in taken]
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    cells = line.split(separator)
+def _whole_lines(head: list[str]) -> Iterator[tuple[int, str]]:
+    """Yields lines by their last number. One goes on where a name in quotes holds a line break."""
+    start = 0
+    while start < len(head):
+        stop = start + 1
+        while _OPEN_QUOTE.fullmatch("\n".join(head[start:stop])) and stop < len(head):
+            stop += 1
+        if stop - start > _MOST_NAME_LINES or not _WELL_QUOTED.fullmatch(
+            "\n".join(head[start:stop])
+        ):
+            stop = start + 1
+        yield stop, "\n".join(head[start:stop])
+        start = stop
+
+
+def _fields(line: str, separator: str) -> list[str]:
     with suppress(csv.Error):
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    cells = [cell.strip() for cell in cells]
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return line.split(separator)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    cells = [cell.strip() for cell in _fields(line, separator)]
     while cells and not cells[-1]:
         cells.pop()
     return cells

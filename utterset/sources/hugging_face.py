@@ -22,6 +22,7 @@ from utterset.sources.parquet import blank_value, python_values
 from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples
 from utterset.sources.secrets import scrubbed, without_secrets
 from utterset.sources.sharded import Part, ShardedSource, own_splits
+from utterset.sources.splits import missing_shards
 
 __all__ = ["HuggingFaceSource"]
 
@@ -92,7 +93,7 @@ class HuggingFaceSource(ShardedSource):
         has_info = (corpus.root / "dataset_info.json").is_file()
         return not corpus.is_one_file and (whole or (one_split and has_info))
 
-    def parts(
+    def _parts(
         self, where: Corpus | str | None, wanted: Wanted, streaming: bool
     ) -> Iterator[Part | Note]:
         for number, entry in enumerate(self._entries, 1):
@@ -115,6 +116,7 @@ class HuggingFaceSource(ShardedSource):
             prefix = f"{number}/" if len(self._entries) > 1 else ""
             reader = _Reader(found, wanted, replace(self._keys, **keys), lang, prefix)
             for name, split in splits.items():
+                yield from missing_shards(map(scrubbed, found.files(name)))
                 for shard in range(datasets[name].num_shards):
                     yield Part(split, partial(reader.samples, datasets[name], name, shard, split))
 
@@ -168,10 +170,11 @@ class _Reader:
         place = f"{self.found.label}, {name}, shard {shard}"
         columns, numbers = None, itertools.count()
         addresses: list[str] = []
+        folders = self.found.folders(name, shard, dataset.num_shards)
 
         def locate(written: str) -> Path:
             if "://" not in written:
-                return self.found.locate(written)
+                return self.found.locate(written, folders)
             addresses.append(written)
             return Path(scrubbed(written).partition("::")[0].rpartition("/")[2])
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,7 +13,9 @@ from urllib.parse import urlsplit
 import pyarrow as pa
 
 from utterset.errors import ConfigError, DataError, NotFoundError, UttersetError, need_extra
+from utterset.registry.plugins import expanded
 from utterset.sources.secrets import scrubbed
+from utterset.sources.splits import is_split_word
 
 SAVED_MARKS = ("dataset_dict.json", "state.json")
 """`save_to_disk` writes one of these."""
@@ -26,6 +29,7 @@ _NOT_FOR_BUILDERS = (
     "save_infos",
     "trust_remote_code",
 )
+_MOST_COLUMNS = 1000
 _lock = threading.RLock()
 """Guards what `datasets` keeps in its modules."""
 
@@ -64,13 +68,14 @@ class HuggingFaceSet:
             if is_saved:
                 found = self._datasets.load_from_disk(self._path)
                 if not isinstance(found, Mapping):
-                    found = {names[0] if names else str(found.split or "train"): found}
+                    folder = Path(self._path).name
+                    own = folder if is_split_word(folder) else str(found.split or "train")
+                    found = {names[0] if names else own: found}
             elif is_sliced:
-                load = self._datasets.load_dataset
-                found = {n: load(self._path, **self._arguments | {"split": n}) for n in names}
+                load, arguments = self._datasets.load_dataset, self._arguments | self._build()
+                found = {n: load(self._path, **arguments | {"split": n}) for n in names}
             else:
-                options = {k: v for k, v in self._arguments.items() if k not in _NOT_FOR_BUILDERS}
-                self._builder = self._datasets.load_dataset_builder(self._path, **options)
+                self._build()
                 found = self._builder.as_streaming_dataset()
         if not is_sliced and names != ["all"]:
             names = [name.strip() for joined in names for name in joined.split("+")]
@@ -80,6 +85,19 @@ class HuggingFaceSet:
                 )
             found = {name: found[name] for name in names or found}
         return {str(name): self._iterable(each) for name, each in found.items()}
+
+    def _build(self) -> dict[str, Any]:
+        """Makes the builder, and returns the arguments that it was given beyond the user's."""
+        options = {k: v for k, v in self._arguments.items() if k not in _NOT_FOR_BUILDERS}
+        self._builder = self._datasets.load_dataset_builder(self._path, **options)
+        is_typed = self._builder.info.features or "converters" in options
+        if self._builder.name != "csv" or is_typed:
+            return {}
+        # pandas would make a number of `007`, and nothing of `NA`.
+        as_text = {"converters": dict.fromkeys(range(_MOST_COLUMNS), str), "keep_default_na": False}
+        as_text = {name: value for name, value in as_text.items() if name not in options}
+        self._builder = self._datasets.load_dataset_builder(self._path, **options, **as_text)
+        return as_text
 
     def _iterable(self, dataset: Any) -> Any:
         if isinstance(dataset, self._datasets.Dataset):
@@ -108,13 +126,27 @@ class HuggingFaceSet:
                 self._datasets.streaming.extend_dataset_builder_for_streaming(self._builder)
             return next(tables, None)
 
-    def locate(self, written: str) -> Path:
-        """A relative path starts from the set's folder, or from beside its files."""
-        path = Path(os.path.expanduser(written))  # noqa: PTH111
-        base = Path(self._arguments.get("data_dir") or "")
-        folders = [Path(self._path, base), *((base / file).parent for file in self._files[:1])]
-        found = (folder / path for folder in folders if os.path.isfile(folder / path))  # noqa: PTH113
-        return next(found, path).absolute()
+    def files(self, split: str) -> list[str]:
+        """Those of one split, which may be a slice, where the set is made of files."""
+        by_split = (self._builder and self._builder.config.data_files) or {}
+        names = re.findall(r"[\w.]+", re.sub(r"\[.*?]", "", split))
+        return [str(file) for name in names for file in by_split.get(name, ())]
+
+    def folders(self, split: str, shard: int, shards: int) -> list[Path]:
+        """Those of the local files that a shard's rows may come from."""
+        files = self.files(split)
+        files = [files[shard]] if len(files) == shards and "[" not in split else files
+        return list(dict.fromkeys(Path(file).parent for file in files if "://" not in file))
+
+    def locate(self, written: str, folders: list[Path]) -> Path:
+        """A relative path starts from one of the `folders`, or else from the set's own."""
+        path = expanded(written)
+        found = {folder / path for folder in folders if os.path.isfile(folder / path)}  # noqa: PTH113
+        if len(found) > 1:
+            either = " and ".join(sorted(map(str, found)))
+            raise DataError(f"{written} could be each of {either}: give its whole path.")
+        own = Path(self._path, self._arguments.get("data_dir") or "", path)
+        return next(iter(found), own if os.path.isfile(own) else path).absolute()  # noqa: PTH113
 
     def fetch(self, address: str) -> bytes | None:
         """A file in an archive, or beside a remote set. None for a host that nobody named."""
@@ -150,7 +182,9 @@ class HuggingFaceSet:
         if isinstance(error, StopIteration):
             return "it has no rows"
         text = scrubbed(f"{type(error).__name__}: {error}", self._arguments)
-        return " ".join(text.split()).rstrip(".")[:500]
+        text = " ".join(text.split()).rstrip(".")
+        # The cause often comes last, after a whole config.
+        return text if len(text) <= 500 else f"{text[:250]} ... {text[-250:]}"
 
     @contextmanager
     def _uncounted(self) -> Iterator[None]:

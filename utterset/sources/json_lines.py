@@ -14,7 +14,8 @@ from utterset.errors import DataError
 from utterset.sources.base import Wanted
 from utterset.sources.columns import MissingColumnError, Row
 from utterset.sources.lines import TextFile
-from utterset.sources.tables import JSON_ENDINGS, Find, Table, TableSource
+from utterset.sources.table_rows import Table
+from utterset.sources.tables import JSON_ENDINGS, Find, TableSource
 
 __all__ = ["JsonLinesSource"]
 

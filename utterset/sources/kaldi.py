@@ -14,7 +14,7 @@ from utterset.sources.base import Source, Wanted
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.lines import TextFile, checked_encoding
 from utterset.sources.recordings import Listing, arranged
-from utterset.sources.sample import Fault, Note, Sample, Samples
+from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.scratch import database
 from utterset.sources.splits import named_splits
 from utterset.sources.wav_commands import decoding
@@ -55,7 +55,7 @@ class KaldiSource(Source):
             names = " or ".join(self._target_names(wanted))
             raise corpus.nothing_found("Kaldi folder", f"a wav.scp with a file {names} beside it")
         if others := [folder for folder in every if folder not in targets]:
-            yield Note(f"Passed over {corpus.listing(others)}, with a wav.scp but no targets.")
+            yield Omission(f"Passed over {corpus.listing(others)}, with a wav.scp but no targets.")
         if wanted["targets"] == "label":
             yield Note(f"The labels are those of {corpus.listing(list(targets.values()))}.")
         stated, notes = named_splits(corpus, list(targets), "folder")

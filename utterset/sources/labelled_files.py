@@ -7,6 +7,7 @@ from typing import Any
 
 from utterset import registry
 from utterset.audio.clip import Clip
+from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import ConfigError, DataError
 from utterset.sources.audio_folders import (
     TWINS,
@@ -16,13 +17,12 @@ from utterset.sources.audio_folders import (
     namesakes,
     unread_tables,
 )
-from utterset.sources.audio_paths import AUDIO_ENDINGS
 from utterset.sources.base import Source, Wanted
 from utterset.sources.corpus import Corpus
 from utterset.sources.files import ending, portable
 from utterset.sources.lines import GUESSED, TextFile, checked_encoding
 from utterset.sources.recordings import Listing, arranged
-from utterset.sources.sample import Fault, Note, Sample, Samples
+from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.splits import dealt, is_split_word
 
 __all__ = ["LabelledFilesSource"]
@@ -102,7 +102,7 @@ class LabelledFilesSource(Source):
         splits, notes = folder_splits(corpus, map(home, names))
         listed = _listed_splits(corpus)
         yield from [Note(f"Splits follow {' and '.join(_SPLIT_LISTS)}.")] if listed else notes
-        twins, outside = Tally(TWINS), Tally("Passed over {}, in no folder of a class.")
+        twins, outside = Tally(TWINS), Tally("Passed over {}, in no folder of a class.", Omission)
         guessed = Tally(f"Each of {{}}, {GUESSED}.")
         for name, *others in namesakes(corpus, endings):
             if is_outside(name):
@@ -165,9 +165,12 @@ def _check_names(corpus: Corpus, endings: tuple[str, ...]) -> None:
             count += 1
     if len(labels) < 2 or (count > 10 and 2 * len(labels) > count):
         first = portable(PurePosixPath(next(_names(corpus, endings))).name)
+        found = {0: "none has a first part", 1: "all start alike"}.get(
+            len(labels), f"{count:,} of them start in {len(labels):,} ways"
+        )
         raise DataError(
             f"The names in {corpus.source}, such as {first}, do not start with a class: "
-            f"{count:,} of them start in {len(labels):,} ways. {_ADVICE}"
+            f"{found}. {_ADVICE}"
         )
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from utterset import registry
 from utterset.audio.clip import Clip
+from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
 from utterset.sources.audio_folders import folder_of, folder_splits
-from utterset.sources.audio_paths import AUDIO_ENDINGS
 from utterset.sources.base import SPEECH, Source, Wanted
 from utterset.sources.corpus import Corpus
 from utterset.sources.files import ending, portable

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from utterset import registry
 from utterset.audio.clip import Clip
+from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
-from utterset.sources.audio_paths import AUDIO_ENDINGS
 from utterset.sources.base import SPEECH, Source, Wanted
+from utterset.sources.columns import USUAL_NAMES, plain_name
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.lines import GUESSED, TextFile, checked_encoding
 from utterset.sources.recordings import Listing, arranged
@@ -19,6 +20,8 @@ from utterset.sources.splits import named_splits
 __all__ = ["LjSpeechSource"]
 
 _ENDINGS = [spelling for each in AUDIO_ENDINGS for spelling in (each, each.upper())]
+_HEADERS = {plain_name(name) for role in ("id", "audio") for name in USUAL_NAMES[role]}
+_LINES_LOOKED_AT = 200
 
 
 @registry.register_source("ljspeech")
@@ -42,8 +45,6 @@ class LjSpeechSource(Source):
             raise corpus.nothing_found("LJ Speech list", layout)
         stated, notes = named_splits(corpus, paths)
         yield from notes
-        if self._normalized:
-            yield Note("A transcript is the normalised text, where a line has one.")
         listings = (Listing(p, self._items(corpus, p, stated.get(p, ""))) for p in stated or paths)
         yield from arranged(corpus, wanted, listings)
 
@@ -59,6 +60,11 @@ class LjSpeechSource(Source):
 
     def _items(self, corpus: Corpus, path: Path, split: str) -> Iterator[Sample | Fault | Note]:
         file = TextFile(path, corpus.place(path), self._encoding)
+        has_speakers = _ends_in_speakers(file.head(_LINES_LOOKED_AT))
+        if has_speakers:
+            yield Note(f"The third field of {corpus.name(path)} is taken as the speaker.")
+        elif self._normalized:
+            yield Note(f"A transcript is the normalised text, where {corpus.name(path)} has one.")
         for number, line in file.lines():
             place = f"{file.place}:{number}"
             if isinstance(line, DataError):
@@ -67,19 +73,35 @@ class LjSpeechSource(Source):
             name, *texts = (cell.strip() for cell in line.split("|"))
             if not name and not any(texts):
                 continue
+            speaker = texts.pop() if has_speakers and len(texts) == 2 else ""
             if len(texts) not in (1, 2):
                 count = counted(len(texts) + 1, "field")
                 yield Fault(place, f"this line has {count}, and not id|text|normalised text.")
             elif not (text := texts[-1] if self._normalized and texts[-1] else texts[0]):
                 yield Fault(place, "the transcript is missing: the line has only an id.", name)
             elif audio := _audio(path, name):
-                yield Sample(name, split, {"inputs": Clip(audio), "targets": text}, place)
-            elif number == 1 and name.lower() in ("id", "file", "file_name", "filename"):
+                fields = {"inputs": Clip(audio), "targets": text}
+                yield Sample(
+                    name, split, fields, place, None, {"speaker": speaker} if speaker else None
+                )
+            elif number == 1 and plain_name(name) in _HEADERS:
                 yield Note(f"Passed over the header of {corpus.name(path)}.")
             else:
                 yield Fault(place, f"there is no audio file wavs/{name}.wav beside it.", name)
         if file.is_guessed:
             yield Note(f"{corpus.name(path)} {GUESSED}.")
+
+
+def _ends_in_speakers(lines: list[str]) -> bool:
+    """As in `id|text|speaker`. Unlike texts, names repeat, or are one word."""
+    rows = [[cell.strip() for cell in line.split("|")] for line in lines]
+    pairs = [row[1:] for row in rows if len(row) == 3 and row[2]]
+    if not pairs:
+        return False
+    texts, thirds = map(set, zip(*pairs, strict=True))
+    are_sentences = 2 * sum(" " in text for text in texts) > len(texts)
+    are_words = all(" " not in third and third.isascii() for third in thirds)
+    return 2 * len(thirds) <= len(texts) or (are_sentences and are_words)
 
 
 def _audio(metadata: Path, name: str) -> Path | None:

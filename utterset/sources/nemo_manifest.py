@@ -8,7 +8,7 @@ from utterset.sources.base import Wanted
 from utterset.sources.columns import Columns, Row, find_columns, roles
 from utterset.sources.corpus import Corpus
 from utterset.sources.json_lines import JsonLinesSource
-from utterset.sources.tables import Table
+from utterset.sources.table_rows import Table
 
 __all__ = ["NemoManifestSource"]
 

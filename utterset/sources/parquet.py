@@ -12,7 +12,8 @@ from utterset.errors import DataError
 from utterset.sources.base import Wanted
 from utterset.sources.columns import MissingColumnError, Row
 from utterset.sources.files import ending
-from utterset.sources.tables import Find, Table, TableSource
+from utterset.sources.table_rows import Table
+from utterset.sources.tables import Find, TableSource
 
 __all__ = ["ParquetSource"]
 
@@ -76,7 +77,9 @@ def blank_value(kind: Any) -> Any:
     if types.is_struct(kind):
         return {field.name: blank_value(field.type) for field in kind}
     kind = kind.value_type if types.is_dictionary(kind) else kind
-    return "" if "string" in str(kind).partition("<")[0] else None
+    if "string" in str(kind).partition("<")[0]:
+        return ""
+    return None if types.is_null(kind) else 0
 
 
 def python_values(array: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """Gives examples of audio files their ids and splits, which depend on all the others."""
 
+import functools
 import hashlib
 import os
 import pickle
@@ -10,10 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from utterset.audio.clip import Clip
+from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.sources.audio_paths import AudioFinder, short_names
 from utterset.sources.base import Wanted
 from utterset.sources.corpus import Corpus, counted
-from utterset.sources.sample import Fault, Note, Sample, Samples
+from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.scratch import database
 from utterset.sources.splits import Dealer, label_feature
 
@@ -23,6 +25,7 @@ CREATE TABLE samples (n INTEGER PRIMARY KEY, sample);
 CREATE TABLE listings (listing INTEGER PRIMARY KEY, rank);
 CREATE TABLE names (path PRIMARY KEY, name) WITHOUT ROWID;
 CREATE TABLE units (path, start, split, PRIMARY KEY (path, start)) WITHOUT ROWID;
+CREATE TABLE used (stem PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE repeats (n INTEGER PRIMARY KEY, first, use);
 """
 
@@ -45,6 +48,7 @@ def arranged(corpus: Corpus, wanted: Wanted, listings: Iterable[Listing]) -> Sam
     label = label_feature(wanted)
     paths: list[Path] = []
     contested: set[Path] = set()
+    is_listed = False  # A layout that goes through the files accounts for each of them itself.
     with database(_SCHEMA) as db:
         for number, listing in enumerate(listings):
             for item in listing.items:
@@ -53,6 +57,7 @@ def arranged(corpus: Corpus, wanted: Wanted, listings: Iterable[Listing]) -> Sam
                 else:
                     yield item
             paths.append(listing.path)
+            is_listed |= listing.finder is not None or listing.path != corpus.root
             # Of a manifest and its copy from another machine, the one right as written is kept.
             is_moved = bool(listing.finder and listing.finder.detours)
             db.execute("INSERT INTO listings VALUES (?, ?)", (number, number + (is_moved << 40)))
@@ -64,6 +69,8 @@ def arranged(corpus: Corpus, wanted: Wanted, listings: Iterable[Listing]) -> Sam
         files = (path for (path,) in db.execute("SELECT DISTINCT path FROM clips"))
         names = short_names(map(os.fsdecode, files))
         db.executemany("INSERT INTO names VALUES (?, ?)", ((os.fsencode(p), n) for p, n in names))
+        if is_listed:
+            yield from _unlisted(db, corpus)
         yield from _split(db)
         yield from _repeats(db)
         for name, start, split, use, pickled in db.execute(
@@ -114,6 +121,30 @@ def _drop_copies(db: sqlite3.Connection, corpus: Corpus, paths: list[Path]) -> I
         yield Note(
             f"Passed over {counted(count, 'line')} of {corpus.name(paths[copy])} "
             f"that {corpus.name(paths[owner])} has too."
+        )
+
+
+def _unlisted(db: sqlite3.Connection, corpus: Corpus) -> Iterator[Note]:
+    """A list may cover only a part of the source: one corpus of several, say."""
+    if not any(corpus.files.ending_in(AUDIO_ENDINGS)):
+        return
+    real = functools.lru_cache(maxsize=1024)(os.path.realpath)
+
+    def recording(path: bytes) -> bytes:
+        """The same in any format, and through any link to its folder."""
+        folder, name = os.path.split(path)
+        return b"/".join((real(folder), name.rpartition(b".")[0]))
+
+    db.create_function("recording", 1, recording)
+    db.execute("INSERT OR IGNORE INTO used SELECT recording(path) FROM names")
+    count, first = 0, None
+    for path in corpus.files.ending_in(AUDIO_ENDINGS):
+        if not db.execute("SELECT 1 FROM used WHERE stem = recording(?)", [bytes(path)]).fetchone():
+            count, first = count + 1, first or path
+    if first:
+        yield Omission(
+            f"No example uses {counted(count, 'audio file')} of the source, "
+            f"such as {corpus.name(first)}."
         )
 
 

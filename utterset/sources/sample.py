@@ -42,6 +42,12 @@ class Note:
     """The same for programs, as JSON values. The summary holds them under `facts`."""
 
 
+class Omission(Note):
+    """Tells of data that is not read. A stream has no summary, so it warns of these."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True, slots=True)
 class VocabularyFile:
     """Says that a feature's values are ids already, as arrays, and which vocabulary made them."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from utterset.sources.base import Source, Wanted
 from utterset.sources.corpus import Corpus
-from utterset.sources.sample import Note, Samples
+from utterset.sources.sample import Note, Omission, Samples
 from utterset.sources.splits import split_named
 
 
@@ -17,17 +17,17 @@ class Part(NamedTuple):
 
 
 class ShardedSource(Source):
-    def parts(
+    def _parts(
         self, where: Corpus | str | None, wanted: Wanted, streaming: bool
     ) -> Iterable[Part | Note]:
         """`where` is what `read` or `read_named` is given. With `streaming`, nothing is stored."""
         raise NotImplementedError
 
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
-        return _joined(self.parts(corpus, wanted, False))
+        return _joined(self._parts(corpus, wanted, False))
 
     def read_named(self, name: str | None, wanted: Wanted) -> Samples:
-        return _joined(self.parts(name, wanted, False))
+        return _joined(self._parts(name, wanted, False))
 
 
 def _joined(parts: Iterable[Part | Note]) -> Samples:
@@ -52,5 +52,6 @@ def own_splits(names: Collection[str], label: str, chosen: bool) -> tuple[dict[s
     default = "train" if chosen or "train" not in stated.values() else None
     ours = {name: eval_means if s == "eval" else s or default for name, s in stated.items()}
     parts = (f"{name} is {split or 'passed over'}" for name, split in ours.items())
-    note = Note(f"The splits of {label}: {', '.join(parts)}.")
+    kind = Note if all(ours.values()) else Omission
+    note = kind(f"The splits of {label}: {', '.join(parts)}.")
     return {name: split for name, split in ours.items() if split}, note

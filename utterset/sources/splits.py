@@ -11,7 +11,7 @@ from typing import TypeVar
 from utterset.errors import DataError
 from utterset.sources.base import Wanted
 from utterset.sources.corpus import Corpus, counted
-from utterset.sources.sample import SPLITS, Fault, Note, Sample
+from utterset.sources.sample import SPLITS, Fault, Note, Omission, Sample
 
 Unit = TypeVar("Unit", bound=Hashable)
 
@@ -128,7 +128,7 @@ def named_splits(
     notes = [splits_note(splits, f"Splits follow the {noun} names", corpus.listing)]
     if left_out := [path for path in unnamed if path not in splits]:
         notes.append(
-            Note(
+            Omission(
                 f"Passed over {counted(len(left_out), noun)} named for no split: "
                 f"{corpus.listing(left_out)}. Put train, dev or test in a name to have it read."
             )
@@ -144,6 +144,17 @@ def splits_note(
     return Note(f"{opening}: {'; '.join(parts)}.")
 
 
+def missing_shards(names: Iterable[str]) -> Iterator[Note]:
+    """Yields a note for each set of files named like `test-00000-of-00004` that is not whole."""
+    sets = defaultdict(list)
+    for name in names:
+        if match := _SHARD.fullmatch(name):
+            sets[match[1], int(match[3])].append(name)
+    for (_, total), found in sets.items():
+        if len(found) < total:
+            yield Omission(f"Only {len(found)} of the {total} shards like {found[0]} are there.")
+
+
 def shard_splits(
     corpus: Corpus, files: Sequence[Path]
 ) -> tuple[dict[Path, str], list[Note]] | None:
@@ -152,7 +163,6 @@ def shard_splits(
     sets: dict[tuple[Path, str], dict[int, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for path, match in shards.items():
         sets[path.parent, match[1]][int(match[3])].append(path)
-    notes = []
     for totals in sets.values():
         firsts = [paths[0] for paths in totals.values()]
         if len(totals) > 1:
@@ -160,10 +170,7 @@ def shard_splits(
                 f"{' and '.join(map(corpus.place, firsts))} are shards of different runs, so "
                 "examples would be repeated. Delete the older set."
             )
-        [(total, paths)] = totals.items()
-        if len(paths) < total and not corpus.is_one_file:
-            name = corpus.name(paths[0])
-            notes.append(Note(f"Only {len(paths)} of the {total} shards like {name} are there."))
+    notes = [] if corpus.is_one_file else list(missing_shards(map(corpus.name, shards)))
     stated = {path: split_named(match[1]) for path, match in shards.items()}
     if len(shards) < len(files) or not any(stated.values()):
         return None

@@ -1,17 +1,15 @@
 """What every table with a row for each example shares, whatever its format."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
 from utterset import registry
 from utterset.errors import ConfigError, DataError
 from utterset.registry import gin_names
-from utterset.sources import cells
 from utterset.sources.audio_paths import AudioFinder, short_names
 from utterset.sources.base import Source, Wanted
 from utterset.sources.columns import Columns, Keys, MissingColumnError, Row, find_columns
@@ -20,8 +18,9 @@ from utterset.sources.delimited import Delimited
 from utterset.sources.files import ending
 from utterset.sources.lines import TextFile, checked_encoding
 from utterset.sources.recordings import Listing, arranged
-from utterset.sources.sample import Fault, Note, Sample, Samples
+from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.splits import dealt, named_splits, shard_splits, split_named
+from utterset.sources.table_rows import Table, TableRows
 
 __all__ = ["CsvSource", "TsvSource"]
 
@@ -29,15 +28,6 @@ Find = Callable[[Row], Columns]
 
 JSON_ENDINGS = (".json", ".jsonl", ".ndjson", ".manifest")
 TABLE_ENDINGS = (".csv", ".psv", ".tsv", ".tab", ".parquet", ".pq", *JSON_ENDINGS)
-
-
-class Table(Protocol):
-    columns: Columns
-    """As they are for the row that was last yielded."""
-    notes: list[str]
-    """Each goes on from the file's name."""
-
-    def rows(self) -> Iterator[tuple[int, Row | DataError]]: ...
 
 
 class TableSource(Source):
@@ -50,6 +40,7 @@ class TableSource(Source):
 
     _title: ClassVar[str]
     _endings: ClassVar[tuple[str, ...]]
+    _audio_folder: ClassVar[str] = ""
 
     def __init__(
         self,
@@ -119,10 +110,10 @@ class TableSource(Source):
         said: set[str] = set()
 
         def listing(path: Path) -> Listing:
-            finder = AudioFinder(corpus, path)
-            reading = _Reading(corpus, path, names[str(path)], stated.get(path, ""), finder, said)
-            table = self._table(corpus, path, wanted)
-            return Listing(path, reading.items(table, restart, by_path), finder)
+            finder = AudioFinder(corpus, path, home=self._audio_folder)
+            table, split = partial(self._table, corpus, path, wanted), stated.get(path, "")
+            rows = TableRows(corpus, path, table, names[str(path)], split, finder)
+            return Listing(path, rows.items(restart, by_path, said), finder)
 
         if by_path:
             yield from arranged(corpus, wanted, map(listing, paths))
@@ -178,7 +169,7 @@ class TableSource(Source):
         foreign = [path for path in other_formats if path not in seen]
         groups = {"without the columns needed": list(others), "of another format": foreign}
         return paths, [
-            Note(f"Passed over {counted(len(files), 'file')} {why}: {corpus.listing(files)}.")
+            Omission(f"Passed over {counted(len(files), 'file')} {why}: {corpus.listing(files)}.")
             for why, files in groups.items()
             if files and not corpus.is_one_file
         ]
@@ -192,63 +183,6 @@ class TableSource(Source):
                 rows = (row for _, row in islice(table.rows(), 1) if not isinstance(row, DataError))
                 firsts += [str(table.columns.value(row, "id")).strip() for row in rows]
         return any(firsts.count(start) > 1 for start in ("0", "1"))
-
-
-class _Reading:
-    """Makes samples of one table's rows."""
-
-    def __init__(
-        self, corpus: Corpus, path: Path, name: str, split: str, finder: AudioFinder, said: set[str]
-    ) -> None:
-        self._place, self._file = corpus.place(path), corpus.name(path)
-        self._name, self._split, self._finder, self._said = name, split, finder, said
-        self._uses_split_column: bool | None = None
-
-    def items(self, table: Table, restart: bool, by_path: bool) -> Iterator[Sample | Fault | Note]:
-        for count, (number, row) in enumerate(table.rows(), 1):
-            place = f"{self._place}:{number}"
-            if isinstance(row, DataError):
-                yield Fault(place, str(row))
-                continue
-            try:
-                split = self._split_of(table.columns, row)
-            except DataError as error:
-                yield Fault(place, str(error))
-                continue
-            own = f"{self._name}#{count}"
-            item = table.columns.sample(row, own, split, place, locate=self._finder.find)
-            if isinstance(item, Sample) and item.id != own and restart:
-                item = replace(item, id=f"{self._name}#{item.id}")
-            elif isinstance(item, Sample) and item.id == own and by_path and _has_file(item):
-                item = replace(item, id="")
-            yield item
-        columns = table.columns
-        if not self._uses_split_column:
-            columns = replace(
-                columns, paths={r: p for r, p in columns.paths.items() if r != "split"}
-            )
-        for text in [columns.note().text, *(f"{self._file} {note}." for note in table.notes)]:
-            if text not in self._said:
-                self._said.add(text)
-                yield Note(text)
-
-    def _split_of(self, columns: Columns, row: Row) -> str:
-        if "split" not in columns.paths or self._uses_split_column is False:
-            return self._split
-        value = cells.name(columns.value(row, "split"), "split") or ""
-        split = split_named(value)
-        if self._uses_split_column is None:
-            # A column named `set` or `subset` may mean something else.
-            self._uses_split_column = bool(split) or "split" in columns.named
-            if not self._uses_split_column:
-                return self._split
-        if split is None:
-            raise cells.wrong(".".join(columns.paths["split"]), "train, dev or test", value)
-        return (self._split or "dev") if split == "eval" else split
-
-
-def _has_file(sample: Sample) -> bool:
-    return any(isinstance(getattr(v, "path", None), os.PathLike) for v in sample.fields.values())
 
 
 def _joined(listings: Iterator[Listing]) -> Iterator[Sample | Fault | Note]:

@@ -22,7 +22,7 @@ from utterset.sources.lines import (
     TextFile,
     checked_encoding,
 )
-from utterset.sources.sample import Fault, Note, Sample, Samples
+from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.splits import dealt, named_splits, split_named
 from utterset.sources.tables import TABLE_ENDINGS
 
@@ -61,7 +61,7 @@ class PlainTextSource(Source):
         if len(paths) < len(corpus.files):
             kept = set(paths)
             others = [path for path in corpus.files if path not in kept]
-            yield Note(f"Passed over {counted(len(others), 'file')}: {corpus.listing(others)}.")
+            yield Omission(f"Passed over {counted(len(others), 'file')}: {corpus.listing(others)}.")
         stated, notes = named_splits(corpus, paths)
         yield from notes
         names = dict(short_names(map(str, stated or paths)))
@@ -153,7 +153,7 @@ class ParallelTextSource(Source):
                 if split_named(name) == "train":
                     other = second if first in sides else first
                     raise DataError(f"{corpus.place(lone)} has no {other} file. Put it beside it.")
-                yield Note(f"Passed over {corpus.name(lone)}, which has no other side.")
+                yield Omission(f"Passed over {corpus.name(lone)}, which has no other side.")
         if not pairs:
             raise corpus.nothing_found("parallel text", f"files named for {first} and {second}")
         yield Note(f"The inputs are the {first} files, and the targets the {second} files.")

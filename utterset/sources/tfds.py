@@ -12,6 +12,7 @@ import numpy as np
 
 from utterset import registry
 from utterset.errors import ConfigError, DataError, NotFoundError, UttersetError
+from utterset.registry.plugins import expanded
 from utterset.sources.base import Wanted
 from utterset.sources.columns import Columns, Keys, find_columns, roles
 from utterset.sources.corpus import Corpus
@@ -70,7 +71,7 @@ class TfdsSource(ShardedSource):
     def recognises(self, corpus: Corpus, wanted: Wanted) -> bool:
         return bool(_built_folders(corpus))
 
-    def parts(
+    def _parts(
         self, where: Corpus | str | None, wanted: Wanted, streaming: bool
     ) -> Iterator[Part | Note]:
         builder = self._builder(where or self._name, streaming)
@@ -106,7 +107,7 @@ class TfdsSource(ShardedSource):
     def _named(self, tfds: Any, name: str, streaming: bool) -> Any:
         from tensorflow_datasets.core import read_only_builder, registered
 
-        data_dir = self._data_dir and str(Path(self._data_dir).expanduser())
+        data_dir = self._data_dir and str(expanded(self._data_dir))
         where = f"in {data_dir or 'the default data_dir'}"
         with _errors(f"The TFDS set {name} cannot be opened"):
             try:

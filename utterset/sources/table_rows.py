@@ -1,0 +1,102 @@
+"""Makes samples of one table's rows, each with its id and its split."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from utterset.errors import DataError
+from utterset.sources import cells
+from utterset.sources.audio_paths import AudioFinder
+from utterset.sources.columns import Columns, Row
+from utterset.sources.corpus import Corpus
+from utterset.sources.sample import Fault, Note, Sample
+from utterset.sources.splits import is_split_word, split_named
+
+
+class Table(Protocol):
+    columns: Columns
+    """As they are for the row that was last yielded."""
+    notes: list[str]
+    """Each goes on from the file's name."""
+
+    def rows(self) -> Iterator[tuple[int, Row | DataError]]: ...
+
+
+class TableRows:
+    """`split` is the one that the file's name states, if any. A column of splits wins over it."""
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        path: Path,
+        open_table: Callable[[], Table],
+        name: str,
+        split: str,
+        finder: AudioFinder,
+    ) -> None:
+        self._place, self._file = corpus.place(path), corpus.name(path)
+        self._name, self._split, self._finder, self._open = name, split, finder, open_table
+        self._uses_split_column: bool | None = None
+
+    def items(
+        self, restart: bool, by_path: bool, said: set[str]
+    ) -> Iterator[Sample | Fault | Note]:
+        """`said` holds the notes that other tables gave already."""
+        table = self._open()
+        for count, (number, row) in enumerate(table.rows(), 1):
+            place = f"{self._place}:{number}"
+            if isinstance(row, DataError):
+                yield Fault(place, str(row))
+                continue
+            try:
+                split = self._split_of(table.columns, row)
+            except DataError as error:
+                yield Fault(place, str(error))
+                continue
+            own = f"{self._name}#{count}"
+            item = table.columns.sample(row, own, split, place, locate=self._finder.find)
+            if isinstance(item, Sample) and item.id != own and restart:
+                item = replace(item, id=f"{self._name}#{item.id}")
+            elif isinstance(item, Sample) and item.id == own and by_path and _has_file(item):
+                item = replace(item, id="")
+            yield item
+        columns = table.columns
+        if not self._uses_split_column:
+            columns = replace(
+                columns, paths={r: p for r, p in columns.paths.items() if r != "split"}
+            )
+        for text in [columns.note().text, *(f"{self._file} {note}." for note in table.notes)]:
+            if text not in said:
+                said.add(text)
+                yield Note(text)
+
+    def _split_of(self, columns: Columns, row: Row) -> str:
+        if "split" not in columns.paths or self._uses_split_column is False:
+            return self._split
+        value = cells.name(columns.value(row, "split"), "split") or ""
+        split = split_named(value)
+        if self._uses_split_column is None:
+            # A column named `set` or `subset` may mean something else.
+            self._uses_split_column = bool(split or "split" in columns.named or self._stated_splits)
+            if not self._uses_split_column:
+                return self._split
+        if split is None:
+            raise cells.wrong(".".join(columns.paths["split"]), "train, dev or test", value)
+        if split == "eval":
+            return self._split or ("test" if "dev" in self._stated_splits else "dev")
+        return split
+
+    @cached_property
+    def _stated_splits(self) -> set[str | None]:
+        """Those that the column names anywhere. It takes a further pass, which few tables need."""
+        table = self._open()
+        rows = (row for _, row in table.rows() if not isinstance(row, DataError))
+        values = (str(table.columns.value(row, "split")) for row in rows)
+        return {split_named(value) for value in values if is_split_word(value)}
+
+
+def _has_file(sample: Sample) -> bool:
+    return any(isinstance(getattr(v, "path", None), os.PathLike) for v in sample.fields.values())
