@@ -24,6 +24,7 @@ from utterset.problems.prepared import PathLike, absolute
 from utterset.problems.setting_values import restored
 from utterset.problems.training import Training, layout, make_builder
 from utterset.sources.sample import Note, Samples
+from utterset.sources.standard import recounted
 from utterset.store.manifest import Manifest, NewerFormatError, Origin, Vocabulary
 from utterset.store.reader import Store
 from utterset.store.transaction import Transaction, transaction
@@ -222,7 +223,7 @@ class _Run:
         summary = summarise(built, columns, described, len(self.faults.skipped))
         summary["notes"] = found.notes + summary.get("notes", []) + self.notes
         summary |= {"source": origin.path, "source_format": origin.source_format}
-        summary["facts"] = found.facts
+        summary = recounted(summary | {"facts": found.facts})
         return self.prepared.manifest(made, columns, built.splits, stored, origin, summary), False
 
     def _afresh(self) -> Training:

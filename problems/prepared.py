@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from utterset import registry
-from utterset.errors import ConfigError, MismatchError, NotFoundError, UttersetError
+from utterset.errors import ConfigError, MismatchError, NotFoundError, StorageError, UttersetError
 from utterset.exporting.description import read_description
 from utterset.preparing import record_files, staging
 from utterset.problems import vocabularies
@@ -160,13 +160,14 @@ class Prepared:
     def retrying(self, read: Callable[[], _Result]) -> _Result:
         """Refreshes and reads, again if a `prepare` took the files away in between."""
         while True:
-            self.refresh()
-            store = self.store
-            try:
-                return read()
-            except UttersetError:
-                if store is None or store.is_mapped or store.is_current():
-                    raise
+            with _naming_what_is_denied():
+                self.refresh()
+                store = self.store
+                try:
+                    return read()
+                except UttersetError:
+                    if store is None or store.is_mapped or store.is_current():
+                        raise
 
     def manifest(
         self,
@@ -287,6 +288,17 @@ class Prepared:
         store = self.store or self.exported
         stored = store.manifest.vocabularies if store else {}
         return {f for f in stored if stored[f].from_setting} | {*self.given(encoders)}
+
+
+@contextmanager
+def _naming_what_is_denied() -> Iterator[None]:
+    try:
+        yield
+    except PermissionError as error:
+        raise StorageError(
+            f"{error.filename} cannot be read: {error.strerror}. Check the permissions of the "
+            "folders on that path."
+        ) from None
 
 
 def _other_ids(one: Store, other: Store) -> bool:

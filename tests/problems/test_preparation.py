@@ -158,3 +158,51 @@ def test_two_at_once_do_not_collide(tmp_path):
     summaries = [json.loads(process.communicate()[0]) for process in processes]
     assert sorted(summary["unchanged"] for summary in summaries) == [False, True]
     assert same(read_back(speech(), tmp_path / "data"), clips)
+
+
+# Runs an overwrite in a child for each change that it makes to a folder, and ends it just before.
+ENDED_AT_EACH_STEP = """if True:
+    import itertools, os, shutil, sys
+    from utterset import Text2TextProblem
+    from utterset.encoders import TokenTextEncoder
+
+    class Words(Text2TextProblem):
+        vocab_type, vocab_filename, words = "tokens", "inner/words", ["a", "b"]
+
+        def generate_data(self, data_dir, tmp_dir, task_id=-1):
+            os.makedirs(f"{data_dir}/inner", exist_ok=True)
+            TokenTextEncoder(None, vocab_list=self.words).store_to_file(f"{data_dir}/inner/words")
+            super().generate_data(data_dir, tmp_dir)
+
+        def generate_samples(self, data_dir, tmp_dir, dataset_split):
+            yield {"inputs": self.words[-1], "targets": "a"}
+
+    def end_at(steps):
+        def hook(event, arguments):
+            changes = event.startswith(("os.re", "os.rm", "os.mk", "os.link"))
+            if changes and "at-risk" in str(arguments) and not next(steps):
+                os._exit(1)
+        sys.addaudithook(hook)
+
+    Words().prepare("old")
+    for step in itertools.count():
+        shutil.rmtree("at-risk", ignore_errors=True)
+        shutil.copytree("old", "at-risk")
+        if not os.fork():
+            problem = Words()
+            problem.words = ["b", "a", "new"]
+            end_at(itertools.count(step, -1))
+            problem.prepare("at-risk", overwrite=True, workers=1)
+            os._exit(0)
+        status, problem = os.wait()[1], Words()
+        (example,) = problem.examples("train", "at-risk")
+        print(problem.get_feature_encoders()["inputs"].decode(example["inputs"][:-1]), flush=True)
+        if not status:
+            break
+"""
+
+
+def test_ended_before_any_step_it_leaves_the_old_data_or_the_new(tmp_path):
+    line = [sys.executable, "-c", ENDED_AT_EACH_STEP]
+    found = subprocess.check_output(line, cwd=tmp_path, text=True).split()
+    assert found == sorted(found) and set(found) == {"b", "new"} and found.count("new") > 1

@@ -1,5 +1,7 @@
+import errno
 import json
 import os
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from spoken import read_back, same, write_clips
 
-from utterset import DataError, registry
+from utterset import DataError, StorageError, registry
 from utterset.demo import demo_trees
 from utterset.store.manifest import Column
 from utterset.store.reader import StoredSplit
@@ -123,3 +125,19 @@ def test_a_manifest_that_misnames_its_folder_costs_no_shard(tmp_path):
     with pytest.raises(DataError, match="--overwrite"):
         registry.problem("parsing_english_ptb8k").prepare(tmp_path)
     assert set(tmp_path.rglob("*.arrow")) == shards
+
+
+@pytest.mark.parametrize(("method", "name"), [("exists", "stage"), ("read_bytes", "encoder.json")])
+def test_a_folder_that_may_not_be_read_is_one_message(tmp_path, monkeypatch, method, name):
+    registry.problem("parsing_english_ptb8k").prepare(tmp_path, demo_trees())
+    allowed = getattr(Path, method)
+
+    # Permissions do not bind root, which tests may run as.
+    def guarded(path, **options):
+        if path.name == name:
+            raise PermissionError(errno.EACCES, "Permission denied", str(path))
+        return allowed(path, **options)
+
+    monkeypatch.setattr(Path, method, guarded)
+    with pytest.raises(StorageError, match=f"{name} cannot be read: Permission denied"):
+        registry.problem("parsing_english_ptb8k").examples("train", tmp_path)
