@@ -3,6 +3,7 @@ import socket
 import subprocess
 import sys
 import textwrap
+from types import SimpleNamespace
 
 import distributed
 import pytest
@@ -106,3 +107,14 @@ def test_no_scheduler_is_one_message(tmp_path, job, monkeypatch):
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(ClusterError, match="No Dask scheduler answers"):
             job[0].prepare(tmp_path / "data", scheduler=address)
+
+
+def test_a_result_that_is_lost_with_the_last_worker_is_not_waited_for(monkeypatch):
+    def result(timeout=None):
+        assert timeout, "this would wait for ever"
+        raise TimeoutError
+
+    monkeypatch.setattr(cluster, "NO_WORKER_SECONDS", 0.01)
+    client = SimpleNamespace(status="running", nthreads=dict)
+    with pytest.raises(ClusterError, match="has had no worker"):
+        cluster._result(client, SimpleNamespace(status="finished", result=result), "there")

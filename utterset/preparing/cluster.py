@@ -39,23 +39,26 @@ def run_on_cluster(
         futures = [client.submit(_run, payload, task, shared, pure=False) for task in tasks]
         for future in futures:
             try:
-                _wait(client, future, address)
-                result = future.result()
+                result = _result(client, future, address)
             except distributed.KilledWorker:
                 raise ClusterError(
                     f"One task has killed several workers, perhaps for lack of memory. {_KEPT}"
                 ) from None
             except (CancelledError, distributed.comm.CommClosedError):
                 raise ClusterError(f"The scheduler at {address} was lost. {_KEPT}") from None
+            future.release()  # Or Dask would make it again when its worker is lost.
             yield result
 
 
-def _wait(client: Any, future: Any, address: str) -> None:
+def _result(client: Any, future: Any, address: str) -> Any:
+    """Fetching is timed too: a finished task's result is lost with the worker that holds it."""
     last_seen = time.monotonic()
-    while not future.done():
+    while True:
         try:
-            future.exception(timeout=0.5)
+            return future.result(timeout=NO_WORKER_SECONDS / 4)
         except TimeoutError:
+            if future.status == "error":
+                raise future.exception() from None  # The task's own.
             if client.status != "running":
                 raise CancelledError from None
             if client.nthreads():
