@@ -26,11 +26,14 @@ def test_an_example_trains_decodes_and_scores(example, flags, key, count, monkey
     fit, losses = keras.Model.fit, []
 
     def watched(model, *args, **kwargs):
-        before = model.get_weights()
+        # Tracing takes far longer than two steps. The guide's snippet covers a traced fit.
+        model.run_eagerly, before = True, model.get_weights()
         losses.extend(fit(model, *args, **kwargs).history["loss"])
         assert all((a != b).any() for a, b in zip(before, model.get_weights(), strict=True))
 
     monkeypatch.setattr(keras.Model, "fit", watched)
-    scores = runpy.run_path(str(EXAMPLES / f"{example}.py"))["main"](["--steps=2", *flags])
+    main = runpy.run_path(str(EXAMPLES / f"{example}.py"))["main"]
+    main.__globals__.update(HIDDEN=16, LAYERS=1)
+    scores = main(["--steps=2", *flags])
     assert 0 < losses[0] < math.inf
     assert scores["examples"] == count and "missing:0" in scores["details"][key]["signature"]

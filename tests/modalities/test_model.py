@@ -166,9 +166,8 @@ def test_modalities_work_in_a_functional_model(tmp_path):
     model.save(tmp_path / "m.keras")
     batch = {name: padded(SEQUENCES)[name] for name in x}
     assert model(batch).shape == (3, 1, 3)
-    np.testing.assert_array_equal(
-        keras.saving.load_model(tmp_path / "m.keras")(batch), model(batch)
-    )
+    loaded = keras.saving.load_model(tmp_path / "m.keras")
+    assert ops.all(loaded(batch) == model(batch))
 
 
 def test_wrong_parts_are_named():

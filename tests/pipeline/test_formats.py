@@ -165,6 +165,10 @@ def test_keras_takes_sequences_labels_and_numbers():
     _, y, weights = converted("keras", labels, Tokens(is_label=True))
     assert (y.tolist(), weights.tolist()) == ([0, 3, 0], [1, 1, 0])
 
+    labels = packed([[{"targets": [0]}, {"targets": [3]}]], more=1)
+    _, y, weights = converted("keras", labels, Tokens(is_label=True))
+    assert (y.tolist(), weights.tolist()) == ([[0, 3, 0]], [[1, 1, 0]])
+
     numbers = padded([{"targets": np.float32([0.5, 0])}, {"targets": np.float32([2])}])
     assert formats.bind("keras", facts_of(numbers, {}))(numbers)[2].tolist() == [[1, 1], [1, 0]]
 

@@ -217,8 +217,9 @@ class KerasFormat(BatchFormat):
         if "targets" not in spec:
             raise ConfigError("The keras batch format needs targets that are numbers, not bytes.")
         tokens, shape = facts.ids("targets"), spec["targets"].shape
-        is_one = tokens.is_label and len(shape) == 1
-        by_step = not is_one and (facts.is_sequence("targets") or shape[:1] == (None,))
+        is_packed = facts.is_packed("targets")
+        is_one = tokens.is_label and len(shape) == 1 and not is_packed
+        by_step = not is_one and (is_packed or facts.is_sequence("targets") or shape[:1] == (None,))
         spec.setdefault("loss_weights", Spec(_FLOAT, shape[:1] if by_step else ()))
         if is_one:
             spec["targets"] = spec["targets"]._replace(shape=())
