@@ -17,6 +17,7 @@ from utterset.pipeline.batching import Batching
 from utterset.pipeline.blend import Blend, as_spec
 from utterset.pipeline.formats_base import Formatter
 from utterset.pipeline.gather import Spec
+from utterset.pipeline.lookahead import ahead, gather_threads
 
 __all__ = ["BatchPlan"]
 
@@ -95,7 +96,7 @@ class BatchPlan:
         if self._blend.is_hooked:
             return (batch for batch in self.as_dataset().as_numpy_iterator())
         indices = itertools.count() if self._stop is None else range(len(self))
-        return (self[index] for index in indices)
+        return ahead(self.__getitem__, indices, gather_threads(self._blend))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Mapped files do not pickle. The copy opens them again, and checks that they are the same.

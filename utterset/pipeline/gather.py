@@ -78,7 +78,9 @@ class FeatureGather:
         kind, shape = stored.column.kind, stored.column.shape
         self.padding: Any = {"int": reading.pad_id, "bytes": b""}.get(kind, 0)
         as_bytes = kind == "audio" and reading.audio_format == "pcm_bytes"
-        self._copy = _copy_values
+        # A memoryview gives Python integers, several times faster than an array gives its own.
+        self._parts = [(values, offsets.data) for values, offsets in stored.parts]
+        self._copy = _copy_strings if kind == "bytes" else _copy_values
         if as_bytes and reading.transform is None and len(shape) == 1:
             self._raw, self._copy = Spec(np.dtype(np.int32), (None, 2, 1)), _copy_pcm_bytes
         elif kind == "audio":
@@ -146,9 +148,7 @@ class FeatureGather:
         if short and len(stored.parts) * 16 <= len(rows):
             self._by_shard(flat, shards, positions, starts, sizes)
         else:
-            places = (part.tolist() for part in (shards, positions, starts, starts + sizes))
-            for target, shard, position, start, end in zip(flat, *places, strict=True):
-                target[self._copy(stored.row(shard, position)[start:end], target) :] = self.padding
+            self._by_row(flat, shards, positions, starts, sizes)
         if (limit or window) and stored.column.kind == "int" and len(self._raw.shape) == 1:
             for i in np.flatnonzero(whole > lengths):
                 row = stored.row(shards[i], positions[i])
@@ -157,6 +157,17 @@ class FeatureGather:
                 if row[-1] == self.reading.eos_id:
                     out[i, lengths[i] - 1] = row[-1]
         return Padded(out if self._raw.shape else out.reshape(-1), lengths)
+
+    def _by_row(
+        self, out: NDArray[Any], shards: Rows, positions: Rows, starts: Rows, sizes: Rows
+    ) -> None:
+        # Python's own cost in this loop is a large part of a batch's, so it calls little.
+        parts, copy, padding = self._parts, self._copy, self.padding
+        places = (part.tolist() for part in (shards, positions, starts, sizes))
+        for target, shard, position, start, size in zip(out, *places, strict=True):
+            values, offsets = parts[shard]
+            first = offsets[position] + start
+            target[copy(values[first : first + size], target) :] = padding
 
     def _by_shard(
         self, out: NDArray[Any], shards: Rows, positions: Rows, starts: Rows, sizes: Rows
@@ -181,10 +192,16 @@ def _copy_values(row: NDArray[Any], target: NDArray[Any]) -> int:
     return row.size
 
 
+def _copy_strings(row: Any, target: NDArray[Any]) -> int:
+    target[: len(row)] = row.to_pylist()
+    return len(row)
+
+
 def _copy_waveform(row: NDArray[Any], target: NDArray[Any]) -> int:
     samples = target[: row.size]
     samples[:] = row
-    if row.dtype == np.int16:
+    if row.itemsize == 2:
+        # While the row is in the cache. One multiply that also casts is slower than these two.
         samples *= PCM_SCALE
     return row.size
 

@@ -12,7 +12,19 @@ from utterset.pipeline.batching import Batching
 from utterset.pipeline.blend import Blend, Member, as_spec
 from utterset.pipeline.formats_base import Formatter
 from utterset.pipeline.gather import Spec
-from utterset.pipeline.tf_handover import PREFETCH, computed, converted, plain, spec_of
+from utterset.pipeline.lookahead import gather_threads
+from utterset.pipeline.tf_handover import (
+    PREFETCH,
+    computed,
+    computed_in_runs,
+    converted,
+    plain,
+    spec_of,
+)
+from utterset.pipeline.view import Batch
+
+_RUN_BYTES = 2 << 20
+_LONGEST_RUN = 64
 
 
 def batches(
@@ -28,16 +40,26 @@ def batches(
         formatter = bind(spec)
         if formatter.spec is not spec:
             dataset = converted(dataset, formatter.convert, formatter.spec)
+        dataset = dataset.map(plain(formatter.nest)).prefetch(PREFETCH)
     else:
-        formatter = bind(blend.spec)
-        dataset = computed(
-            _steps(start, stop), lambda step: formatter.convert(blend.batch(step)), formatter.spec
-        )
+        dataset = _plain(blend, _steps(start, stop), bind(blend.spec))
     options = tf.data.Options()
     # Ranks are dealt here. `tf.distribute` must not shard a rank's batches again.
     if batching.world_size > 1:
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
-    return dataset.map(plain(formatter.nest)).prefetch(PREFETCH).with_options(options)
+    return dataset.with_options(options)
+
+
+def _plain(blend: Blend, steps: Any, formatter: Formatter) -> Any:
+    def batch(step: int) -> Batch:
+        return formatter.convert(blend.batch(step))
+
+    if threads := gather_threads(blend):
+        return computed(steps, batch, formatter.spec, formatter.nest, threads)
+    size = sum(values.nbytes for values in batch(0).values())
+    if (run := min(_RUN_BYTES // size, _LONGEST_RUN)) > 1:
+        return computed_in_runs(steps, batch, formatter.spec, formatter.nest, run)
+    return computed(steps, batch, formatter.spec, formatter.nest).prefetch(PREFETCH)
 
 
 def _steps(start: int, stop: int | None) -> Any:

@@ -113,10 +113,57 @@ def _finished(view: View, finish: Finish, origin: Tensors, example: Tensors) -> 
     return _narrowed(view, finish(example, key))
 
 
-def computed(steps: Any, batch: Callable[[int], Batch], spec: Mapping[str, Spec]) -> Any:
-    """The batch of each step."""
+def computed(
+    steps: Any,
+    batch: Callable[[int], Batch],
+    spec: Mapping[str, Spec],
+    nest: Callable[[Tensors], Any] = dict,
+    threads: int | None = None,
+) -> Any:
+    """The batch of each step, in order, however many `threads` make them."""
     # A stateless function of the step, unlike a generator, lets an iterator be checkpointed.
-    return steps.map(plain(lambda step: _called(lambda n: batch(int(n)), [step], spec)))
+    call = plain(lambda step: nest(_called(lambda n: batch(int(n)), [step], spec)))
+    return steps.map(call, num_parallel_calls=threads, deterministic=True if threads else None)
+
+
+def computed_in_runs(
+    steps: Any,
+    batch: Callable[[int], Batch],
+    spec: Mapping[str, Spec],
+    nest: Callable[[Tensors], Any],
+    size: int,
+) -> Any:
+    """As `computed`, with one call into Python for `size` steps.
+
+    The call costs several times as much as a small batch does. Each entry's batches cross over
+    end to end, with their shapes.
+    """
+    joined = {name: Spec(entry.dtype, ()) for name, entry in spec.items()}
+    places = {f"{name}/": Spec(np.dtype(np.int64), (3 + len(spec[name].shape),)) for name in spec}
+
+    def run(numbers: Any) -> Batch:
+        batches, result = [batch(step) for step in numbers.tolist()], {}
+        for name in spec:
+            shapes = np.array([made[name].shape for made in batches], np.int64)
+            sizes = shapes.prod(axis=1)
+            result[name] = np.concatenate([made[name].reshape(-1) for made in batches])
+            result[f"{name}/"] = np.column_stack([np.cumsum(sizes) - sizes, sizes, shapes])
+        return result
+
+    def apart(found: Tensors) -> Any:
+        def one(where: Tensors) -> Any:
+            result = {}
+            for name, (start, count, shape) in where.items():
+                part = tf.slice(found[name], start, count)
+                result[name] = tf.reshape(part, shape) if spec[name].shape else part
+                result[name].set_shape((None, *spec[name].shape))
+            return nest(result)
+
+        where = {name: tuple(tf.split(found[f"{name}/"], [1, 1, -1], 1)) for name in spec}
+        return tf.data.Dataset.from_tensor_slices(where).map(plain(one))
+
+    runs = steps.batch(size).map(plain(lambda numbers: _called(run, [numbers], joined | places)))
+    return runs.prefetch(1).flat_map(plain(apart))
 
 
 def converted(batches: Any, convert: Callable[[Batch], Batch], spec: Mapping[str, Spec]) -> Any:

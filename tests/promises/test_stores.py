@@ -1,0 +1,69 @@
+"""Data that a release prepared opens, whole, for ever, and gives its batches in the same order."""
+
+import shutil
+
+import numpy as np
+import pytest
+from promises.stored_examples import LABELS, STORES, TEXTS, samples
+
+from utterset import Batching, Text2TextProblem, registry
+from utterset.store.manifest import FORMAT_VERSION
+
+AUDIO = [samples(i) / 32768 for i in range(4)]
+LEVELLED = [x * 0.1 / np.sqrt(np.mean(x**2)) for x in AUDIO]
+HELD = {
+    "pcm16": ("speech_to_text", AUDIO, TEXTS),
+    "float32": ("speech_to_text", LEVELLED, TEXTS),
+    "labels": ("speech_to_text", AUDIO, TEXTS),
+    "languages": ("speech_to_text", AUDIO, TEXTS),
+    "audio_class": ("audio_to_class", AUDIO, LABELS),
+    "text_class": ("text_to_class", TEXTS, LABELS),
+    "pairs": ("text_to_text", TEXTS, [text[::-1] for text in TEXTS]),
+    "trees": ("parsing_english_ptb8k", ["We rowed"], ["S NP PRP /NP VP VBD /VP /S"]),
+    "records": ("parsing_english_ptb8k", TEXTS, TEXTS),
+}
+
+
+@pytest.mark.parametrize("kind", HELD)
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_released_store_opens_whole(tmp_path, version, kind):
+    name, inputs, targets = HELD[kind]
+    data_dir = shutil.copytree(STORES / f"v{version}" / kind, tmp_path / "data")
+    problem = registry.problem(name)
+    encoders = problem.get_hparams(data_dir=data_dir).vocabulary
+    splits = ["train"] if kind in ("trees", "records") else ["dev", "train"]
+    parts = [problem.examples(split) for split in splits]
+    by_id = {part.id(i): example for part in parts for i, example in enumerate(part)}
+    examples = [by_id[name] for name in sorted(by_id)]
+    for feature, values in (("inputs", inputs), ("targets", targets)):
+        for example, right in zip(examples, values, strict=True):
+            if isinstance(right, str):
+                ids = example[feature].tolist()
+                has_eos = ids[-1] == encoders[feature].special_ids.get("eos")
+                assert encoders[feature].decode(ids[: len(ids) - has_eos]) == right
+            else:
+                np.testing.assert_allclose(example[feature], right, rtol=1e-5)
+
+
+class Lengths(Text2TextProblem):
+    vocab_type = "character"
+    dataset_splits = ({"split": "train", "shards": 1},)
+
+    def generate_samples(self, data_dir, tmp_dir, dataset_split):
+        return ({"inputs": "a" * (i * 7 % 11), "targets": "b"} for i in range(14))
+
+
+@pytest.mark.parametrize(
+    ("budget", "order"),
+    [
+        ({"batch_size": 4}, "b802 c9a6 3174 5d d520 417a 8b 36c9"),
+        ({"max_tokens": 24}, "b80 9 63 7a 4c1 d25 7a c41 25d 9 b80 63"),
+    ],
+)
+def test_a_seed_keeps_its_order(tmp_path, monkeypatch, budget, order):
+    problem = Lengths()
+    problem.prepare(tmp_path)
+    # NumPy may change what its generators draw, so the order must not come from them.
+    monkeypatch.setattr(np, "random", None)
+    batches = problem.numpy_batches("train", tmp_path, Batching(**budget, seed=7, epochs=2))
+    assert " ".join("".join(f"{i:x}" for i in batch["example_index"]) for batch in batches) == order

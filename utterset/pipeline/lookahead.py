@@ -1,0 +1,40 @@
+"""Makes the next batches on threads. Copying audio, and log-mel, release Python's lock."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from utterset.pipeline.blend import Blend
+from utterset.preparing.workers import usable_cores
+
+_MOST_THREADS = 4
+"""Memory's speed bounds the copy, and each thread holds a batch."""
+
+
+def gather_threads(blend: Blend) -> int:
+    """0 for text, whose gather holds the lock nearly throughout."""
+    has_audio = any(member.feed.view.sample_rates for member in blend.members)
+    return min(usable_cores(), _MOST_THREADS) if has_audio else 0
+
+
+def ahead(make: Callable[[int], Any], numbers: Iterable[int], threads: int) -> Iterator[Any]:
+    """`make` of each number, in order."""
+    numbers = iter(numbers)
+    if threads > 1:
+        owner, pool = os.getpid(), ThreadPoolExecutor(threads, "utterset")
+        waiting: deque[tuple[int, Future[Any]]] = deque()
+        try:
+            # A fork has none of the threads, and goes on without them.
+            while os.getpid() == owner:
+                while len(waiting) <= threads and (number := next(numbers, None)) is not None:
+                    waiting.append((number, pool.submit(make, number)))
+                if not waiting:
+                    return
+                yield waiting.popleft()[1].result()
+        finally:
+            if os.getpid() == owner:
+                pool.shutdown(wait=False, cancel_futures=True)
+        yield from (make(number) for number, _ in waiting)
+    yield from map(make, numbers)
