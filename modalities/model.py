@@ -39,7 +39,7 @@ class ModalityModel(keras.Model):  # type: ignore[misc]
             raise ConfigError(f"{kind} makes its targets from inputs, and this model has none.")
         self.input_modality, self.target_modality = input_modality, target_modality
         self.encoder = None if input_modality is None else encoder
-        self.decoder = decoder if target_modality.is_autoregressive else None
+        self.decoder: Any = decoder if target_modality.is_autoregressive else None
         self.autocast = False
         self.build(None)
 

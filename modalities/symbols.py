@@ -17,6 +17,8 @@ from utterset.modalities.steps import Batch, Steps, at_least, entry, pooled, rea
 
 class _IdModality(Modality):
     _zeroes_pad_id: ClassVar[bool] = True
+    embedding: Any
+    label_smoothing: float
 
     def __init__(self, *, label_smoothing: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -39,11 +39,11 @@ class IdRows:
 
     @property
     def firsts(self) -> Mask:
-        return self.real & (np.diff(self.segments, axis=1, prepend=0) != 0)
+        return np.asarray(self.real & (np.diff(self.segments, axis=1, prepend=0) != 0))
 
     @property
     def lasts(self) -> Mask:
-        return self.real & (np.diff(self.segments, axis=1, append=0) != 0)
+        return np.asarray(self.real & (np.diff(self.segments, axis=1, append=0) != 0))
 
     @property
     def positions(self) -> NDArray[np.int32]:
@@ -54,7 +54,7 @@ class IdRows:
     @property
     def eos(self) -> Mask:
         """Where a segment ends in EOS."""
-        return self.lasts & (self.ids == self.tokens.eos_id)
+        return np.asarray(self.lasts & (self.ids == self.tokens.eos_id))
 
     @property
     def bos(self) -> Mask:
@@ -62,7 +62,7 @@ class IdRows:
         tokens = self.tokens
         if tokens.bos_id is None or (tokens.bos_id == tokens.eos_id and not tokens.has_bos):
             return np.zeros(self.ids.shape, bool)
-        return self.firsts & (self.ids == tokens.bos_id) & ~self.eos
+        return np.asarray(self.firsts & (self.ids == tokens.bos_id) & ~self.eos)
 
     def shifted(self) -> NDArray[Any]:
         """Each id one step later, after the start id. Nothing crosses into the next segment."""
