@@ -59,7 +59,7 @@ def _write_stores(corpus, out):
         registry.problem(name, **settings).prepare(out / folder, corpus / source)
     problem, records = registry.problem("parsing_english_ptb8k"), out / "records"
     encoder = SubwordTextEncoder(vocab_size=50).train(TEXTS)
-    cases = (dict.fromkeys(("inputs", "targets"), [*encoder.encode(text), 1]) for text in TEXTS)
+    cases = ({key: [*encoder.encode(text), 1] for key in ("inputs", "targets")} for text in TEXTS)
     generator_utils.generate_files(cases, problem.training_filepaths(records, 1, shuffled=True))
     encoder.store_to_file(records / "vocab.endefr.8192")
     problem.prepare(records)
