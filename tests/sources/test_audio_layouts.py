@@ -151,6 +151,16 @@ def test_a_speaker_in_the_third_field_is_no_transcript(tmp_path, lines, texts, s
     assert [sample.extras and sample.extras["speaker"] for sample in result.samples] == speakers
 
 
-def test_a_mistyped_source_is_offered_its_neighbour(tmp_path):
-    with pytest.raises(NotFoundError, match=r"not there\. Did you mean .*/train\.jsonl\?"):
-        recognised(write(tmp_path, {"train.jsonl": ""}) / "train.json")
+@pytest.mark.parametrize(
+    ("source", "advice"),
+    [
+        ("train.json", r"Did you mean train\.jsonl\?"),
+        ("*.jsonl", "give the folder"),
+        ("train.jsonl,dev.jsonl", "give the folder"),
+        ("s3://bucket/train.jsonl", "s3://bucket.*download it"),
+    ],
+)
+def test_a_source_that_is_not_there_gets_advice(tmp_path, monkeypatch, source, advice):
+    monkeypatch.chdir(write(tmp_path, {"train.jsonl": ""}))
+    with pytest.raises(NotFoundError, match=advice):
+        recognised(source)

@@ -257,3 +257,9 @@ def test_audio_that_no_row_lists_is_counted(tmp_path):
     assert "No example uses" not in recognised(tmp_path / "c").notes
     write(tmp_path / "c", {"a.1.wav": "", "more/a.wav": ""})
     assert "uses 2 audio files of the source, such as a.1.wav" in recognised(tmp_path / "c").notes
+
+
+def test_an_offset_is_no_end_beside_a_start(tmp_path):
+    write(tmp_path, {"t.csv": "file,text,start,offset,dur\na.wav,x,1,9,2\n", "a.wav": ""})
+    result = recognised(tmp_path, source=CsvSource(offset_key="start"))
+    assert result.field("inputs") == [Clip(tmp_path / "a.wav", 1, 2)]

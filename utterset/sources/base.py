@@ -69,5 +69,12 @@ class Source:
         return options
 
 
+def check_options(kind: Any, words: str, **options: Any) -> None:
+    """Refuses an option that is given, and is not of this type."""
+    for name, value in options.items():
+        if value is not None and not isinstance(value, kind):
+            raise ConfigError(f"{name} is {words}, not {value!r}.")
+
+
 def _plain(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else type(value).__name__

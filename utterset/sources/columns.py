@@ -199,11 +199,8 @@ def find_columns(row: Row, wanted: Wanted, keys: Keys, where: str, owner: str = 
             paths[role] = _named(row, key, f"{where}: {prefix}{role}_key")
     for role in [*needed.values(), *optional]:
         if keys.of(role) is None and _is_sought(role, row, paths):
-            free = [name for name in row if (name,) not in paths.values()]
-            if has_audio:
-                free = [name for name in free if plain_name(str(name)) not in _NO_TRANSCRIPTS]
-            if found := _usual(free, role, where):
-                paths[role] = (found,)
+            found = _usual(_free(row, paths), role, where)
+            paths |= {role: (found,)} if found else {}
     if set(needed.values()) == {"inputs", "targets"}:
         paths |= _language_pair(row, paths, keys)
     for feature, role in needed.items():
@@ -218,6 +215,16 @@ def find_columns(row: Row, wanted: Wanted, keys: Keys, where: str, owner: str = 
         _refuse_other_times(row, where)
     ordered = {role: paths[role] for role in [*needed.values(), *optional] if role in paths}
     return Columns(wanted, needed, ordered, named=frozenset(filter(keys.of, ordered)))
+
+
+def _free(row: Row, paths: Mapping[str, KeyPath]) -> list[str]:
+    """The columns that may still take a role."""
+    barred: tuple[str, ...] = _NO_TRANSCRIPTS if "audio" in paths else ()
+    # An offset is an end only beside an onset.
+    if "offset" in paths and not plain_name(paths["offset"][-1]).startswith("onset"):
+        barred += tuple(plain_name(f"offset{unit}") for unit in _SECONDS)
+    unused = (name for name in row if (name,) not in paths.values())
+    return [name for name in unused if plain_name(str(name)) not in barred]
 
 
 def _language_pair(row: Row, paths: Mapping[str, KeyPath], keys: Keys) -> dict[str, KeyPath]:
@@ -247,8 +254,8 @@ def _is_sought(role: str, row: Row, paths: Mapping[str, KeyPath]) -> bool:
         return len(audio) == 1 and isinstance(row[audio[0]], str)
     # Alone, a duration only describes the file, and in no fixed unit.
     if role == "duration":
-        free = [name for name in row if (name,) not in paths.values()]
-        return "offset" in paths and "end" not in paths and not _usual(free, "end", "A row")
+        has_end = "end" in paths or _usual(_free(row, paths), "end", "A row")
+        return "offset" in paths and not has_end
     return role != "end" or ("offset" in paths and "duration" not in paths)
 
 

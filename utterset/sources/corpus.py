@@ -96,14 +96,20 @@ def open_corpus(source: str | os.PathLike[str], scratch: Path) -> Corpus:
             f"{error.filename or named} cannot be used: {error.strerror}. "
             "Check the path and its permissions."
         ) from error
-    beside = []
+    raise NotFoundError(f"The source {os.fspath(source)} is not there. {_advice(source, path)}")
+
+
+def _advice(source: str | os.PathLike[str], path: Path) -> str:
+    written = os.fspath(source)
+    if "://" in written:
+        return "An address is not fetched: download it, and give its path."
+    if "*" in written or "," in written:
+        return "A source is one path, not a pattern or a list: give the folder that holds them."
     with suppress(OSError):
         beside = [each.name for each in islice(path.parent.iterdir(), _MOST_NEIGHBOURS)]
-    near = difflib.get_close_matches(path.name, beside, n=1, cutoff=0.8)
-    advice = (
-        f"Did you mean {named.parent / near[0]}?" if near else "Check the path given as --source."
-    )
-    raise NotFoundError(f"The source {named} is not there. {advice}")
+        if near := difflib.get_close_matches(path.name, beside, n=1, cutoff=0.8):
+            return f"Did you mean {Path(source).parent / near[0]}?"
+    return "Check the path given as --source."
 
 
 def _open_archive(archive: Path, scratch: Path) -> Corpus:

@@ -14,7 +14,7 @@ import pyarrow as pa
 from utterset import registry
 from utterset.audio.clip import Clip
 from utterset.errors import ConfigError
-from utterset.sources.base import Wanted
+from utterset.sources.base import Wanted, check_options
 from utterset.sources.columns import Columns, Keys, find_columns
 from utterset.sources.corpus import Corpus
 from utterset.sources.hugging_face_sets import SAVED_MARKS, HuggingFaceSet
@@ -69,6 +69,7 @@ class HuggingFaceSource(ShardedSource):
             speaker_key=speaker_key,
             split_key="",
         )
+        check_options(str, "a string, such as 'en'", lang=lang)
         self._lang = lang
         entries: Any = {} if hf_data_cfg is None else hf_data_cfg
         entries = [entries] if isinstance(entries, Mapping) else entries
@@ -102,8 +103,7 @@ class HuggingFaceSource(ShardedSource):
             lang, forced = arguments.pop("lang", self._lang), arguments.pop("dataset_split", None)
             if forced not in (None, *SPLITS):
                 raise ConfigError(f"dataset_split is train, dev or test, not {forced!r}.")
-            if not isinstance(lang, str | None):
-                raise ConfigError(f"lang must be a string, such as 'en', not {lang!r}.")
+            check_options(str, "a string, such as 'en'", lang=lang)
             found = HuggingFaceSet(arguments)
             datasets = found.splits(streaming)
             if forced:

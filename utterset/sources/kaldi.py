@@ -10,7 +10,7 @@ from utterset.audio.clip import Clip
 from utterset.errors import DataError
 from utterset.sources import cells
 from utterset.sources.audio_paths import AudioFinder
-from utterset.sources.base import Source, Wanted
+from utterset.sources.base import Source, Wanted, check_options
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.lines import TextFile, checked_encoding
 from utterset.sources.recordings import Listing, arranged
@@ -36,6 +36,7 @@ class KaldiSource(Source):
     precedence = 74
 
     def __init__(self, *, targets_file: str | None = None, encoding: str | None = None) -> None:
+        check_options(str, "the name of a file beside wav.scp", targets_file=targets_file)
         self._targets_file, self._encoding = targets_file, checked_encoding(encoding)
 
     def looks_for(self, wanted: Wanted) -> str | None:
@@ -64,7 +65,7 @@ class KaldiSource(Source):
         def listing(folder: Path) -> Listing:
             # Paths start from the recipe, which is two folders above `data/train`.
             finder = AudioFinder(corpus, folder / "wav.scp", above=2)
-            reading = _Folder(corpus, targets[folder], finder, self._encoding)
+            reading = _Folder(corpus, folder, targets[folder], finder, self._encoding)
             return Listing(folder, reading.items(stated.get(folder, "")), finder)
 
         yield from arranged(corpus, wanted, map(listing, stated or targets))
@@ -89,11 +90,11 @@ def _folders(corpus: Corpus) -> list[Path]:
 
 class _Folder:
     def __init__(
-        self, corpus: Corpus, targets: Path, finder: AudioFinder, encoding: str | None
+        self, corpus: Corpus, folder: Path, targets: Path, finder: AudioFinder, encoding: str | None
     ) -> None:
         self._corpus, self._finder, self._encoding = corpus, finder, encoding
-        names = ("wav.scp", targets.name, "segments", "utt2spk", "utt2lang")
-        self._paths = {t: targets.parent / name for t, name in zip(_TABLES, names, strict=True)}
+        names: list[str | Path] = ["wav.scp", targets, "segments", "utt2spk", "utt2lang"]
+        self._paths = {t: folder / name for t, name in zip(_TABLES, names, strict=True)}
         self._resampled = 0
 
     def items(self, split: str) -> Iterator[Sample | Fault | Note]:

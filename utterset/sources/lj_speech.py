@@ -9,7 +9,7 @@ from utterset import registry
 from utterset.audio.clip import Clip
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
-from utterset.sources.base import SPEECH, Source, Wanted
+from utterset.sources.base import SPEECH, Source, Wanted, check_options
 from utterset.sources.columns import USUAL_NAMES, plain_name
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.lines import GUESSED, TextFile, checked_encoding
@@ -31,6 +31,7 @@ class LjSpeechSource(Source):
     precedence = 78
 
     def __init__(self, *, normalized: bool = True, encoding: str | None = None) -> None:
+        check_options(bool, "True or False", normalized=normalized)
         self._normalized, self._encoding = normalized, checked_encoding(encoding)
 
     def looks_for(self, wanted: Wanted) -> str | None:

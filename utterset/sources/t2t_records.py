@@ -13,7 +13,7 @@ import numpy as np
 
 from utterset import registry
 from utterset.errors import ConfigError, DataError, MismatchError, NotFoundError
-from utterset.sources.base import Source, Wanted
+from utterset.sources.base import Source, Wanted, check_options
 from utterset.sources.corpus import Corpus
 from utterset.sources.sample import Fault, Note, Sample, Samples, VocabularyFile
 from utterset.sources.splits import shard_splits
@@ -40,6 +40,9 @@ class T2tRecordsSource(Source):
         problem: str | None = None,
         vocabulary: str | os.PathLike[str] | dict[str, str] | None = None,
     ) -> None:
+        check_options(str, "a name", problem=problem)
+        for each in vocabulary.values() if isinstance(vocabulary, dict) else [vocabulary]:
+            check_options(str | os.PathLike, "a path, or a dict of paths", vocabulary=each)
         self._problem, self._vocabulary = problem, vocabulary
 
     def looks_for(self, wanted: Wanted) -> str | None:

@@ -11,7 +11,7 @@ from utterset import registry
 from utterset.errors import ConfigError, DataError
 from utterset.registry import gin_names
 from utterset.sources.audio_paths import AudioFinder, short_names
-from utterset.sources.base import Source, Wanted
+from utterset.sources.base import Source, Wanted, check_options
 from utterset.sources.columns import Columns, Keys, MissingColumnError, Row, find_columns
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.delimited import Delimited
@@ -68,8 +68,7 @@ class TableSource(Source):
             isinstance(separator, str) and len(separator) == 1 and separator not in '"\r\n'
         ):
             raise ConfigError(f"separator is one character, such as ';', not {separator!r}.")
-        if not isinstance(quoted, bool | None):
-            raise ConfigError(f"quoted is True, False or None, not {quoted!r}.")
+        check_options(bool, "True, False or None", quoted=quoted)
         if column_names is not None and not (
             isinstance(column_names, list | tuple) and all(isinstance(n, str) for n in column_names)
         ):

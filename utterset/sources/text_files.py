@@ -10,7 +10,7 @@ from pathlib import Path
 from utterset import registry
 from utterset.errors import ConfigError, DataError
 from utterset.sources.audio_paths import short_names
-from utterset.sources.base import Source, Wanted
+from utterset.sources.base import Source, Wanted, check_options
 from utterset.sources.columns import LANGUAGE
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.files import ending
@@ -133,6 +133,11 @@ class ParallelTextSource(Source):
         targets_side: str | None = None,
         encoding: str | None = None,
     ) -> None:
+        check_options(
+            str, "a word such as 'en'", inputs_side=inputs_side, targets_side=targets_side
+        )
+        if inputs_side and inputs_side == targets_side:
+            raise ConfigError(f"inputs_side and targets_side are both {inputs_side!r}. Change one.")
         self._sides, self._encoding = (inputs_side, targets_side), checked_encoding(encoding)
 
     def looks_for(self, wanted: Wanted) -> str | None:

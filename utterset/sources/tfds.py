@@ -1,5 +1,6 @@
 """TensorFlow Datasets, by name or by folder."""
 
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
@@ -13,7 +14,7 @@ import numpy as np
 from utterset import registry
 from utterset.errors import ConfigError, DataError, NotFoundError, UttersetError
 from utterset.registry.plugins import expanded
-from utterset.sources.base import Wanted
+from utterset.sources.base import Wanted, check_options
 from utterset.sources.columns import Columns, Keys, find_columns, roles
 from utterset.sources.corpus import Corpus
 from utterset.sources.sample import Note, Samples
@@ -51,6 +52,10 @@ class TfdsSource(ShardedSource):
         lang_key: str | None = None,
         speaker_key: str | None = None,
     ) -> None:
+        check_options(str, "a set's name", name=name)
+        check_options(str | os.PathLike, "a folder's path", data_dir=data_dir)
+        check_options(str | list | tuple, "a list of the set's splits", splits=splits)
+        check_options(int, "a whole number", sample_rate=sample_rate)
         self._name, self._data_dir, self._sample_rate = name, data_dir, sample_rate
         self._splits = [splits] if isinstance(splits, str) else splits
         self._keys = Keys(
