@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from utterset.audio.log_mel import LogMel
-from utterset.checking.findings import CheckReport, Finding, counted
+from utterset.checking.findings import CheckReport, Finding
 from utterset.checking.subject import Meaning, whole_splits
 from utterset.checking.survey import Survey, quiet
-from utterset.encoders.text_encoder import ClassLabelEncoder, TextEncoder
+from utterset.encoders.text_encoder import ClassLabelEncoder
 from utterset.errors import ConfigError, DataError, NotFoundError, need_extra
 from utterset.modalities import ModalityType
 from utterset.pipeline import budget
@@ -17,8 +17,9 @@ from utterset.pipeline.preprocessing import Preprocessing
 from utterset.preparing.faults import SKIPPED_FILE
 from utterset.problems import loading, records, vocabularies
 from utterset.problems.hparams import vocab_size_of
-from utterset.problems.names import SpaceID
 from utterset.problems.prepared import PathLike, absolute
+from utterset.problems.references import TREE_SPACES, reads_as_text
+from utterset.sources.corpus import counted
 from utterset.store.manifest import NewerFormatError
 from utterset.store.reader import Store
 
@@ -30,7 +31,6 @@ ASSUMED_STRIDE = 4
 MUCH_PADDING = 0.3
 
 _PADDING_STEPS = 1000
-_TREE_SPACES = (SpaceID.PARSE_CHR, SpaceID.PARSE_TOK, SpaceID.ICE_PARSE_TOK)
 
 
 def check(
@@ -123,28 +123,29 @@ def _meaning(problem: "Problem", store: Store, hparams: Any) -> Meaning:
             continue
         if known := [size for size in (stated.get(name), vocab_size_of(encoder)) if size]:
             sizes[name] = min(known)
-        # The default encoder only stands in, and would show each id less 2.
-        stands_in = type(encoder) is TextEncoder and not problem._overrides("generate_samples")
-        if encoder is not None and not stands_in:
+        if reads_as_text(problem, encoder):
             ways[name] = vocabularies.transcript(problem, name, encoder)
         is_class = isinstance(encoder, ClassLabelEncoder) or "label" in modalities.get(name, "")
         if is_class or not column.is_ragged:
             labels.add(name)
     space = hparams.input_space_id if problem._was_reversed else hparams.target_space_id
-    trees = space in _TREE_SPACES and {"inputs", "targets"} <= set(ways)
-    return Meaning(ways, sizes, frozenset(labels), trees)
+    trees = space in TREE_SPACES and {"inputs", "targets"} <= set(ways)
+    question = stored_name("inputs") if "inputs" in columns else "targets"
+    # Trees are not compared, so the words stand for them whichever way the problem goes.
+    return Meaning(ways, sizes, frozenset(labels), trees, "inputs" if trees else question)
 
 
 def _ctc(
     survey: Survey, problem: "Problem", store: Store, hparams: Any, stride: int | None
 ) -> None:
+    is_forward = not problem._was_reversed and not problem._was_copy
     if stride is None and hparams.modality.get("targets") != ModalityType.CTC_SYMBOL:
-        if survey.has_transcribed_audio:
+        if survey.has_transcribed_audio and is_forward:
             survey.not_checked.append("CTC: pass --ctc_stride, the model's subsampling.")
         return
     inputs = store.manifest.columns.get("inputs")
     has_text = "targets" in survey.meaning.transcripts.keys() - survey.meaning.labels
-    if inputs is None or not has_text or problem._was_reversed or problem._was_copy:
+    if inputs is None or not has_text or not is_forward:
         survey.not_checked.append("CTC: it needs inputs, and text as the targets.")
     elif inputs.sample_rate:
         frames = LogMel(inputs.sample_rate, getattr(problem, "mel_preset", "kaldi"), 1).lengths

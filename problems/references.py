@@ -22,7 +22,13 @@ from utterset.sources.standard import why_not_standard
 if TYPE_CHECKING:
     from utterset.problems.problem import Problem
 
-_TREE_SPACES = (SpaceID.PARSE_TOK, SpaceID.PARSE_CHR, SpaceID.ICE_PARSE_TOK)
+TREE_SPACES = (SpaceID.PARSE_TOK, SpaceID.PARSE_CHR, SpaceID.ICE_PARSE_TOK)
+
+
+def reads_as_text(problem: "Problem", encoder: Any) -> bool:
+    """As in `show`, the default encoder only stands in, and would give each id less 2."""
+    stands_in = type(encoder) is TextEncoder and not problem._overrides("generate_samples")
+    return encoder is not None and not stands_in
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ class Split:
         return cls(problem, loader, loader.split, targets)
 
     def why_not_standard(self) -> str | None:
-        if self.targets != "targets":
+        if self.problem._was_reversed or self.problem._was_copy:
             return "the problem is reversed or copied"
         return why_not_standard(self.loader.store.manifest)
 
@@ -60,7 +66,7 @@ class Split:
         is_label = "label" in str(hparams.modality.get("targets"))
         if is_label or isinstance(encoder, ClassLabelEncoder):
             return ["accuracy"]
-        if hparams.target_space_id in _TREE_SPACES and not self.problem._was_copy:
+        if hparams.target_space_id in TREE_SPACES and not self.problem._was_copy:
             return ["evalb"]
         if encoder is None or type(encoder) is TextEncoder:
             return ["accuracy", "wer"]
@@ -89,12 +95,11 @@ class Split:
         problem, stored = self.problem, self.loader.stored
         view = View(stored, self.loader.readings, Preprocessing())
         encoder = problem.get_feature_encoders().get(feature)
-        # As in `show`, the default encoder only stands in, and would give each id less 2.
-        stands_in = type(encoder) is TextEncoder and not problem._overrides("generate_samples")
+        is_text = reads_as_text(problem, encoder)
 
         def decode(row: int) -> str:
             values = np.ravel(view.batch(np.array([row]))[feature][0]).tolist()
-            if encoder is None or stands_in:
+            if not is_text:
                 items = (v.decode(errors="replace") if isinstance(v, bytes) else v for v in values)
                 return " ".join(map(str, items))
             return vocabularies.transcript(problem, feature, encoder).decode(values)

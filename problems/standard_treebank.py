@@ -29,6 +29,7 @@ class ParsingEnglishPtb(Problem):
     linearization: str = setting("vinyals", one_of(*_SYMBOLS))
     """`vinyals` is `(NP XX XX )NP`, and `t2t` is `NP DT NN /NP`."""
     inputs_vocab_size: int = setting(2**13, count())
+    """The number of subwords to aim for in the words."""
     _reads_corpus = True
 
     def _read_corpus(self, corpus: Corpus) -> Samples:

@@ -2,6 +2,7 @@
 
 import json
 import string
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,12 +10,13 @@ from checked_problems import RATE, GivenSpeech, GivenText, clean_speech, clean_t
 from hypothesis import given
 from hypothesis import strategies as st
 
-from utterset import Batching, ConfigError, Mixture, NotFoundError, registry
+from utterset import Batching, ConfigError, Mixture, NotFoundError, Problem, registry
 from utterset.checking import sound
 from utterset.cli import main
 from utterset.encoders import ByteTextEncoder, CharTokenizer, LabelEncoder, TokenTextEncoder
 from utterset.modalities import ModalityType
 from utterset.preparing import scan
+from utterset.problems import generator_utils
 from utterset.problems.check import check
 
 LETTERS = [" ", *string.ascii_lowercase]
@@ -285,6 +287,45 @@ def test_a_clip_measures_the_same_in_either_type(seed, frames):
 
 def test_a_sample_that_is_no_number_is_noticed():
     assert np.isnan(sound.measure(np.array([[0], [np.inf], [0.5]], np.float32)).swing)
+
+
+@pytest.mark.parametrize("value", [float("nan"), float("-inf")])
+def test_floats_that_are_no_numbers(tmp_path, value):
+    import tensorflow as tf
+
+    class Floats(Problem):
+        def example_reading_spec(self):
+            types = {"inputs": tf.float32, "targets": tf.int64}
+            return {name: tf.io.VarLenFeature(kind) for name, kind in types.items()}, None
+
+        def generate_data(self, data_dir, tmp_dir, task_id=-1):
+            rows = ({"inputs": [value if i == 2 else 1.0, 2.0], "targets": [i]} for i in range(5))
+            generator_utils.generate_files(rows, self.training_filepaths(data_dir, 1, True))
+
+    problem = Floats()
+    problem.prepare(tmp_path, workers=1)
+    name = problem.examples("train").id(2)
+    assert found(check(problem)) == {"not_finite": ("serious", [name])}
+
+
+def test_skipped_examples_are_counted_and_their_list_is_named(tmp_path):
+    rows = clean_speech()
+    rows["clip4"]["inputs"][7] = rows["clip13"]["inputs"][0] = np.nan
+    report = check(GivenSpeech().prepared(tmp_path, rows, on_error="skip"))
+    (finding,) = report.findings
+    assert (finding.kind, finding.count, report.ok) == ("skipped_examples", 2, True)
+    listed = Path(finding.message.partition("listed in ")[2].removesuffix(".")).read_text()
+    assert "clip4" in listed and "clip13" in listed
+
+
+@pytest.mark.parametrize("shared", ["inputs", "targets"])
+@pytest.mark.parametrize("was_reversed", [False, True])
+def test_a_leak_is_of_what_the_model_is_given(tmp_path, shared, was_reversed):
+    rows = clean_text()
+    rows["line35"][shared] = rows["line1"][shared]
+    report = check(GivenText(was_reversed).prepared(tmp_path, rows))
+    assert list(found(report)) == ["shared_texts"]
+    assert report.ok == ((shared == "inputs") == was_reversed)
 
 
 def test_bad_arguments(tmp_path):

@@ -43,6 +43,7 @@ def jsonl(records):
     [
         "a b\n\nc\u2028d\n",
         "a b\n\nc\x0cd",
+        "a b\r\rc d\r",
         "\ufeffa b\r\n\r\nc d\r\n",
         "a b\n\nc d\n".encode("utf-16"),
     ],
@@ -61,6 +62,9 @@ def test_plain_files_as_people_save_them(run, content):
         (["--metric=wer"], jsonl([{"id": "a", "text": "a"}] * 2), "is JSON Lines"),
         (["--metric=evalb"], "a\nb\n", "references:1: 'a' is outside any tree"),
         (["--metric=wer", "--baseline=absent"], "a\nb\n", "no file 'absent'"),
+        (["--metric=wer", "--baseline=~no-user/a"], "a\nb\n", "no file '~no-user/a'"),
+        (["--metric=wer", f"--baseline={'long/' * 20}"], "a\nb\n", "long/" * 20),
+        (["--metric=wer", "--baseline="], "a\nb\n", "name is empty"),
         (["--metric=wer", "--baseline=."], "a\nb\n", "cannot be read"),
         (["--metric=wer", "--problem=timit_phones"], "a\nb\n", "takes the place of --problem"),
         ([], "a\nb\n", "name a --metric"),
@@ -68,6 +72,17 @@ def test_plain_files_as_people_save_them(run, content):
 )
 def test_bad_plain_files(run, flags, content, words):
     assert words in run(*flags, references="a\nb\n", hypotheses=content)
+
+
+@pytest.mark.parametrize("key", ["id", "example_index", "audio_filepath"])
+def test_a_manifests_keys_are_not_scored_as_words(run, key):
+    files = {n: jsonl([{key: 0, "text": n}]) for n in ("references", "hypotheses")}
+    assert "references is JSON Lines" in run("--metric=wer", **files)
+
+
+def test_json_can_be_what_a_model_writes(run):
+    lines = jsonl([{"intent": "say", "text": "hello"}])
+    assert run("--metric=accuracy", references=lines, hypotheses=lines)["accuracy"] == 100
 
 
 def test_order_does_not_matter_and_fillers_are_passed_over(run, timit):
@@ -106,6 +121,7 @@ def test_bad_json_lines(run, timit):
         "no example_index -2": {"example_index": -2, "text": ""},
         "no example_index True": {"example_index": True, "text": ""},
         "is example 1 of dev, not 2": {**gold[1], "example_index": 2},
+        "has a pred_text": {**gold[1], "pred_text": "aa"},
         "names no example": {"text": ""},
         "has no text": [1],
         "Decode it": {"example_index": 1, "text": [4, 5]},

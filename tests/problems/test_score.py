@@ -1,3 +1,4 @@
+import pandas
 import pytest
 
 from utterset import (
@@ -93,6 +94,29 @@ def test_languages_and_spans_come_from_the_data(tmp_path):
         "de": 100,
         "en": 0,
     }
+
+
+def test_a_series_is_matched_by_its_keys(tmp_path):
+    problem = prepared(tmp_path, [{"id": n, "inputs": "x", "targets": n} for n in "ab"])
+    for index in (["b", "a"], [1, 0]):
+        assert problem.score(pandas.Series(["b", "a"], index), "train")["accuracy"] == 100
+
+
+@pytest.mark.parametrize("suffix", ["_rev", "_copy", "_rev_copy"])
+def test_a_turned_problem_is_never_the_benchmark(tmp_path, suffix):
+    problem = registry.problem(f"parsing_english_ptb{suffix}", inputs_vocab_size=100)
+    problem.prepare(tmp_path / "data", write_treebank(tmp_path / "corpus"), workers=1)
+    assert problem.score({}, resamples=0)["signature"].endswith("is reversed or copied)")
+
+
+def test_an_export_scores_alike_but_is_not_called_standard(tmp_path):
+    problem = registry.problem("timit_phones")
+    problem.prepare(tmp_path / "data", write_timit(tmp_path / "corpus"), workers=1)
+    problem.export(tmp_path / "out")
+    output = ["h# aa b h#"] * 16
+    scores = registry.problem("timit_phones").score(output, "dev", tmp_path / "out")
+    assert scores["per"] == problem.score(output)["per"]
+    assert scores["signature"].endswith("no (TFRecords do not say how they were split)")
 
 
 def test_classes_are_scored_by_their_names(tmp_path):

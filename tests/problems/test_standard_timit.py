@@ -39,7 +39,10 @@ def test_the_whole_corpus_is_standard_until_an_utterance_is_lost(tmp_path):
     assert scores["signature"].endswith("|standard:yes")
 
     next(corpus.glob("*/TEST/*/FDHC0/SX*.WAV")).write_bytes(b"")
-    problem.prepare(tmp_path / "lost", corpus, workers=1, on_error="skip")
+    summary = problem.prepare(tmp_path / "lost", corpus, workers=1, on_error="skip")
+    assert not summary["facts"]["standard"]
+    (note,) = (note for note in summary["notes"] if "standard TIMIT" in note)
+    assert note.startswith("This is not the standard TIMIT benchmark: prepare kept 191 of")
     signature = problem.score({}, "test")["signature"]
     assert signature.endswith("standard:no (prepare kept 191 of the 192 examples of test)")
 

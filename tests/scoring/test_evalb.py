@@ -35,6 +35,8 @@ def test_the_counts_are_evalbs_in_every_style(golden, write):
         "(ROOT (S (NP (PRP We)) (VP (VBD gave) (PRT (RP up)))))",
         "(S (NP XX )NP (VP XX (PRT XX )PRT XX )VP )S",
         "(S (NP XX ) (VP XX (PRT XX ) ) XX )",
+        "(S (NP-SBJ We) (VP gave (PRT up)) .)",
+        "(S (NP (X We)) (VP (X gave) (PRT (X up))) (X .))",
         "S NP-SBJ PRP /NP-SBJ VP VBD PRT RP /PRT NP -NONE- /NP /VP . /S",
     ],
 )

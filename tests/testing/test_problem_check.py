@@ -3,7 +3,13 @@ import itertools
 import numpy as np
 import pytest
 
-from utterset import ConfigError, SpeechRecognitionProblem, Text2TextProblem, registry
+from utterset import (
+    ConfigError,
+    NotFoundError,
+    SpeechRecognitionProblem,
+    Text2TextProblem,
+    registry,
+)
 from utterset.encoders import LabelEncoder, TokenTextEncoder
 from utterset.testing import check_problem, write_timit, write_treebank
 
@@ -81,6 +87,19 @@ def test_a_vocabulary_file_is_put_in_the_data_dir(tmp_path):
     file.write_text("\n".join(["<pad>", "<EOS>", "up", *map(str, range(99))]))
     summary = check_problem(Mirror(vocab_type="tokens"), vocabularies=[file], tensorflow=False)
     assert summary["vocabularies"]["targets"]["vocab_size"] == 102
+
+
+def test_a_vocabulary_may_be_a_folder_but_must_exist(tmp_path):
+    class Nested(Mirror):
+        def feature_encoders(self, data_dir):
+            return dict.fromkeys(("inputs", "targets"), TokenTextEncoder(f"{data_dir}/words/all"))
+
+    with pytest.raises(NotFoundError, match=r"no vocabulary .*words"):
+        check_problem(Nested, vocabularies=[tmp_path / "words"])
+    (tmp_path / "words").mkdir()
+    (tmp_path / "words/all").write_text("\n".join(["<pad>", "<EOS>", "up", *map(str, range(20))]))
+    summary = check_problem(Nested, vocabularies=[tmp_path / "words"], tensorflow=False)
+    assert summary["vocabularies"]["targets"]["vocab_size"] == 23
 
 
 def test_loss_can_be_allowed():

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Prefix
 
-from utterset.checking.findings import Finding, counted, serious_if
+from utterset.checking.findings import Finding, serious_if
 from utterset.checking.measures import Measures
 from utterset.checking.round_trip import LOSSES, decoded, intended
 from utterset.checking.subject import Meaning
+from utterset.sources.corpus import counted
 
 SERIOUS_LOSS, SERIOUS_LOSS_OF_WORDS = 0.02, 0.1
 """Of a split's characters. A list of words is expected to lack the rare ones."""

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from utterset.sources.corpus import counted
+
 __all__ = ["CheckReport", "Finding"]
 
 Severity = Literal["serious", "warning"]
@@ -68,10 +70,6 @@ class CheckReport:
                 for example in finding["examples"]
             ]
         return {"problem": self.problem, "ok": self.ok} | result
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def serious_if(condition: Any) -> Severity:

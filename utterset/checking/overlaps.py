@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from utterset.checking.findings import Finding, counted, serious_if
+from utterset.checking.findings import Finding, serious_if
 from utterset.checking.measures import Measures
 from utterset.checking.subject import Meaning
+from utterset.sources.corpus import counted
 
 SERIOUS_SHARE, SERIOUS_SHARE_OF_LONG = 0.05, 0.01
 """Of a held-out split. Fewer shared inputs are chance: every corpus has "Thank you ." twice."""
@@ -23,7 +24,7 @@ def overlaps(measured: list[Measures], meaning: Meaning, speakers: list[str]) ->
     for first, second in itertools.combinations(ordered, 2):
         yield from _shared_speakers(first, second, speakers)
         for feature in _comparable(first, meaning):
-            yield from _shared(first, second, feature)
+            yield from _shared(first, second, feature, feature == meaning.question)
     for measures in measured:
         yield from _repeats(measures)
 
@@ -58,7 +59,9 @@ def _shared_speakers(first: Measures, second: Measures, names: list[str]) -> Ite
     )
 
 
-def _shared(first: Measures, second: Measures, feature: str) -> Iterator[Finding]:
+def _shared(
+    first: Measures, second: Measures, feature: str, is_question: bool
+) -> Iterator[Finding]:
     theirs, ours = first.digests[feature], second.digests[feature]
     found = np.isin(ours, theirs)
     if feature in second.characters:
@@ -67,7 +70,6 @@ def _shared(first: Measures, second: Measures, feature: str) -> Iterator[Finding
     if not rows.size:
         return
     other, is_audio = first.split.name, feature == first.audio
-    is_question = feature == "inputs" or "inputs" not in first.digests
     leaks = is_audio or (is_question and _beyond_chance(second, feature, rows))
     advice = (
         "Scores will flatter the model. Take them out of one split."

@@ -24,6 +24,8 @@ class Meaning:
     """Features that hold a class, which many examples share."""
     trees: bool = False
     """Whether the targets are linearised trees over the inputs."""
+    question: str = "inputs"
+    """The feature that the model is given, which a held-out split must not share with train."""
 
 
 class Split:

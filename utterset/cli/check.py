@@ -4,10 +4,11 @@ from typing import Any
 
 from absl import flags
 
-from utterset.checking.findings import CheckReport, counted, duration
+from utterset.checking.findings import CheckReport, duration
 from utterset.cli.command import Command, Context, print_json, print_table
 from utterset.pipeline.batching import BUDGETS, Batching
 from utterset.problems.check import check
+from utterset.sources.corpus import counted
 
 _SHOWN = 3
 

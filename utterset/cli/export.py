@@ -5,6 +5,7 @@ from absl import flags
 from utterset.cli.command import Command, Context, print_json, print_table
 from utterset.errors import ConfigError
 from utterset.problems.export import FORMATS, export
+from utterset.sources.corpus import counted
 
 
 def _define_flags(values: flags.FlagValues) -> None:
@@ -36,7 +37,7 @@ def _export(context: Context) -> None:
     for split, facts in summary["splits"].items():
         count, (first, *others) = facts["examples"], facts["files"]
         more = f" and {len(others):,} more" if others else ""
-        rows.append((split, f"{count:,} example{'s' * (count != 1)} in {first}{more}"))
+        rows.append((split, f"{counted(count, 'example')} in {first}{more}"))
     rows += [(f"{name} vocabulary", path) for name, path in summary["vocabularies"].items()]
     print_table(rows, "  ")
 

@@ -20,6 +20,7 @@ _PASSED_ON = (
     *("normalizer", "tokenizer", "resamples", "seed"),
     *("fold_phones", "count_silence", "merge_repeats"),
 )
+_TEXT_KEYS, _ID_KEYS = {"text", "targets"}, {"id", "example_index", "audio_filepath"}
 
 
 def _define_flags(values: flags.FlagValues) -> None:
@@ -74,14 +75,14 @@ def _score_files(given: Any, metrics: list[str], options: dict[str, Any]) -> Sco
     texts = read_lines(given.references)
     if not texts:
         raise DataError(f"{given.references} is empty. Give one reference a line.")
+    # JSON may be what a model is to write, but a manifest's keys would count as right words.
+    if _keys(texts[0]) & _TEXT_KEYS and _keys(texts[0]) & _ID_KEYS:
+        raise _not_plain(given.references)
 
     def aligned(path: str) -> list[str]:
         lines = read_lines(path)
-        if lines and _is_record(lines[0]) and not _is_record(texts[0]):
-            raise DataError(
-                f"{path} is JSON Lines, but with --references each line is just a text. "
-                "To match by id, give --problem and --data_dir instead."
-            )
+        if lines and "text" in _keys(lines[0]) - _keys(texts[0]):
+            raise _not_plain(path)
         if len(lines) != len(texts):
             raise DataError(
                 f"{path} has {counted(len(lines), 'line')}, but {given.references} has "
@@ -94,11 +95,19 @@ def _score_files(given: Any, metrics: list[str], options: dict[str, Any]) -> Sco
     return score(references, aligned(given.hypotheses), metrics, baseline=baseline, **options)
 
 
-def _is_record(line: str) -> bool:
+def _keys(line: str) -> set[str]:
+    """Those of the JSON object that the line is, if it is one."""
     try:
-        return line.startswith("{") and "text" in json.loads(line)
+        return set(json.loads(line)) if line.lstrip().startswith("{") else set()
     except (ValueError, RecursionError):
-        return False
+        return set()
+
+
+def _not_plain(path: str) -> DataError:
+    return DataError(
+        f"{path} is JSON Lines, but with --references each line is just a text. "
+        "To match by id, give --problem and --data_dir instead."
+    )
 
 
 SCORE = Command(

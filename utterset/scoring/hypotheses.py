@@ -7,21 +7,28 @@ import os
 import reprlib
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from utterset.errors import ConfigError, DataError, NotFoundError, StorageError
+from utterset.registry.plugins import expanded
 
 _FILLER = -1
+_PREDICTIONS = ("pred_text", "prediction", "hypothesis")
+"""Beside one of these, as in NeMo's output, `text` is the reference."""
 _FORM = 'Each line is like {"id": "...", "text": "..."}, with an id or an example_index'
 
 
 def read_lines(path: str | os.PathLike[str]) -> list[str]:
-    """The lines of a UTF-8 file, or of standard input for `-`. Only a line feed ends one."""
+    """The lines of a UTF-8 file, or of standard input for `-`.
+
+    Only a line feed ends one, or a carriage return in a file that has no line feed.
+    """
+    if not os.fspath(path):
+        raise ConfigError("A file's name is empty. Give its path, or - for standard input.")
     try:
-        content = sys.stdin.buffer.read() if path == "-" else Path(path).expanduser().read_bytes()
+        content = sys.stdin.buffer.read() if path == "-" else expanded(path).read_bytes()
     except FileNotFoundError:
-        raise NotFoundError(f"There is no file {reprlib.repr(os.fspath(path))}.") from None
+        raise NotFoundError(f"There is no file {os.fspath(path)!r}.") from None
     except OSError as error:
         raise StorageError(f"{path} cannot be read: {error.strerror}.") from None
     try:
@@ -33,7 +40,8 @@ def read_lines(path: str | os.PathLike[str]) -> list[str]:
         raise DataError(f"{path}:{line}: this is not UTF-8. Save the file as UTF-8.") from None
     if "\0" in text[:16]:
         raise DataError(f"{path} is UTF-16 or binary. Save it as UTF-8 text.")
-    lines = text.removesuffix("\n").split("\n") if text else []
+    end = "\n" if "\n" in text else "\r"
+    lines = text.removesuffix(end).split(end) if text else []
     return [line.removesuffix("\r").removeprefix("\ufeff") for line in lines]
 
 
@@ -51,6 +59,7 @@ def in_split_order(
     for place, record in _records(given, name, len(ids)):
         if not isinstance(record, Mapping) or "text" not in record:
             raise DataError(f"{place}: {reprlib.repr(record)} has no text. {_FORM}.")
+        _refuse_reference(place, record)
         row = _index(place, record.get("example_index"), len(ids), split)
         if row == _FILLER:
             continue
@@ -78,6 +87,15 @@ def in_split_order(
     return texts
 
 
+def _refuse_reference(place: str, record: Mapping[str, Any]) -> None:
+    for key in _PREDICTIONS:
+        if isinstance(record.get(key), str) and record[key] != record["text"]:
+            raise DataError(
+                f"{place}: this has a {key} that is not its text, so the text may be the "
+                f"reference. Put the model's output under text, and remove {key}."
+            )
+
+
 def _index(place: str, value: Any, size: int, split: str) -> int | None:
     if value is None:
         return None
@@ -98,7 +116,7 @@ def _records(given: Any, name: str, size: int) -> Iterator[tuple[str, Any]]:
         for number, line in enumerate(read_lines(given), 1):
             if line.strip():
                 yield f"{given}:{number}", _parsed(f"{given}:{number}", line)
-    elif isinstance(given, Mapping):
+    elif hasattr(given, "items"):  # A pandas Series is no Mapping, and its keys matter too.
         for key, text in given.items():
             field = "id" if isinstance(key, str) else "example_index"
             yield f"{name}[{key!r}]", {field: key, "text": text}

@@ -1,6 +1,7 @@
 """What is done to both a reference and its hypothesis before they are compared."""
 
 import re
+import reprlib
 import unicodedata
 from collections.abc import Callable
 
@@ -29,7 +30,15 @@ NORMALIZERS: dict[str, Callable[[str], str]] = {
 def find_normalizer(normalizer: Normalizer) -> tuple[str, Callable[[str], str]]:
     """Its name for the signature, and the function."""
     if callable(normalizer):
-        return getattr(normalizer, "__name__", type(normalizer).__name__), normalizer
+        name = getattr(normalizer, "__name__", type(normalizer).__name__)
+
+        def checked(text: str) -> str:
+            if not isinstance(result := normalizer(text), str):
+                found = reprlib.repr(result)
+                raise ConfigError(f"The normalizer {name} must return a string, not {found}.")
+            return result
+
+        return name, checked
     if not isinstance(normalizer, str) or normalizer not in NORMALIZERS:
         offer = suggestion(str(normalizer), NORMALIZERS)
         raise ConfigError(f"There is no normalizer {normalizer!r}. {offer}")

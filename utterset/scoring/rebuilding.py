@@ -62,7 +62,7 @@ def read_output(output: str, tags: Collection[str] = ()) -> list[Node]:
     if _LABELLED_CLOSE.search(output):
         return list(_labelled(output))
     if "(" in output or ")" in output:
-        return list(_bracketed(output))
+        return list(_bracketed(output, tags))
     return list(_unmarked(WORD.findall(output), tags))
 
 
@@ -74,9 +74,14 @@ def _labelled(output: str) -> Iterator[Node]:
             yield Node("leaf", label)
 
 
-def _bracketed(output: str) -> Iterator[Node]:
-    for match in _BRACKETED.finditer(output):
-        if match["word"] == ANY_TAG and match["tag"] in PHRASE_LABELS:
+def _bracketed(output: str, tags: Collection[str]) -> Iterator[Node]:
+    """In a tree with no tags at all, `(NP We)` is a phrase. Some parsers tag every word X."""
+    matches = list(_BRACKETED.finditer(output))
+    inner = {match["tag"] for match in matches if match["tag"]}
+    is_untagged = inner != {"X"} and all(_is_phrase(label, tags) for label in inner)
+    for match in matches:
+        is_placeholder = match["word"] == ANY_TAG and match["tag"] in PHRASE_LABELS
+        if is_placeholder or (match["tag"] and is_untagged):
             yield from (Node("open", match["tag"]), Node("leaf", ANY_TAG), Node("close", ""))
         elif match["tag"]:
             yield Node("leaf", match["tag"], match["word"])
@@ -84,6 +89,10 @@ def _bracketed(output: str) -> Iterator[Node]:
             yield Node("open", match["label"])
         else:
             yield Node("close", "") if match[0] == ")" else Node("leaf", ANY_TAG)
+
+
+def _is_phrase(label: str, tags: Collection[str]) -> bool:
+    return bare_label(label) in PHRASE_LABELS and label not in tags
 
 
 def _unmarked(tokens: list[str], tags: Collection[str]) -> Iterator[Node]:
@@ -95,7 +104,7 @@ def _unmarked(tokens: list[str], tags: Collection[str]) -> Iterator[Node]:
             label = token[1:]
             (opened if opened[label] else unclaimed)[label] -= 1
             yield Node("close", label)
-        elif unclaimed[token] > 0 or (bare_label(token) in PHRASE_LABELS and token not in tags):
+        elif unclaimed[token] > 0 or _is_phrase(token, tags):
             unclaimed[token] -= 1
             opened[token] += 1
             yield Node("open", token)

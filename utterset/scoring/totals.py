@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from utterset.encoders.text import RESERVED_TOKENS
 from utterset.errors import ConfigError, DataError, suggestion
-from utterset.scoring import error_rates, evalb, resampling, text_metrics
+from utterset.scoring import error_rates, evalb, resampling, slips, text_metrics
 from utterset.scoring.metric import Counts, Metric, Task
 from utterset.scoring.normalizers import Normalizer, find_normalizer
 from utterset.scoring.report import Scores, with_report
@@ -85,7 +84,7 @@ def score(
     made = [kind(task) for kind in kinds]
     counts = {metric: metric.count(given) for metric in made}
     values = _totals(counts, slice(None))
-    missing = _missing(references, given)
+    missing = given.count(None)
     for metric, rows in counts.items():
         details = values["details"][metric.key]
         if resamples:
@@ -93,25 +92,23 @@ def score(
         if other is not None:
             details["baseline"] = _compare(metric, rows, metric.count(other), resamples, seed)
             details["baseline"]["missing"] = other.count(None)
-        details["signature"] = _signature(metric, rows, references, len(missing), resamples, seed)
+        details["signature"] = _signature(metric, rows, references, missing, resamples, seed)
     for key, labels in {"by_language": languages, "by_member": references.members}.items():
         if len(groups := _groups(labels)) > 1:
             values[key] = {name: _totals(counts, rows) for name, rows in groups.items()}
-    notes = [*references.notes, *_missing_note("hypotheses", missing)]
-    notes += _missing_note("baseline", _missing(references, other or []))
-    if kinds != [evalb.Evalb]:
-        notes += _likely_slips(references.texts, given, task.normalizer)
+    outputs = {"hypotheses": given, "baseline": other or []}
     values |= {
-        "missing": len(missing),
+        "missing": missing,
         "standard": references.not_standard is None,
         "signature": values["details"][made[0].key]["signature"],
-        "notes": notes,
+        "notes": list(_notes(references, task, outputs, kinds == [evalb.Evalb])),
     }
     return with_report(values, made)
 
 
 def metric_classes(metrics: str | Sequence[str]) -> list[type[Metric]]:
-    names = [metrics] if isinstance(metrics, str) else list(metrics or ())
+    is_list = isinstance(metrics, Iterable) and not isinstance(metrics, str)
+    names: list[Any] = list(metrics) if is_list else [metrics]
     for name in names or [""]:
         if not isinstance(name, str) or name.lower() not in METRICS:
             raise ConfigError(f"There is no metric {name!r}. {suggestion(str(name), METRICS)}")
@@ -188,29 +185,22 @@ def _signature(
     return "|".join([metric.key, *(f"{k}:{v}" for k, v in fields.items() if v is not None)])
 
 
-def _missing(references: References, texts: list[str | None]) -> list[str]:
-    return [references.name(row) for row, text in enumerate(texts) if text is None]
-
-
-def _missing_note(system: str, names: list[str]) -> list[str]:
-    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-    note = f"Missing from the {system}, and scored as empty: {', '.join(names[:3])}{more}."
-    return [note] if names else []
-
-
-def _likely_slips(
-    references: Sequence[str], hypotheses: list[str | None], normalizer: str
+def _notes(
+    references: References, task: Task, outputs: Mapping[str, list[str | None]], are_trees: bool
 ) -> Iterator[str]:
-    """They are scored as they stand, but would pass for a bad model."""
-    wanted, given = "".join(references), "".join(text or "" for text in hypotheses)
-    if marks := [mark for mark in RESERVED_TOKENS if mark in given and mark not in wanted]:
-        yield f"The hypotheses hold {' and '.join(marks)}. Cut each row at its EOS, then decode it."
-    elif normalizer == "none" and len({_case(wanted), _case(given)} - {None}) > 1:
+    yield from references.notes
+    for system, texts in outputs.items():
+        if names := [references.name(row) for row, text in enumerate(texts) if text is None]:
+            yield f"Missing from the {system}, and scored as empty: {slips.some_of(names)}."
+    wanted, given = references.texts, [text or "" for text in outputs["hypotheses"]]
+    yield from slips.reserved_tokens(wanted, given)
+    if are_trees:
+        return
+    if task.normalizer == "none":
+        yield from slips.spelling(wanted, given)
+    yield from slips.ids_as_words(wanted, given)
+    if empty := [row for row, text in enumerate(wanted) if not task.normalize(text).strip()]:
         yield (
-            "The hypotheses and the references differ in their use of capitals. "
-            "To leave that out of the score, set the normalizer to lower or basic."
+            "Empty as references, so an empty hypothesis counts as right: "
+            f"{slips.some_of([references.name(row) for row in empty])}."
         )
-
-
-def _case(text: str) -> tuple[bool, bool] | None:
-    return None if text.lower() == text.upper() else (text.islower(), text.isupper())

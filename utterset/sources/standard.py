@@ -32,4 +32,6 @@ def why_not_standard(manifest: Manifest) -> str | None:
     facts = recounted(manifest.summary).get("facts") or {}
     if facts.get("standard"):
         return None
+    if manifest.origin.kind == "records":
+        return "TFRecords do not say how they were split"
     return str(facts.get("reason") or "no standard protocol is known for this data")

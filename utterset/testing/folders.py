@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from utterset.errors import ConfigError, StorageError
+from utterset.registry.plugins import expanded
 
 
 def write_corpus(folder: str | os.PathLike[str], files: Iterable[tuple[str, bytes]]) -> Path:
     """The folder must be new: a real corpus has the same file names, and would be overwritten."""
-    root = Path(folder).expanduser()
+    root = expanded(folder)
     try:
         if root.exists() and any(root.iterdir()):
             raise ConfigError(f"{root} is not empty. Give a new folder for the made-up corpus.")

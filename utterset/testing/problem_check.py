@@ -7,15 +7,16 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from utterset import registry
-from utterset.errors import ConfigError, MismatchError
+from utterset.errors import ConfigError, MismatchError, NotFoundError
 from utterset.pipeline.batching import Batching
 from utterset.problems import loading
-from utterset.problems.prepared import PathLike
+from utterset.problems.prepared import PathLike, absolute
 from utterset.problems.problem import Problem
 from utterset.problems.references import Split
 from utterset.scoring.normalizers import find_normalizer
@@ -43,7 +44,7 @@ def check_problem(
     first, later = _new(problem), _new(problem)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as data_dir:
         for file in [vocabularies] if isinstance(vocabularies, str | os.PathLike) else vocabularies:
-            shutil.copy(file, data_dir)
+            _copy_vocabulary(file, data_dir)
         summary = first.prepare(data_dir, source, workers=1)
         findings = list(_repeats(first, data_dir))
         # A training run starts from a new object, which has only the folder to go by.
@@ -54,6 +55,16 @@ def check_problem(
         lines = "".join(f"\n- {finding}" for finding in dict.fromkeys(findings))
         raise AssertionError(f"{first.name} is not fit for training:{lines}")
     return {name: value for name, value in summary.items() if name != "folder"}
+
+
+def _copy_vocabulary(file: PathLike, data_dir: str) -> None:
+    path = absolute(file)
+    if not path.exists():
+        raise NotFoundError(f"There is no vocabulary {path}. Check the paths in vocabularies.")
+    if path.is_dir():
+        shutil.copytree(path, Path(data_dir, Path(file).name or path.name))
+    else:
+        shutil.copyfile(path, Path(data_dir, Path(file).name))
 
 
 def _new(problem: str | type[Problem] | Problem) -> Problem:
