@@ -36,7 +36,8 @@ def main(folder: Path) -> None:
     size = problem.get_hparams().vocab_size["targets"]
     logits = jnp.zeros((size, size))
 
-    # On several hosts, add rank=jax.process_index() and world_size=jax.process_count().
+    # On several hosts, add rank=jax.process_index() and world_size=jax.process_count(), and join
+    # the hosts' batches with jax.make_array_from_process_local_data: one may be all fillers.
     batching = Batching(max_tokens=512, fixed_shapes=2, epochs=3)
     plan = problem.batch_plan("train", batching=batching, batch_format="encoder_decoder")
     compiled = {shape_of(b): train.lower(logits, b).compile() for b in plan.blank_batches()}

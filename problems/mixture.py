@@ -1,8 +1,6 @@
 """Several problems, drawn from as one."""
 
-import bisect
 import functools
-import itertools
 import logging
 import math
 import numbers
@@ -10,20 +8,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from utterset import registry
-from utterset.errors import ConfigError, MismatchError, NotFoundError
+from utterset.errors import ConfigError, NotFoundError
 from utterset.pipeline import formats, mixing
 from utterset.pipeline.batch_plan import BatchPlan
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.blend import Blend, Member
-from utterset.pipeline.examples import Example, Examples
+from utterset.pipeline.examples import Examples
 from utterset.pipeline.permutation import derive_keys
-from utterset.pipeline.preprocessing import Preprocessing
-from utterset.problems import planning, settings, vocabularies
+from utterset.problems import planning, settings
 from utterset.problems.hparams import ProblemHParams, model_hparams
 from utterset.problems.loading import Loader, open_store
+from utterset.problems.mixture_members import JoinedExamples, need_alike
 from utterset.problems.names import mode_name, split_name
 from utterset.problems.prepared import PathLike
 from utterset.problems.problem import Problem
@@ -73,23 +71,52 @@ class Mixture(Problem):
     """Shares go as `weight ** (1 / temperature)`, so a higher one evens them out."""
 
     _made: tuple[Any, dict[str, Problem]] | None = None
+    _bound_for_all: dict[str, Any]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        self = super().__new__(cls, *args, **kwargs)
+        # Kept, since a worker that unpickles this mixture has read no gin.
+        self._bound_for_all = Problem()._settings.given
+        return self
 
     def _open_members(self, data_dir: PathLike | None) -> list[tuple[str, Problem, Path | None]]:
         if not self.members:
             raise ConfigError(f"{type(self).__name__}.members is empty. Name some problems there.")
         self._prepared.use(data_dir)
-        # What gin binds for every problem reaches the members by itself, under their own bindings.
-        base = Problem()
-        values = {name: getattr(self, name) for name in settings.declared(Problem)}
-        passed = {name: value for name, value in values.items() if value != getattr(base, name)}
+        passed = self._passed()
         key = (list(self.members), passed)
         if self._made is None or self._made[0] != key:
             self._made = key, {label: self._make(label, passed) for label in self.members}
+        for problem in self._made[1].values():
+            self._pass_attributes(problem)
         root = self._prepared.data_dir
         return [
             (label, problem, root and root / expanded(label.partition(":")[2]))
             for label, problem in self._made[1].items()
         ]
+
+    def _passed(self) -> dict[str, Any]:
+        """The settings of every problem that were chosen for this one, if only as the default."""
+        passed, own, for_all = {}, settings.declared(type(self)), self._bound_for_all
+        for name, usual in settings.declared(Problem).items():
+            value = getattr(self, name)
+            if name in for_all:
+                # This reaches the members by itself, under their own bindings.
+                is_chosen = value != for_all[name]
+            else:
+                is_chosen = name in self._settings.given or own[name] is not usual
+            if is_chosen:
+                passed[name] = value
+        return passed
+
+    def _pass_attributes(self, member: Problem) -> None:
+        """Settings that only some problems have, such as `audio_format`, are plain attributes."""
+        for name in settings.declared(type(member)):
+            if hasattr(Mixture, name) or not hasattr(self, name):
+                continue
+            value, given = getattr(self, name), member._settings.given
+            if name not in given or given[name] != value:
+                setattr(member, name, value)
 
     def _make(self, label: str, passed: Mapping[str, Any]) -> Problem:
         problem = registry.problem(label.partition(":")[0], **passed)
@@ -104,20 +131,10 @@ class Mixture(Problem):
     def _first(self, data_dir: PathLike | None) -> Problem:
         """The first member, once all are known to give their ids the same meaning."""
         opened = self._open_members(data_dir)
-        (first_label, first, _), expected = opened[0], None
-        for label, problem, folder in opened:
+        for _, problem, folder in opened:
             problem.get_feature_encoders(folder)
-            found = _meanings(problem)
-            expected = found if expected is None else expected
-            for feature in {**expected, **found}:
-                if found.get(feature) != expected.get(feature):
-                    raise MismatchError(
-                        f"{self.name} cannot mix {first_label} and {label}: their {feature} have "
-                        "different vocabularies, reserved ids or sample rates. Train a vocabulary "
-                        "with `utterset vocab`, make it the mixture's shared_encoder or "
-                        "targets_encoder, and run prepare with --overwrite."
-                    )
-        return first
+        need_alike(self.name, {label: problem for label, problem, _ in opened})
+        return opened[0][1]
 
     def prepare(
         self, data_dir: PathLike, source: Location | None = None, **options: Any
@@ -189,7 +206,7 @@ class Mixture(Problem):
             members.append(replace(member, number=number, first_index=first_index))
             first_index += len(loader.stored)
         training, first = mode_name(mode) == "train", next(iter(loaders.values()))
-        ids = planning.sample_ids(list(loaders.values()), _Joined(loaders).id)
+        ids = planning.sample_ids(list(loaders.values()), JoinedExamples(loaders).id)
         return BatchPlan(
             Blend(members, self._passes(members) if training else None, batching.seed),
             batching,
@@ -230,7 +247,7 @@ class Mixture(Problem):
 
     def examples(self, dataset_split: str, data_dir: PathLike | None = None) -> Examples:
         """The members' splits end to end. An id begins with its member's name and a slash."""
-        return _Joined(self._loaders(dataset_split, data_dir, None, None))
+        return JoinedExamples(self._loaders(dataset_split, data_dir, None, None))
 
     def dataset(
         self,
@@ -257,56 +274,8 @@ class Mixture(Problem):
         return tf_batches.mixed_examples(parts, sizes, Batching().seed)
 
 
-class _Joined(Examples):
-    def __init__(self, loaders: Mapping[str, Loader]) -> None:
-        self._loaders = list(loaders.items())
-        self._firsts = [0, *itertools.accumulate(len(x.stored) for x in loaders.values())]
-
-    @functools.cached_property
-    def _parts(self) -> list[Examples]:
-        return [Examples(loader.view()) for _, loader in self._loaders]
-
-    def __len__(self) -> int:
-        return self._firsts[-1]
-
-    def _locate(self, index: int) -> tuple[int, int]:
-        row = self._row(index)
-        member = bisect.bisect_right(self._firsts, row) - 1
-        return member, row - self._firsts[member]
-
-    def _example(self, index: int) -> Example:
-        member, row = self._locate(index)
-        return self._parts[member][row]
-
-    def id(self, index: int) -> str:
-        member, row = self._locate(index)
-        label, loader = self._loaders[member]
-        return f"{label}/{loader.stored.id(row)}"
-
-    def extras(self, index: int) -> dict[str, Any]:
-        member, row = self._locate(index)
-        return self._parts[member].extras(row)
-
-
 def _folder(data_dir: PathLike | None, hparams: Any) -> PathLike | None:
     return data_dir or getattr(model_hparams(hparams, None), "data_dir", None)
-
-
-def _meanings(problem: Problem) -> dict[str, Any]:
-    """What the values of each feature mean, by the names that the model sees."""
-    steps = Preprocessing(problem._was_reversed, problem._was_copy)
-    store, columns = problem._prepared.store, problem._columns()
-    stored = store.manifest.vocabularies if store else {}
-    meanings: dict[str, Any] = {}
-    for name, encoder in problem.get_feature_encoders().items():
-        if name in columns and columns[name].kind == "audio":
-            meanings[name] = columns[name].sample_rate
-        else:
-            way = vocabularies.transcript(problem, name, encoder)
-            known = stored[name].fingerprint if name in stored else vocabularies.identity(encoder)
-            meanings[name] = (known, way.pad_id, way.bos_id, way.eos_id)
-    seen = {*meanings, *(["inputs", "targets"] if steps.reverse or steps.copy else [])}
-    return {feature: meanings.get(steps.stored_name(feature)) for feature in sorted(seen)}
 
 
 settings.expose_to_gin(Mixture)

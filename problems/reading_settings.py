@@ -6,6 +6,7 @@ from typing import Any
 from utterset.problems.settings import count, one_of, setting
 
 _SPLITS = ("train", "dev", "test", "eval", "valid")
+_LENGTH = "a whole number above 0 and below 2**31"
 
 
 def split_list(value: str | Sequence[str] | None) -> list[Any]:
@@ -21,12 +22,17 @@ def _splits(value: Any) -> str | None:
     return None if fits else "some of train, dev and test, as a list or with commas"
 
 
+def _length(value: Any) -> str | None:
+    # Lengths are int32.
+    return None if value is None or (not count()(value) and value < 2**31) else _LENGTH
+
+
 def _lengths(value: Any) -> str | None:
     if isinstance(value, Mapping):
-        fits = bool(value) and not any(map(count(), value.values()))
+        fits = bool(value) and not any(n is None or _length(n) for n in value.values())
     else:
-        fits = not count(or_none=True)(value)
-    return None if fits else "a whole number above 0, a dict of them by feature, or None"
+        fits = not _length(value)
+    return None if fits else f"{_LENGTH}, a dict of them by feature, or None"
 
 
 class ReadingSettings:
@@ -35,7 +41,8 @@ class ReadingSettings:
     shorten_method: str = setting(
         "none", one_of("none", "truncate", "random_crop"), shapes_data=False
     )
-    tokens_per_sample: int | None = setting(None, count(or_none=True), shapes_data=False)
+    """How long sequences are cut: `none`, `truncate`, or `random_crop`, anew in each epoch."""
+    tokens_per_sample: int | None = setting(None, _length, shapes_data=False)
     """What `shorten_method` leaves of a sequence, BOS and EOS included. Audio counts samples."""
     shorten_data_split_list: str | Sequence[str] | None = setting("", _splits, shapes_data=False)
     """The splits to shorten. Empty means all."""

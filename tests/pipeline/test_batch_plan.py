@@ -104,6 +104,7 @@ def test_a_state_says_what_changed(data_dir, tmp_path):
         resume(Letters(**CROPS))
     with pytest.raises(MismatchError, match="max_input_seq_length is 4"):
         resume(hparams={"max_input_seq_length": 4})
+    assert resume(state=state | {"step": np.array(3), "version": np.int64(1)}).start_step == 3
     Letters().prepare(tmp_path / "moved", workers=1)
     assert resume(folder=tmp_path / "moved").start_step == 3
     other = Letters()
@@ -155,6 +156,17 @@ def test_shortening_keeps_to_its_splits(data_dir):
         Letters(shorten_method="truncate").numpy_batches("train", data_dir)
     with pytest.raises(ConfigError, match="transcript"):
         Tones(**CROPS).numpy_batches("train", data_dir)
+
+
+@pytest.mark.parametrize("length", [0, 2**31, 10**20, 1.5, True, "8"])
+def test_a_length_that_cannot_be_is_named(length):
+    for name, value in [
+        ("tokens_per_sample", length),
+        ("packed_length", length),
+        ("packed_length", {"inputs": length}),
+    ]:
+        with pytest.raises(ConfigError, match=f"{name} must be a whole number"):
+            Letters(**{name: value})
 
 
 def test_tensor2tensors_property_switches_packing_on(data_dir):

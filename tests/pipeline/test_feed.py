@@ -120,6 +120,16 @@ def test_training_leaves_out_and_reports_what_is_too_long(packed_length, caplog)
         Feed(text_view([11]), Batching(max_tokens=10), True, "p", packed_length)
 
 
+def test_each_feature_is_held_to_its_own_packed_length(caplog):
+    rows = {"inputs": 20, "targets": 4}
+    feed = Feed(text_view([20, 21, 3, 22], [4, 2, 7, 9]), Batching(9), True, "p", rows)
+    assert [index for index, _ in examples_of(feed.batch(0))] == [0] and feed.left_out == 3
+    assert "row3, has 22 ids in its inputs" in caplog.messages[0]
+    assert "1 of 4" in caplog.messages[1] and "row2, has 7 ids in its targets" in caplog.messages[1]
+    with pytest.raises(ConfigError, match="every example is too long"):
+        Feed(text_view([21, 3], [2, 7]), Batching(9), True, "p", rows)
+
+
 @pytest.mark.parametrize("fitted_singly", [1 << 15, 200])
 def test_packed_rows_are_full_numbered_and_new_in_each_epoch(fitted_singly, monkeypatch):
     monkeypatch.setattr(packing, "_FITTED_SINGLY", fitted_singly)

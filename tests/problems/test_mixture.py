@@ -46,10 +46,7 @@ class MixedBoth(Mixture):
 
 
 @pytest.fixture(autouse=True)
-def _registered(monkeypatch):
-    for name, value in vars(registry.PROBLEMS).items():
-        if isinstance(value, dict):
-            monkeypatch.setattr(registry.PROBLEMS, name, dict(value))
+def _registered(own_registry):
     for cls in (MixedMany, MixedFew, MixedHooked, MixedWords, MixedShort, MixedLong):
         registry.register_problem(cls)
     registry.register_mixture(MixedBoth)
@@ -150,6 +147,71 @@ def test_speech_in_two_folders_resumes_with_its_augmentation(tmp_path):
     gin.parse_config("SpeedPerturbation.max_speed_rate = 1.2")
     with pytest.raises(MismatchError, match=r"max_speed_rate is 1.2, and was 1.1"):
         plan(whole.state(5))
+
+
+def test_a_worker_that_read_no_gin_gets_the_same_batches(data_dir):
+    gin.parse_config(
+        """
+        Problem.packed_length = 64
+        MixedFew.packed_length = 96
+        MixedMany.shorten_method = "truncate"
+        MixedMany.tokens_per_sample = 5
+        """
+    )
+    plan = MixedBoth().batch_plan("eval", data_dir, Batching(batch_size=2))
+    assert {batch["inputs"].shape[1] for batch in plan} == {64, 96}
+    sent = pickle.dumps(plan)
+    gin.clear_config()
+    assert_same(pickle.loads(sent), plan)
+
+
+def test_a_default_that_a_mixture_chooses_replaces_its_members_own(data_dir):
+    class Unpacked(MixedBoth):
+        packed_length = None
+
+    gin.parse_config("MixedMany.packed_length = 64\nMixedFew.packed_length = 64")
+    mixtures = (MixedBoth(), MixedBoth(packed_length=None), Unpacked())
+    batches = [next(mixture.numpy_batches("eval", data_dir)) for mixture in mixtures]
+    assert ["inputs_position" in batch for batch in batches] == [True, False, False]
+
+
+def test_an_attribute_sets_what_only_the_members_have(data_dir):
+    class Spoken(Mixture):
+        members = ("mixed_short", "mixed_long")
+        audio_format = "log_mel"
+
+    mixture = Spoken()
+    assert {b["inputs"].shape[2:] for b in mixture.numpy_batches("eval", data_dir)} == {(80,)}
+    mixture.num_mel_bins = 20
+    assert {b["inputs"].shape[2:] for b in mixture.numpy_batches("eval")} == {(20,)}
+    assert mixture.get_hparams().num_mel_bins == 20
+
+
+@pytest.mark.parametrize(
+    ("other", "binding", "cause"),
+    [
+        ("mixed_long", "mel_preset = 'whisper'", "mel_preset: 'kaldi' and 'whisper'"),
+        ("mixed_long", "mel_normalize = 'utterance'", "mel_normalize: None and 'utterance'"),
+        ("mixed_long", "audio_format = 'waveform'", "audio_format: 'log_mel' and 'waveform'"),
+        ("mixed_long_rev", "mel_deltas = 0", "inputs are ids in one, and audio in the other"),
+    ],
+)
+def test_audio_that_would_mean_two_things_is_refused(data_dir, other, binding, cause):
+    gin.parse_config(f"SpeechRecognitionProblem.audio_format = 'log_mel'\nMixedLong.{binding}")
+    with pytest.raises(MismatchError, match=cause):
+        Mixture(members=["mixed_short", other]).numpy_batches("train", data_dir)
+
+
+def test_a_feature_that_one_member_lacks_is_named(tmp_path):
+    @registry.register_problem
+    class MixedAlone(Letters):
+        has_inputs = False
+
+        def generate_samples(self, data_dir, tmp_dir, dataset_split):
+            yield {"targets": "a"}
+
+    with pytest.raises(MismatchError, match="only mixed_few has inputs"):
+        Mixture(members=["mixed_alone", "mixed_few"]).prepare(tmp_path, workers=1)
 
 
 def test_a_state_refuses_other_weights(data_dir):

@@ -68,9 +68,24 @@ class Feed:
                 f"{self.label}: {limit.name} holds no row of {name}. Raise it, or set batch_size."
             )
         if self._seed is not None:
-            rows = Budget(packing.sizes(self.view, capacity), room, name, "tokens")
-            self._keep = fitting(self.view, rows, self.label)
+            self._keep = self._fitting_rows(capacity)
         return packing.Packing(self.view, capacity, keep_long=self._seed is None)
+
+    def _fitting_rows(self, capacity: Mapping[str, int]) -> NDArray[np.bool_] | None:
+        """As `fitting`, with each feature held to its own row."""
+        lengths, keep = self.view.lengths(), None
+        for name, most in capacity.items():
+            # What an earlier feature left out is not reported again.
+            own = lengths[name] if keep is None else lengths[name] * keep
+            limit = Budget(own, most, f"packed_length={most}", f"ids in its {name}")
+            if (fits := fitting(self.view, limit, self.label)) is not None:
+                keep = fits if keep is None else keep & fits
+        if keep is not None and not keep.any():
+            raise ConfigError(
+                f"{self.label}: every example is too long for packed_length in one feature or "
+                "another. Raise it."
+            )
+        return keep
 
     def batch(self, step: int) -> Batch:
         return self.assemble(step, step // self.steps_per_epoch)

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 import os
+import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -41,9 +42,11 @@ def plain(value: Any) -> Any:
 
 def step_of(state: Any, facts: Mapping[str, Any]) -> int:
     """The step to go on from, if `state` was made with these `facts`."""
-    step = state.get("step") if isinstance(state, Mapping) else None
+    # A framework's checkpoint may give numbers back as arrays.
+    step = plain(state.get("step")) if isinstance(state, Mapping) else None
     if not isinstance(state, Mapping) or type(step) is not int or "version" not in state:
-        raise ConfigError(f"resume_from takes the dict from BatchPlan.state(step), not {state!r}.")
+        found = reprlib.repr(state)
+        raise ConfigError(f"resume_from takes the dict from BatchPlan.state(step), not {found}.")
     if state["version"] != VERSION:
         raise MismatchError(
             f"This state has version {state['version']!r}, and this utterset orders batches as "
