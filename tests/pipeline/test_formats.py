@@ -1,3 +1,5 @@
+import pickle
+
 import gin
 import numpy as np
 import pytest
@@ -191,7 +193,7 @@ def test_gin_chooses_and_sets_formats_but_an_argument_wins():
     assert not formats.resolve(NemoFormat()).return_sample_id
     assert formats.resolve("plain").name == "plain"
     gin.parse_config(["BatchFormat.default = @KerasFormat()", "KerasFormat.inner = 'ctc'"])
-    assert formats.resolve(None).inner == "ctc"
+    assert formats.resolve(None).inner == formats.CtcFormat()
 
 
 PAIR = {"inputs": [4], "targets": [5]}
@@ -218,3 +220,32 @@ TWO_VOCABULARIES = {"inputs": Tokens(vocabulary="a"), "targets": Tokens(vocabula
 def test_what_cannot_work_is_refused_before_any_batch(batch_format, facts, message):
     with pytest.raises(ConfigError, match=message):
         formats.bind(batch_format, facts)
+
+
+@given(st.lists(PAIRS, min_size=1, max_size=3), tokens(), st.booleans(), SLACK)
+def test_what_prepend_mode_puts_between_the_sides_has_no_weight(rows, t, is_packed, fillers):
+    def prepended(pair):
+        sides = stored(pair, t)
+        return sides | {"targets": [*sides["inputs"], t.pad_id, *sides["targets"]]}
+
+    def weights(pair):
+        inputs, targets = ([1] * len(ended(text, t)) for text in pair)
+        return [*inputs, 0, *[0] * t.has_bos, *targets]
+
+    rows = rows if is_packed else [row[:1] for row in rows]
+    examples = [[prepended(pair) for pair in row] for row in rows]
+    if is_packed:
+        batch = packed(examples, t.pad_id, 1, fillers)
+    else:
+        batch = padded([row[0] for row in examples], t.pad_id, 1, fillers)
+    out = converted("encoder_decoder", batch, t, is_prepended=True)
+    assert_rows(out["loss_weights"], [[w for p in row for w in weights(p)] for row in rows], 0)
+
+
+@pytest.mark.parametrize("given_format", ["keras", KerasFormat("decoder_only")])
+def test_an_inner_format_keeps_its_bindings_in_a_worker_without_gin(given_format):
+    gin.parse_config("KerasFormat.inner = 'decoder_only'\nDecoderOnlyFormat.loss_on_inputs = True")
+    sent = pickle.dumps(formats.resolve(given_format))
+    gin.clear_config()
+    batch = padded([{"inputs": [3, 4], "targets": [5]}])
+    assert converted(pickle.loads(sent), batch, Tokens())[2].tolist() == [[1, 1, 1]]

@@ -1,16 +1,17 @@
 """Batch formats: the same finished batches, arranged for one kind of model or another."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, NamedTuple
 
 import gin
 import numpy as np
 
 from utterset.errors import ConfigError, suggestion
-from utterset.pipeline.formats_base import INDEX, Batch, BatchFormat, Facts, Formatter, Tokens
+from utterset.pipeline.formats_base import BatchFormat, Facts, Formatter, Tokens
 from utterset.pipeline.formats_rows import IdRows, Mask, missing_frame
 from utterset.pipeline.gather import Spec
+from utterset.pipeline.ranks import INDEX, Batch
 from utterset.registry import gin_names
 
 __all__ = [
@@ -46,7 +47,11 @@ class EncoderDecoderFormat(BatchFormat):
         def convert(batch: Batch) -> Batch:
             targets = IdRows.read(batch, "targets", tokens)
             targets = targets.without(targets.bos)
-            return batch | _taught(targets, targets.real, is_packed)
+            scored = targets.real
+            if facts.is_prepended:
+                inputs = IdRows.read(batch, "inputs", tokens)
+                scored = scored & ~targets.seam(inputs.without(inputs.bos))
+            return batch | _taught(targets, scored, is_packed)
 
         return Formatter({**facts.spec, **_taught_spec(facts.spec["targets"])}, convert)
 
@@ -288,8 +293,15 @@ def resolve(given: str | BatchFormat | None) -> BatchFormat:
     """
     if given is None:
         given = gin.get_bindings(_default).get("default") or "plain"
-    if isinstance(given, BatchFormat):
-        return given
+    chosen = given if isinstance(given, BatchFormat) else _named(given)
+    if isinstance(chosen, KerasFormat) and chosen.inner is not None:
+        # Looked up now, since a worker that unpickles the format has read no gin.
+        inner = chosen.inner if isinstance(chosen.inner, BatchFormat) else _named(chosen.inner)
+        return chosen if inner is chosen.inner else replace(chosen, inner=inner)
+    return chosen
+
+
+def _named(given: Any) -> BatchFormat:
     known: dict[str, Any] = {cls.name: cls for cls in (BatchFormat, *_FORMATS)}
     if not isinstance(given, str):
         raise ConfigError(

@@ -4,14 +4,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
-from numpy.typing import NDArray
-
 from utterset.errors import ConfigError
 from utterset.pipeline.gather import Spec
-
-Batch = dict[str, NDArray[Any]]
-
-INDEX = "example_index"
+from utterset.pipeline.ranks import Batch
 
 
 @dataclass(frozen=True)

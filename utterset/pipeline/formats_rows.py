@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from utterset.pipeline.formats_base import Batch, Tokens
+from utterset.pipeline.formats_base import Tokens
+from utterset.pipeline.ranks import Batch
 
 Mask = NDArray[np.bool_]
 
@@ -90,6 +91,16 @@ class IdRows:
         ids[segments == 0] = self.tokens.pad_id
         from_first = (order < first.ids.shape[1]) & (segments > 0)
         return replace(self, ids=ids, segments=segments), from_first
+
+    def seam(self, first: Self) -> Mask:
+        """In segments that begin with those of `first`: the pad id and the BOS that follow."""
+        most = max(first.segments.max(initial=0), self.segments.max(initial=0))
+        lengths = np.zeros((len(self.ids), most + 1), np.int32)
+        np.add.at(lengths, (np.arange(len(lengths))[:, None], first.segments), 1)
+        past = self.positions - np.take_along_axis(lengths, self.segments, axis=1)
+        is_pad = (past == 0) & (self.ids == self.tokens.pad_id)
+        is_bos = (past == 1) & (self.ids == self.tokens.bos_id) & self.tokens.has_bos
+        return np.asarray(self.real & (is_pad | is_bos))
 
     def framed(self, real_rows: Mask) -> Self:
         """With the BOS and EOS that the encoder has and did not add. Not for packed rows."""
