@@ -10,7 +10,7 @@ from keras import ops
 from utterset import registry
 from utterset.errors import ConfigError
 from utterset.modalities.names import flat_name
-from utterset.modalities.steps import Batch, Steps
+from utterset.modalities.steps import Batch, Steps, need_dict
 
 
 class Modality(keras.layers.Layer):  # type: ignore[misc]
@@ -72,9 +72,10 @@ class Modality(keras.layers.Layer):  # type: ignore[misc]
 
     def call(self, given: Any, batch: Batch | None = None) -> Steps:
         # A functional model that was loaded hands over `Steps` as a plain sequence.
-        if isinstance(given, tuple | list):
+        if isinstance(given, tuple | list) and not any(isinstance(x, Mapping) for x in given):
             self._need("top")
             return self.top(Steps(*given), batch)
+        need_dict(given)
         self._need("bottom")
         return self.bottom(given)
 

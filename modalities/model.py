@@ -8,7 +8,7 @@ from keras import ops
 
 from utterset.errors import ConfigError
 from utterset.modalities.base import Modality, make_modality
-from utterset.modalities.steps import Batch, Steps
+from utterset.modalities.steps import Batch, Steps, need_dict
 
 _PARTS = ("input_modality", "target_modality", "encoder", "decoder")
 _TRIAL_STEPS = 32
@@ -72,6 +72,7 @@ class ModalityModel(keras.Model):  # type: ignore[misc]
             _checked(self.decoder(trial(self.target_modality), memory), "decoder")
 
     def call(self, batch: Batch, training: bool | None = None) -> Steps:
+        need_dict(batch)
         return self._outputs(self._memory(batch), batch)
 
     def _memory(self, batch: Batch) -> Any:
@@ -109,6 +110,7 @@ class ModalityModel(keras.Model):  # type: ignore[misc]
 
         The batch's own targets are not read. A filler row gives an empty array.
         """
+        need_dict(batch)
         if self.input_modality is None:
             raise ConfigError("decode starts from a batch's inputs, and this model reads none.")
         if f"{self.input_modality.feature}_segmentation" in batch:

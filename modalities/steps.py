@@ -60,9 +60,14 @@ class Steps(NamedTuple):
         return ops.cast(ops.sin(ops.add(angles, phases)), self.values.dtype)
 
 
-def entry(batch: Batch, name: str) -> Any:
+def need_dict(batch: Any) -> None:
     if not isinstance(batch, Mapping):
-        raise ConfigError(f"A modality takes a batch, which is a dict, not {type(batch).__name__}.")
+        offer = " Of the keras format's (x, y, sample_weight), pass x." * isinstance(batch, tuple)
+        raise ConfigError(f"A batch is a dict, not a {type(batch).__name__}.{offer}")
+
+
+def entry(batch: Batch, name: str) -> Any:
+    need_dict(batch)
     if name not in batch:
         offer = " Pass batch_format='encoder_decoder'." if name == "decoder_inputs" else ""
         raise ConfigError(f"This batch has no {name}, only {', '.join(batch)}.{offer}")

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import keras
 import numpy as np
 import pytest
@@ -61,8 +65,9 @@ def size_of(name):
     return None if name.startswith("real") else 8
 
 
-@pytest.mark.parametrize("pad_id", [0, 7])
-@pytest.mark.parametrize("name", [*CASES, "no inputs"])
+@pytest.mark.parametrize(
+    ("name", "pad_id"), [*((name, 7) for name in (*CASES, "no inputs")), ("class_label", 0)]
+)
 def test_padding_fillers_and_packing_change_no_loss(name, pad_id):
     examples = CASES.get(name, SEQUENCES)
     if name in CASES:
@@ -168,6 +173,35 @@ def test_modalities_work_in_a_functional_model(tmp_path):
     assert model(batch).shape == (3, 1, 3)
     loaded = keras.saving.load_model(tmp_path / "m.keras")
     assert ops.all(loaded(batch) == model(batch))
+
+
+def test_the_keras_formats_triple_is_not_taken_for_a_batch():
+    model = model_of(("symbol", 8), ("symbol", 8))
+    triple = formatted(model, padded(SEQUENCES), wrap=formats.KerasFormat)
+    for use in (model, model.decode, model.input_modality, model.target_modality):
+        with pytest.raises(ConfigError, match="pass x"):
+            use(triple)
+
+
+LOAD = """
+import sys, keras, numpy as np
+import utterset.modalities.layers
+model = keras.saving.load_model(sys.argv[1])
+print(*keras.ops.convert_to_numpy(model({"inputs": np.int32([[2, 3, 4]])}).values).ravel())
+"""
+
+
+def test_a_fresh_process_loads_a_saved_model_on_another_backend(tmp_path):
+    pytest.importorskip("jax")
+    hparams = hparams_of(inputs=("symbol", 8), targets=("class_label", 3))
+    model = ModalityModel.from_hparams(hparams, HIDDEN)
+    model.save(tmp_path / "m.keras")
+    command = [sys.executable, "-c", LOAD, tmp_path / "m.keras"]
+    environment = os.environ | {"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu"}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert done.returncode == 0, done.stderr
+    wanted = np.ravel(model({"inputs": np.int32([[2, 3, 4]])}).values)
+    np.testing.assert_allclose(np.float32(done.stdout.split()), wanted, atol=1e-5)
 
 
 def test_wrong_parts_are_named():

@@ -249,3 +249,9 @@ def test_an_inner_format_keeps_its_bindings_in_a_worker_without_gin(given_format
     gin.clear_config()
     batch = padded([{"inputs": [3, 4], "targets": [5]}])
     assert converted(pickle.loads(sent), batch, Tokens())[2].tolist() == [[1, 1, 1]]
+
+
+@pytest.mark.parametrize("x_keys", [3, True, iter(["inputs"])], ids=["number", "bool", "iterator"])
+def test_x_keys_must_be_names(x_keys):
+    with pytest.raises(ConfigError, match="x_keys must be a list"):
+        KerasFormat(x_keys=x_keys)

@@ -1,6 +1,6 @@
 """Batch formats: the same finished batches, arranged for one kind of model or another."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, NamedTuple
 
@@ -205,6 +205,10 @@ class KerasFormat(BatchFormat):
     """The format that `x` is in. None: `encoder_decoder` for a sequence of ids, else `plain`."""
     x_keys: Sequence[str] | None = None
     """The entries of `x`. None is all of them, though a functional model warns of extra ones."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.x_keys, Collection | None):
+            raise ConfigError(f"KerasFormat.x_keys must be a list of names, not {self.x_keys!r}.")
 
     def bind(self, facts: Facts) -> Formatter:
         default = "encoder_decoder" if facts.is_sequence("targets") else "plain"
