@@ -1,9 +1,5 @@
-import itertools
 import json
 import pickle
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,10 +25,6 @@ def data_dir(tmp_path_factory):
     for problem in (Letters(), Tones()):
         problem.prepare(folder, workers=1)
     return folder
-
-
-def first(batches, count):
-    return list(itertools.islice(batches, count))
 
 
 @pytest.mark.parametrize(
@@ -184,36 +176,3 @@ def test_tensor2tensors_property_switches_packing_on(data_dir):
         Packed().numpy_batches("eval", data_dir, Batching(max_tokens=50))
     with pytest.raises(ConfigError, match="which inputs is not"):
         Tones(packed_length=64).numpy_batches("eval", data_dir)
-
-
-RESTORE = """
-import sys, time, tensorflow as tf
-from batch_samples import Letters
-from utterset import Batching
-iterator = iter(Letters().batches("train", sys.argv[1], Batching(batch_size=5)))
-tf.train.Checkpoint(iterator=iterator).read(sys.argv[2]).assert_consumed()
-print([next(iterator)["example_index"].numpy().tolist() for _ in range(9)])
-
-from utterset.pipeline.blend import Blend
-def slowly(self, step, batch=Blend.batch):
-    time.sleep(0.1)
-    return batch(self, step)
-Blend.batch = slowly
-live = iter(Letters().batches("train", sys.argv[1]).prefetch(50))
-next(live)
-"""
-
-
-def test_another_process_restores_an_iterator_and_exits_with_it_live(data_dir, tmp_path):
-    import tensorflow as tf
-
-    iterator = iter(Letters().batches("train", data_dir, Batching(batch_size=5)))
-    first(iterator, 11)
-    path = tf.train.Checkpoint(iterator=iterator).write(str(tmp_path / "saved"))
-    command = [sys.executable, "-c", RESTORE, str(data_dir), path]
-    done = subprocess.run(
-        command, cwd=Path(__file__).parents[1], capture_output=True, text=True, timeout=200
-    )
-    assert done.returncode == 0, done.stderr
-    wanted = [batch["example_index"].numpy().tolist() for batch in first(iterator, 9)]
-    assert json.loads(done.stdout) == wanted

@@ -11,16 +11,17 @@ from pathlib import Path
 import pytest
 
 from utterset import Batching, registry
+from utterset.demo import demo_trees
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 LOCAL = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "JAX_PLATFORMS": "cpu"}
+ENVIRONMENT = os.environ | LOCAL | {"OMP_NUM_THREADS": "1"}
 
 
 @contextlib.contextmanager
 def started(script, *arguments):
     command = [sys.executable, str(EXAMPLES / script), *map(str, arguments)]
-    environment = os.environ | LOCAL | {"OMP_NUM_THREADS": "1"}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=ENVIRONMENT) as process:
         try:
             yield process
         finally:
@@ -70,10 +71,49 @@ def test_two_ranks_train_one_is_killed_and_one_process_goes_on(tmp_path):
     assert resumed[-1]["loss"] < pairs[0][0]["loss"]
 
 
-def test_tf_distribute(tmp_path):
-    lines = finished("tf_distribute.py", tmp_path)
-    assert [line["examples"] for line in lines] == unbroken(tmp_path, 12)
+IN_TENSORFLOW = """
+import runpy, sys, time
+from pathlib import Path
+import tensorflow as tf
+from utterset import Batching, registry
+from utterset.pipeline.blend import Blend
+
+example, folder = sys.argv[1], Path(sys.argv[2])
+runpy.run_path(example)["main"](folder)
+
+problem = registry.problem("parsing_english_ptb8k")
+iterator = iter(problem.batches("train", folder / "data", Batching(batch_size=5)))
+tf.train.Checkpoint(iterator=iterator).read(str(folder / "saved")).assert_consumed()
+print([next(iterator)["example_index"].numpy().tolist() for _ in range(9)])
+
+def slowly(self, step, batch=Blend.batch):
+    time.sleep(0.01)
+    return batch(self, step)
+Blend.batch = slowly
+live = iter(problem.batches("train").prefetch(500))
+next(live)
+"""
+
+
+def test_a_process_trains_on_replicas_restores_an_iterator_and_exits_with_one_live(tmp_path):
+    """These share a process, since starting TensorFlow takes longer than all three."""
+    import tensorflow as tf
+
+    problem = registry.problem("parsing_english_ptb8k")
+    problem.prepare(tmp_path / "data", demo_trees(), workers=1)
+    iterator = iter(problem.batches("train", batching=Batching(batch_size=5)))
+    for _ in range(11):
+        next(iterator)
+    tf.train.Checkpoint(iterator=iterator).write(str(tmp_path / "saved"))
+
+    command = [sys.executable, "-c", IN_TENSORFLOW, EXAMPLES / "tf_distribute.py", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True, env=ENVIRONMENT, timeout=200)
+    assert done.returncode == 0, done.stderr
+    *lines, restored = map(json.loads, done.stdout.splitlines())
+    wanted = unbroken(tmp_path, 20)
+    assert [line["examples"] for line in lines] == wanted[:12]
     assert lines[-1]["loss"] < lines[0]["loss"]
+    assert restored == wanted[11:]
 
 
 def test_jax(tmp_path):
