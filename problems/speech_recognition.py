@@ -93,7 +93,8 @@ class SpeechRecognitionProblem(AudioSettings, Problem):
         audio = fields.pop("inputs" if "inputs" in fields else _WAVEFORMS, None)
         if isinstance(audio, str | os.PathLike):
             offset, duration = _number(fields, "offset"), _number(fields, "duration")
-            audio = Clip(Path(audio).absolute(), offset or 0.0, duration)
+            path = audio if isinstance(audio, Path) else Path(audio)
+            audio = Clip(path.absolute(), offset or 0.0, duration)
         elif isinstance(audio, np.ndarray):
             rate = _number(fields, "sample_rate")
             audio = Waveform(audio, self.sample_rate if rate is None else int(rate))

@@ -70,7 +70,7 @@ def test_built_in_problems_need_no_tensorflow(tmp_path):
             assert main(["prepare", *flags, f"--source={source}"]) == 0
             assert main(["hparams", *flags]) == main(["show", *flags]) == 0
             next(registry.problem(name).numpy_batches("train", "data", Batching(batch_size=2)))
-        assert not {"tensorflow", "keras", "datasets"} & sys.modules.keys()
+        assert not {"tensorflow", "keras", "datasets", "pandas"} & sys.modules.keys()
     """
     speaker = tmp_path / "timit/TRAIN/DR1/FABC0"
     write_clips(speaker, 1)

@@ -10,7 +10,7 @@ from t2t_samples import TEXTS, check_edge_cases, copies
 
 from utterset.encoders.text_encoder import RESERVED_TOKENS, SubwordTextEncoder
 from utterset.encoders.words import split_words
-from utterset.errors import ConfigError, DataError, NotFoundError, StorageError
+from utterset.errors import ConfigError, DataError, NotFoundError, StorageError, UnknownNameError
 
 WMT = "vocab.translate_ende_wmt8k.8192.subwords"
 AUSTEN = "vocab.austen.8192.subwords"
@@ -92,7 +92,7 @@ def test_bad_input(english):
     assert english.decode([-1, *english.encode("cat"), english.vocab_size]) == "cat"
     with pytest.raises(DataError, match="position 0 holds -1"):
         english.ids_to_tokens([-1])
-    with pytest.raises(DataError, match="no piece 'a cat'"):
+    with pytest.raises(UnknownNameError, match="no piece 'a cat'"):
         english.tokens_to_ids(["a cat"])
     with pytest.raises(DataError, match="strings, not b'cat'"):
         english.encode(b"cat")

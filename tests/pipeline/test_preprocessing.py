@@ -145,6 +145,20 @@ def test_a_hook_may_drop_and_repeat_examples_and_ranks_still_agree(data_dir):
     assert len(list(problem.dataset("eval", data_dir))) == len(found)
 
 
+def test_a_step_whose_rows_a_hook_drops_still_counts(data_dir):
+    import tensorflow as tf
+
+    def hook(self, example, mode, hparams):
+        return tf.data.Dataset.from_tensors(example).filter(lambda e: tf.size(e["inputs"]) < 12)
+
+    problem, batching = with_hook(hook), Batching(4, epochs=1)
+    plan = problem.batch_plan("train", data_dir, batching)
+    whole = list(plan)
+    assert len(whole) == len(plan) and [-1] in [b["example_index"].tolist() for b in whole]
+    resumed = problem.numpy_batches("train", data_dir, batching, resume_from=plan.state(4))
+    assert_same(resumed, whole[4:])
+
+
 def test_what_a_hook_cannot_do_is_refused(data_dir):
     with pytest.raises(ConfigError, match="must return a dict"):
         with_hook(lambda self, example, mode, hparams: example["inputs"]).batches("eval", data_dir)

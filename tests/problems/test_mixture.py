@@ -1,3 +1,4 @@
+import gc
 import json
 import pickle
 from collections import Counter
@@ -108,7 +109,9 @@ def test_a_member_with_a_hook_is_mixed_as_one_without(data_dir, mode):
         Mixture(members={"mixed_many": 1, name: 2}) for name in ("mixed_few", "mixed_hooked")
     )
     wanted = list(plain.numpy_batches(mode, data_dir, batching))
-    assert_same(hooked.numpy_batches(mode, data_dir, batching), wanted)
+    found = hooked.numpy_batches(mode, data_dir, batching)
+    gc.collect()
+    assert_same(found, wanted)
     assert_same(plain.batches(mode, data_dir, batching).as_numpy_iterator(), wanted)
 
 

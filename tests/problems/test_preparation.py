@@ -134,7 +134,7 @@ def test_killed_at_any_moment_it_leaves_one_whole_store(tmp_path):
     assert len([path for path in data.glob("*/*") if path.is_dir()]) == 1
 
 
-@pytest.mark.parametrize("room", [100, 200_000])
+@pytest.mark.parametrize("room", [100, 60_000])
 def test_out_of_disk_it_leaves_the_earlier_data(tmp_path, room):
     old, clips = write_clips(tmp_path / "old")
     new, _ = write_clips(tmp_path / "new", 300, seed=1)

@@ -49,6 +49,10 @@ class Clip:
     channel: int | None = None
     """The one channel that the corpus means, from 0."""
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.path, Path):
+            object.__setattr__(self, "path", Path(self.path))
+
 
 class Waveform(NamedTuple):
     """Audio that is decoded already: `[frames]` or `[frames, channels]`."""
@@ -59,7 +63,7 @@ class Waveform(NamedTuple):
 
 def decode(clip: Clip, raw_sample_rate: int | None = None) -> Waveform:
     """Signed integers or floats, at the file's rate. A DataError gives the cause only."""
-    path = Path(clip.path)
+    path = clip.path
     with path.open("rb") if clip.content is None else io.BytesIO(clip.content) as file:
         source: Any = os.fsencode(path) if clip.content is None else file
         if path.suffix.lower() in RAW_ENDINGS:
@@ -92,7 +96,7 @@ def stated_length(clip: Clip) -> tuple[int, int] | None:
     """The clip's frames and rate, if the header gives them exactly and shows no fault."""
     import soundfile
 
-    path = Path(clip.path)
+    path = clip.path
     if path.suffix.lower() in RAW_ENDINGS:
         return None
     with (
@@ -135,7 +139,7 @@ def _from_ffmpeg(clip: Clip, file: BinaryIO, kind: str) -> Waveform:
     if is_whole or clip.content is not None:
         samples, rate = ffmpeg.decode(file, kind)
     else:
-        samples, rate = ffmpeg.decode_shared(Path(clip.path), kind)
+        samples, rate = ffmpeg.decode_shared(clip.path, kind)
     start, stop = _span(clip, len(samples), rate)
     return Waveform(samples if is_whole else samples[start:stop].copy(), rate)
 

@@ -12,8 +12,6 @@ from utterset.pipeline.permutation import Keys
 from utterset.store.reader import Rows, StoredFeature
 from utterset.store.shards import PCM_SCALE
 
-AUDIO_FORMATS = ("pcm_bytes", "waveform")
-
 _LONG_ROW = 512
 """From about this many values a row, a copy per row beats indexing the whole batch at once."""
 

@@ -83,9 +83,11 @@ def _hooked(blend: Blend, batching: Batching, start: int, stop: int | None) -> A
     choices = computed(
         _steps(start, stop), lambda step: {"member": np.array(order.locate(step)[:1])}, choice
     )
-    return tf.data.Dataset.choose_from_datasets(
-        parts, choices.map(plain(lambda chosen: chosen["member"][0])), stop_on_empty_dataset=False
-    )
+    choices = choices.map(plain(lambda chosen: chosen["member"][0]))
+    mixed = tf.data.Dataset.choose_from_datasets(parts, choices, stop_on_empty_dataset=False)
+    # TensorFlow keeps only a copy of `choices`, and their Python function dies with the original.
+    mixed.kept_alive = choices
+    return mixed
 
 
 def _member(member: Member, batching: Batching, steps: Any) -> Any:

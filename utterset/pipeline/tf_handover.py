@@ -72,7 +72,9 @@ def hooked_batches(
         gives_pieces = isinstance(window.element_spec[2], tf.data.DatasetSpec)
         size = _MOST_PIECES if gives_pieces else key % (1 << _ROW_BITS)
         rows = _results(window.map(plain(lambda _, *row: row))).map(plain(described))
-        return rows.padded_batch(size, padding_values=_paddings(rows.element_spec, pad_id))
+        paddings = _paddings(rows.element_spec, pad_id)
+        batch = rows.padded_batch(size, padding_values=paddings)
+        return _or_filler(batch, paddings) if gives_pieces else batch
 
     # The hook runs in one long-lived map. Inside a dataset per batch, a seeded random op would
     # start again, and draw the same numbers, for every batch.
@@ -86,6 +88,22 @@ def hooked_batches(
             plain(rebatched),
             window_size_func=plain(lambda key: key % (1 << _ROW_BITS)),
         )
+    )
+
+
+def _or_filler(batch: Any, paddings: Tensors) -> Any:
+    """A step whose rows were all dropped still gives a batch, or resuming would miscount."""
+    filler = {
+        name: tf.fill(
+            [n or 1 for n in spec.shape], tf.cast(-1, tf.int64) if name == INDEX else paddings[name]
+        )
+        for name, spec in batch.element_spec.items()
+    }
+    return (
+        batch.concatenate(tf.data.Dataset.from_tensors(filler))
+        .enumerate()
+        .filter(plain(lambda place, found: (place == 0) | (found[INDEX][0] >= 0)))
+        .map(plain(lambda _, found: found))
     )
 
 

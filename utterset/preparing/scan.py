@@ -23,7 +23,9 @@ from utterset.preparing.seen_ids import SeenIds
 from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples, VocabularyFile
 from utterset.store.manifest import Column
 
-_TASK_BYTES = 64 << 20
+_TASK_BYTES = 16 << 20
+# Small tasks share out evenly. A vast split gets larger ones, since a process can map few files.
+_TASKS_A_SIZE, _MOST_GROWTH = 1024, 16
 # A task closes on its weight: about the bytes that it decodes to, and more for work per sample.
 _CLIP_WEIGHT = 256 << 10
 _TEXT_WEIGHT = 1 << 10
@@ -175,7 +177,8 @@ class _Spool:
         pending.digest.update(facts)
         pending.rows.append(tuple(row))
         self.counts[split] += 1
-        if pending.weight >= _TASK_BYTES:
+        growth = min(1 + len(self._tasks[split]) // _TASKS_A_SIZE, _MOST_GROWTH)
+        if pending.weight >= _TASK_BYTES * growth:
             self._flush(split)
 
     def _flush(self, split: str) -> None:
@@ -196,13 +199,13 @@ def _file_facts(clip: Clip) -> tuple[int, bytes, str]:
     if clip.content is not None:
         return len(clip.content), b"", hashlib.sha256(clip.content).hexdigest()
     try:
-        status = Path(clip.path).stat()
+        status = clip.path.stat()
     except (OSError, ValueError):
         return 0, b"", ""  # Decoding will say what is wrong.
-    return status.st_size, ascii((Path(clip.path).name, status.st_mtime_ns)).encode(), ""
+    return status.st_size, ascii((clip.path.name, status.st_mtime_ns)).encode(), ""
 
 
 def _decoded_bytes(clip: Clip, file_bytes: int) -> int:
-    whole = file_bytes * (1 if Path(clip.path).suffix.lower() in _UNCOMPRESSED else 4)
+    whole = file_bytes * (1 if clip.path.suffix.lower() in _UNCOMPRESSED else 4)
     seconds = clip.duration_seconds
     return int(seconds * 64_000) if seconds and 0 < seconds * 64_000 < whole else whole

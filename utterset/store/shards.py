@@ -66,13 +66,14 @@ def write_shard(
 ) -> Shard:
     """Writes the rows through to the disk, with integers in the narrowest type that holds them."""
     strings = {ID_COLUMN: ids, EXTRAS_COLUMN: [None] * len(ids) if extras is None else extras}
-    arrays = {name: pa.array(values, pa.large_string()) for name, values in strings.items()}
+    arrays = {name: _strings(values, pa.large_string()) for name, values in strings.items()}
     for name, column in columns.items():
         values, offsets = data[name]
-        if column.kind == "int":
-            values = _narrowed(values)
-        items = pa.array(values, pa.large_binary() if column.kind == "bytes" else None)
-        arrays[name] = pa.LargeListArray.from_arrays(offsets, items)
+        if column.kind == "bytes":
+            items = _strings(values, pa.large_binary())
+        else:
+            items = _numbers(_narrowed(values) if column.kind == "int" else values)
+        arrays[name] = pa.LargeListArray.from_arrays(_numbers(offsets), items)
     batch = pa.record_batch(arrays)
     with path.open("wb") as file:
         with pa.ipc.new_file(file, batch.schema) as writer:
@@ -81,6 +82,21 @@ def write_shard(
         os.fsync(file.fileno())
     content = _map(path)
     return Shard(path.name, len(ids), content.size, zlib.crc32(content))
+
+
+def _numbers(values: NDArray[Any]) -> Any:
+    # `pa.array` would do, but it imports pandas where that is installed: 0.4 s in every worker.
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def _strings(values: Any, kind: Any) -> Any:
+    if isinstance(values, pa.Array):
+        return values
+    items = [item.encode() if isinstance(item, str) else item or b"" for item in values]
+    text, offsets = Ragged.from_lengths(b"".join(items), list(map(len, items)))
+    present = np.packbits(np.array([item is not None for item in values], bool), bitorder="little")
+    return pa.Array.from_buffers(kind, len(items), [*map(pa.py_buffer, (present, offsets, text))])
 
 
 def _narrowed(values: NDArray[Any]) -> NDArray[Any]:
