@@ -10,13 +10,18 @@ from utterset.pipeline.blend import Blend
 from utterset.preparing.workers import usable_cores
 
 _MOST_THREADS = 4
-"""Memory's speed bounds the copy, and each thread holds a batch."""
+"""Each holds a batch, and a training step wants cores too."""
 
 
-def gather_threads(blend: Blend) -> int:
-    """0 for text, whose gather holds the lock nearly throughout."""
-    has_audio = any(member.feed.view.sample_rates for member in blend.members)
-    return min(usable_cores(), _MOST_THREADS) if has_audio else 0
+def gather_threads(blend: Blend, *, for_copying: bool) -> int:
+    """0 for text, whose gather holds the lock nearly throughout.
+
+    A plain copy is bound by memory, so threads help it only where they hide a hand-over.
+    """
+    gathers = [g for member in blend.members for g in member.feed.view.gathers.values()]
+    audio = [gather for gather in gathers if gather.stored.column.kind == "audio"]
+    helps = any(for_copying or gather.reading.transform for gather in audio)
+    return min(usable_cores(), _MOST_THREADS) if helps else 0
 
 
 def ahead(make: Callable[[int], Any], numbers: Iterable[int], threads: int) -> Iterator[Any]:

@@ -54,7 +54,7 @@ def _plain(blend: Blend, steps: Any, formatter: Formatter) -> Any:
     def batch(step: int) -> Batch:
         return formatter.convert(blend.batch(step))
 
-    if threads := gather_threads(blend):
+    if threads := gather_threads(blend, for_copying=True):
         return computed(steps, batch, formatter.spec, formatter.nest, threads)
     size = sum(values.nbytes for values in batch(0).values())
     if (run := min(_RUN_BYTES // size, _LONGEST_RUN)) > 1:

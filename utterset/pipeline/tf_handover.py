@@ -93,12 +93,9 @@ def hooked_batches(
 
 def _or_filler(batch: Any, paddings: Tensors) -> Any:
     """A step whose rows were all dropped still gives a batch, or resuming would miscount."""
-    filler = {
-        name: tf.fill(
-            [n or 1 for n in spec.shape], tf.cast(-1, tf.int64) if name == INDEX else paddings[name]
-        )
-        for name, spec in batch.element_spec.items()
-    }
+    values = paddings | {INDEX: tf.constant(-1, tf.int64)}
+    shapes = {name: [n or 1 for n in spec.shape] for name, spec in batch.element_spec.items()}
+    filler = {name: tf.fill(shape, values[name]) for name, shape in shapes.items()}
     return (
         batch.concatenate(tf.data.Dataset.from_tensors(filler))
         .enumerate()
