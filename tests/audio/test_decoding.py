@@ -185,3 +185,12 @@ def test_the_limit_holds_through_ffmpeg(tmp_path, monkeypatch):
     for name in ("stated.m4a", "unstated.aac"):
         with pytest.raises(DataError, match="a clip may have"):
             read_clip(Clip(encoded(tmp_path / name, "aac")), RATE)
+
+
+@pytest.mark.parametrize(("offset", "duration"), [(0, None), (0.01, 0.02), (0.04, None)])
+def test_a_plain_wav_reads_as_libsndfile_reads_it(tmp_path, monkeypatch, offset, duration):
+    soundfile.write(tmp_path / "a.wav", np.arange(-500, 500, dtype=np.int16) * 60, 8000)
+    start, frames = round(offset * 8000), round(duration * 8000) if duration else -1
+    right, _ = soundfile.read(tmp_path / "a.wav", frames, start, dtype="int16")
+    monkeypatch.setattr("utterset.audio.decoding._forward_reader", None)
+    assert np.array_equal(read_clip(Clip(tmp_path / "a.wav", offset, duration), 8000), right)

@@ -3,6 +3,7 @@
 import functools
 import io
 import os
+import struct
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,7 @@ AUDIO_ENDINGS = (
     *(".wv", ".mka", *RAW_ENDINGS),
 )
 """Of one recording in several formats, the first is read."""
+_PLAIN_WAV = struct.Struct("<4s4x8sIHHI4xHH4sI")
 _INT16_SUBTYPES = frozenset({"PCM_16", "PCM_S8", "PCM_U8", "ULAW", "ALAW"})
 _MP3_FRAME = 1152
 # Long files are decoded in blocks, so that a header's count alone never sizes an allocation.
@@ -74,6 +76,8 @@ def decode(clip: Clip, raw_sample_rate: int | None = None) -> Waveform:
         header = check_header(file)
         if header.for_ffmpeg:
             return _from_ffmpeg(clip, file, header.for_ffmpeg)
+        if not header.repaired and (plain := _from_plain_wav(clip, file)):
+            return plain
         import soundfile
 
         try:
@@ -151,6 +155,23 @@ def _forward_reader() -> Any:
     # soundfile seeks after every read of a seekable file. That costs time, restarts the MP3
     # decoder between blocks, and fails at the end of a FLAC stream that states no length.
     return type("ForwardReader", (soundfile.SoundFile,), {"seekable": lambda self: False})
+
+
+def _from_plain_wav(clip: Clip, file: BinaryIO) -> Waveform | None:
+    """The commonest file, 16-bit mono behind the minimal header, in one read."""
+    size = file.seek(0, io.SEEK_END) - _PLAIN_WAV.size
+    if not 0 < size < 1 << 30 or size % 2:
+        return None
+    file.seek(0)
+    *marks, rate, frame_bytes, bits, name, length = _PLAIN_WAV.unpack(file.read(_PLAIN_WAV.size))
+    is_plain = marks == [b"RIFF", b"WAVEfmt ", 16, 1, 1] and 0 < rate < 1 << 20
+    if not is_plain or (frame_bytes, bits, name, length) != (2, 16, b"data", size):
+        return None
+    start, stop = _span(clip, size // 2, rate)
+    check_length(stop - start, rate, 1)
+    samples = np.empty(stop - start, "<i2")
+    file.seek(_PLAIN_WAV.size + 2 * start)
+    return Waveform(samples, rate) if file.readinto(samples) == samples.nbytes else None  # type: ignore[attr-defined]
 
 
 def _from_libsndfile(clip: Clip, sound: Any, header: Header) -> Waveform:

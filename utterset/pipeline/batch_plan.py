@@ -96,7 +96,7 @@ class BatchPlan:
         if self._blend.is_hooked:
             return (batch for batch in self.as_dataset().as_numpy_iterator())
         indices = itertools.count() if self._stop is None else range(len(self))
-        return ahead(self.__getitem__, indices, gather_threads(self._blend, for_copying=False))
+        return ahead(self.__getitem__, indices, gather_threads(self._blend))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Mapped files do not pickle. The copy opens them again, and checks that they are the same.

@@ -1,4 +1,4 @@
-"""Makes the next batches on threads. Copying audio, and log-mel, release Python's lock."""
+"""Makes the next batches on threads. Augmentation and log-mel release Python's lock."""
 
 import os
 from collections import deque
@@ -13,15 +13,11 @@ _MOST_THREADS = 4
 """Each holds a batch, and a training step wants cores too."""
 
 
-def gather_threads(blend: Blend, *, for_copying: bool) -> int:
-    """0 for text, whose gather holds the lock nearly throughout.
-
-    A plain copy is bound by memory, so threads help it only where they hide a hand-over.
-    """
-    gathers = [g for member in blend.members for g in member.feed.view.gathers.values()]
-    audio = [gather for gather in gathers if gather.stored.column.kind == "audio"]
-    helps = any(for_copying or gather.reading.transform for gather in audio)
-    return min(usable_cores(), _MOST_THREADS) if helps else 0
+def gather_threads(blend: Blend) -> int:
+    """0 where a batch is only copied. That is bound by memory, and threads slow it down."""
+    gathers = (g for member in blend.members for g in member.feed.view.gathers.values())
+    computes = any(gather.reading.transform for gather in gathers)
+    return min(usable_cores(), _MOST_THREADS) if computes else 0
 
 
 def ahead(make: Callable[[int], Any], numbers: Iterable[int], threads: int) -> Iterator[Any]:

@@ -17,6 +17,7 @@ from utterset.pipeline.tf_handover import (
     PREFETCH,
     computed,
     computed_in_runs,
+    computed_on_demand,
     converted,
     plain,
     spec_of,
@@ -54,16 +55,20 @@ def _plain(blend: Blend, steps: Any, formatter: Formatter) -> Any:
     def batch(step: int) -> Batch:
         return formatter.convert(blend.batch(step))
 
-    if threads := gather_threads(blend, for_copying=True):
+    if threads := gather_threads(blend):
         return computed(steps, batch, formatter.spec, formatter.nest, threads)
-    size = sum(values.nbytes for values in batch(0).values())
-    if (run := min(_RUN_BYTES // size, _LONGEST_RUN)) > 1:
-        return computed_in_runs(steps, batch, formatter.spec, formatter.nest, run)
-    return computed(steps, batch, formatter.spec, formatter.nest).prefetch(PREFETCH)
+    if not any(member.feed.view.sample_rates for member in blend.members):
+        size = sum(values.nbytes for values in batch(0).values())
+        if (run := min(_RUN_BYTES // size, _LONGEST_RUN)) > 1:
+            return computed_in_runs(steps, batch, formatter.spec, formatter.nest, run)
+    return computed_on_demand(steps, batch, formatter.spec, formatter.nest)
 
 
 def _steps(start: int, stop: int | None) -> Any:
-    return tf.data.Dataset.counter(start) if stop is None else tf.data.Dataset.range(start, stop)
+    if stop is not None:
+        return tf.data.Dataset.range(start, stop)
+    # Twice as fast as `counter`. Nobody sees its end, but Keras must be told that there is none.
+    return tf.data.Dataset.range(start, 2**63 - 1).repeat()
 
 
 def _hooked(blend: Blend, batching: Batching, start: int, stop: int | None) -> Any:

@@ -141,6 +141,29 @@ def computed(
     return steps.map(call, num_parallel_calls=threads, deterministic=True if threads else None)
 
 
+def computed_on_demand(
+    steps: Any,
+    batch: Callable[[int], Batch],
+    spec: Mapping[str, Spec],
+    nest: Callable[[Tensors], Any],
+) -> Any:
+    """As `computed`, on the thread that asks, with nothing made ahead.
+
+    Passing a large batch between threads costs as much as copying it, and spoils the cache.
+    """
+    call = plain(lambda step: nest(_called(lambda n: batch(int(n)), [step], spec)))
+    try:
+        # `map` has no public way to keep its function off TensorFlow's thread pool.
+        from tensorflow.python.data.ops.map_op import _MapDataset
+
+        made = _MapDataset(steps, call, use_inter_op_parallelism=False, force_synchronous=True)
+    except (ImportError, TypeError):
+        made = steps.map(call)
+    options = tf.data.Options()
+    options.experimental_optimization.inject_prefetch = False
+    return made.with_options(options)
+
+
 def computed_in_runs(
     steps: Any,
     batch: Callable[[int], Batch],
