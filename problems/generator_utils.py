@@ -6,10 +6,11 @@ import random
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 
-from utterset.errors import ConfigError, DataError
+from utterset.errors import ConfigError, DataError, NotFoundError
 from utterset.preparing.record_files import INCOMPLETE_SUFFIX
 from utterset.problems.generated import RANDOM_SEED
 from utterset.problems.hooks import UNSHUFFLED_SUFFIX
@@ -18,11 +19,32 @@ __all__ = [
     "UNSHUFFLED_SUFFIX",
     "generate_dataset_and_shuffle",
     "generate_files",
+    "maybe_download",
     "shuffle_dataset",
     "to_example",
 ]
 
 Cases = Iterable[Mapping[str, Any] | None]
+
+
+def maybe_download(directory: str, filename: str, uri: str) -> str:
+    """The path of `filename` in `directory`. If it is not there, it is fetched from `uri`."""
+    from urllib.request import urlretrieve
+
+    path = Path(directory, filename)
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = Path(f"{path}{INCOMPLETE_SUFFIX}")
+        try:
+            urlretrieve(uri if "://" in uri else Path(uri).absolute().as_uri(), draft)
+            draft.replace(path)
+        except (OSError, HTTPException) as error:
+            raise NotFoundError(
+                f"{uri} cannot be fetched ({error}). Put it at {path} yourself, in a --tmp_dir."
+            ) from None
+        finally:
+            draft.unlink(missing_ok=True)
+    return str(path)
 
 
 def to_example(features: Mapping[str, Any]) -> Any:

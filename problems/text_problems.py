@@ -1,7 +1,8 @@
 """Bases for problems whose inputs are text."""
 
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from utterset.encoders.text_encoder import (
     SubwordTextEncoder,
     TokenTextEncoder,
 )
-from utterset.errors import ConfigError, DataError
+from utterset.errors import ConfigError, DataError, NotFoundError
 from utterset.modalities import ModalityType
 from utterset.problems import settings
 from utterset.problems.hparams import ProblemHParams
@@ -21,7 +22,14 @@ from utterset.problems.problem import Problem
 from utterset.problems.settings import count, of_type, one_of, setting
 from utterset.store.manifest import Column
 
-__all__ = ["Text2ClassProblem", "Text2TextProblem", "VocabType"]
+__all__ = [
+    "Text2ClassProblem",
+    "Text2SelfProblem",
+    "Text2TextProblem",
+    "VocabType",
+    "text2text_txt_iterator",
+    "txt_line_iterator",
+]
 
 
 class VocabType:
@@ -114,6 +122,14 @@ class Text2TextProblem(Problem):
         return fields if self.has_inputs else {"targets": fields["targets"]}
 
 
+class Text2SelfProblem(Text2TextProblem):
+    """A language model: `generate_samples` yields only `targets`."""
+
+    @property
+    def has_inputs(self) -> bool:
+        return False
+
+
 class Text2ClassProblem(Text2TextProblem):
     """`generate_samples` yields `inputs` text and an integer `label`. Targets are `[label]`."""
 
@@ -156,4 +172,29 @@ class Text2ClassProblem(Text2TextProblem):
         return {**fields, "targets": label}
 
 
+def txt_line_iterator(txt_path: str) -> Iterator[str]:
+    """The lines of a UTF-8 file, stripped."""
+    try:
+        with Path(txt_path).open("rb") as file:
+            for number, line in enumerate(file, 1):
+                yield line.decode("utf-8-sig" if number == 1 else "utf-8").strip()
+    except FileNotFoundError:
+        raise NotFoundError(f"There is no text file at {txt_path}.") from None
+    except UnicodeDecodeError:
+        raise DataError(f"{txt_path}:{number}: this line is not UTF-8.") from None
+
+
+def text2text_txt_iterator(source_txt_path: str, target_txt_path: str) -> Iterator[dict[str, str]]:
+    """Samples from two files that match line for line."""
+    lines = zip_longest(txt_line_iterator(source_txt_path), txt_line_iterator(target_txt_path))
+    for number, (inputs, targets) in enumerate(lines):
+        if inputs is None or targets is None:
+            raise DataError(
+                f"{source_txt_path} and {target_txt_path} differ in length: one ends after "
+                f"{number:,} lines, so their lines may not match."
+            )
+        yield {"inputs": inputs, "targets": targets}
+
+
+settings.expose_to_gin(Text2SelfProblem)
 settings.expose_to_gin(Text2ClassProblem)

@@ -116,13 +116,15 @@ def _entry(item, value):
 def gin_page():
     lines = [GIN_OPENING, "## Problems"]
     for cls in surface.problem_classes():
-        parent = next((b for b in cls.__mro__[1:] if b in surface.problem_classes()), None)
-        inherited = settings.declared(parent) if parent else {}
-        own = {n: s for n, s in settings.declared(cls).items() if inherited.get(n) is not s}
+        known = surface.problem_classes()
+        parents = [b for b in cls.__bases__ if b in known] or [
+            b for b in cls.__mro__[1:] if b in known
+        ][:1]
+        inherited = [s for parent in parents for s in settings.declared(parent).values()]
+        own = {name: s for name, s in settings.declared(cls).items() if s not in inherited}
         lines += ["", f"### `{cls.__name__}`", ""]
-        lines.append(
-            summary(cls.__doc__) + (f" Derives from `{parent.__name__}`." if parent else "")
-        )
+        names = " and ".join(f"`{parent.__name__}`" for parent in parents)
+        lines.append(summary(cls.__doc__) + (f" Derives from {names}." if names else ""))
         lines += ["", "| Setting | Default | |", "|---|---|---|"] if own else []
         for name, declared in own.items():
             doc = " ".join(["*Stored.*"] * declared.shapes_data + [attribute_doc(cls, name)])

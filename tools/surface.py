@@ -152,7 +152,12 @@ def built_in(table):
 
 def problem_classes():
     """The built-in ones, bases first."""
-    leaves = [*built_in(registry.PROBLEMS).values(), utterset.Text2ClassProblem, utterset.Mixture]
+    leaves = [
+        *built_in(registry.PROBLEMS).values(),
+        utterset.Text2ClassProblem,
+        utterset.problems.text_problems.Text2SelfProblem,
+        utterset.Mixture,
+    ]
     bases = (base for leaf in leaves for base in reversed(leaf.__mro__))
     return list(dict.fromkeys(base for base in bases if issubclass(base, utterset.Problem)))
 

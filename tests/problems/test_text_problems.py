@@ -15,7 +15,7 @@ from utterset import (
     registry,
 )
 from utterset.encoders import TokenTextEncoder
-from utterset.problems import DatasetSplit, VocabType
+from utterset.problems import DatasetSplit, VocabType, generator_utils, text_problems
 
 pytestmark = pytest.mark.usefixtures("own_registry")
 
@@ -239,3 +239,21 @@ def test_what_is_neither_text_nor_ids_is_a_fault_of_that_sample(tmp_path, value)
     with pytest.raises(DataError, match="sample 3: "):
         problem.prepare(tmp_path)
     assert problem.prepare(tmp_path, on_error="skip")["skipped"] == 1
+
+
+def test_tensor2tensors_file_helpers(tmp_path):
+    (tmp_path / "far.en").write_bytes(b"\xef\xbb\xbf one \r\ntwo")
+    (tmp_path / "de").write_text("eins\nzwei\n")
+    (tmp_path / "short").write_text("eins\n")
+    path = generator_utils.maybe_download(tmp_path / "tmp", "en", str(tmp_path / "far.en"))
+    (tmp_path / "far.en").unlink()
+    assert generator_utils.maybe_download(tmp_path / "tmp", "en", str(tmp_path / "far.en")) == path
+    with pytest.raises(NotFoundError, match="cannot be fetched"):
+        generator_utils.maybe_download(tmp_path / "tmp", "fr", str(tmp_path / "far.fr"))
+    pairs = list(text_problems.text2text_txt_iterator(path, tmp_path / "de"))
+    assert pairs == [{"inputs": "one", "targets": "eins"}, {"inputs": "two", "targets": "zwei"}]
+    with pytest.raises(DataError, match="one ends after 1 lines"):
+        list(text_problems.text2text_txt_iterator(path, tmp_path / "short"))
+    problem = yielding(text_problems.Text2SelfProblem, [{"targets": "a"}])
+    problem.prepare(tmp_path / "data")
+    assert problem.examples("train")[0].keys() == {"targets"}
