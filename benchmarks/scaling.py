@@ -8,11 +8,14 @@ mapped files aside. Imports count towards the memory, but not the time. Linux on
 
 import json
 import os
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -107,19 +110,40 @@ def measure(*arguments: object) -> tuple[int, float, float]:
     return count, seconds, peak / 1024
 
 
+def side_by_side(job: str, name: str, small: Path, large: Path) -> list[list[tuple]]:
+    """The runs of each size. They share the same stretch of time, since machines drift."""
+
+    def run(source: Path) -> tuple[int, float, float]:
+        data_dir = source.with_suffix(".data")
+        if job == "prepare":
+            shutil.rmtree(data_dir, ignore_errors=True)
+        return measure(job, name, source, data_dir)
+
+    with ThreadPoolExecutor(1) as pool:
+        # A read takes some hundredths of a second, too few for one run to tell.
+        long = pool.submit(lambda: [run(large) for _ in range(7 if job == "read" else 1)])
+        short = [run(small)]
+        while not long.done():
+            short.append(run(small))
+    return [short, long.result()]
+
+
 def main(layouts: list[str]) -> int:
     missed = False
     for layout in layouts or CASES:
         name, count = CASES[layout]
         results: dict[str, list[tuple[float, float]]] = {"prepare": [], "read": []}
-        for size in (count, 10 * count):
-            with tempfile.TemporaryDirectory() as scratch:
-                (source := Path(scratch, "source")).mkdir()
+        with tempfile.TemporaryDirectory() as scratch:
+            sources = {size: Path(scratch, str(size)) for size in (count, 10 * count)}
+            for size, source in sources.items():
+                source.mkdir()
                 (write_speech if name == "speech_to_text" else write_text)(source, layout, size)
-                for job, figures in results.items():
-                    examples, seconds, megabytes = measure(job, name, source, Path(scratch, "data"))
-                    missed |= examples != size
-                    figures.append((seconds, megabytes))
+            for job, figures in results.items():
+                both = side_by_side(job, name, *sources.values())
+                for size, runs in zip(sources, both, strict=True):
+                    examples, seconds, megabytes = zip(*runs, strict=True)
+                    missed |= set(examples) != {size}
+                    figures.append((statistics.mean(seconds), max(megabytes)))
         for job, ((short, small), (long, large)) in results.items():
             missed |= long > MOST_TIME * short or large >= MOST_MEMORY * small
             print(

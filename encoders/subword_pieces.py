@@ -25,6 +25,7 @@ class WordCutter(dict[str, tuple[int, ...]]):
         self.pieces = tuple(pieces)
         self.ids = {piece: i for i, piece in enumerate(pieces)}
         self._escape = Escaper(piece for piece in pieces if len(piece) == 1).escape
+        self._plain = {piece for piece in pieces if len(piece) == 1} - set("\\_\n")
         self._longest = max(map(len, pieces))
         self._sorted = sorted(self.ids)
         self._shorter = _longest_prefixes(self._sorted)
@@ -33,7 +34,8 @@ class WordCutter(dict[str, tuple[int, ...]]):
         return type(self), (self.pieces,)
 
     def __missing__(self, word: str) -> tuple[int, ...]:
-        escaped = self._escape(word)
+        # Most words need no escape, and checking that is faster than translating.
+        escaped = f"{word}_" if self._plain.issuperset(word) else self._escape(word)
         whole = self.ids.get(escaped)
         ids = self._cut(escaped) if whole is None else (whole,)
         if len(word) <= _CACHED_WORD_LENGTH:

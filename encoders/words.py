@@ -9,13 +9,15 @@ ESCAPE_CHARACTERS = frozenset("\\_u;0123456789")
 # two such words; it cannot match after any other run, which has taken all its spaces already.
 # Its empty branch is a tenth faster than making the group optional.
 _WORD = re.compile(r"([^\W_]+|[\W_]+)(?: (?=[^\W_])|)")
+# The same for ASCII, where a table of characters is faster than asking for their categories.
+_ASCII_WORD = re.compile(r"([0-9A-Za-z]+|[^0-9A-Za-z]+)(?: (?=[0-9A-Za-z])|)")
 _ESCAPE = re.compile(r"\\(u|\\|[0-9]+;)")
 _IMPOSSIBLE_CHARACTER = "\u3013"
 
 
 def split_words(text: str) -> list[str]:
     """Runs of letters and digits, and runs of all else, less the lone spaces between words."""
-    return _WORD.findall(text)
+    return (_ASCII_WORD if text.isascii() else _WORD).findall(text)
 
 
 def join_words(words: Iterable[str]) -> str:
