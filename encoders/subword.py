@@ -10,12 +10,19 @@ from typing import Any, Self
 
 from utterset import registry
 from utterset.encoders.base import Ids
-from utterset.encoders.checks import check_size, check_texts, id_list, untrained
+from utterset.encoders.checks import (
+    check_size,
+    check_texts,
+    each_text,
+    id_list,
+    look_up_tokens,
+    untrained,
+)
 from utterset.encoders.subword_builder import SubwordBuilder, check_settings
 from utterset.encoders.subword_pieces import WordCutter, format_pieces, read_pieces
-from utterset.encoders.text import EOS, PAD, TextEncoder, checked_texts, write_file
+from utterset.encoders.text import EOS, PAD, TextEncoder, write_file
 from utterset.encoders.words import join_words, split_words, unescape_words
-from utterset.errors import ConfigError, UnknownNameError
+from utterset.errors import ConfigError
 
 _FILE = "vocab.subwords"
 
@@ -91,13 +98,7 @@ class SubwordTextEncoder(TextEncoder):
         return [pieces[i] for i in id_list(self, ids, len(pieces))]
 
     def tokens_to_ids(self, tokens: Iterable[str]) -> list[int]:
-        ids = self._vocabulary().ids
-        try:
-            return [ids[token] for token in tokens]
-        except KeyError as error:
-            raise UnknownNameError(
-                f"{type(self).__name__} has no piece {error}. For text, use encode."
-            ) from None
+        return look_up_tokens(self, self._vocabulary().ids, tokens)
 
     def train(self, texts: Iterable[str]) -> Self:
         """Builds the vocabulary that Tensor2Tensor would, whatever the order of `texts`.
@@ -105,7 +106,7 @@ class SubwordTextEncoder(TextEncoder):
         Its size is the nearest to `vocab_size` that a search of count thresholds finds. A size
         that the text cannot fill gives the largest of them, and logs a warning.
         """
-        counts = Counter(chain.from_iterable(map(split_words, checked_texts(self, texts))))
+        counts = Counter(chain.from_iterable(map(split_words, each_text(self, texts))))
         builder = SubwordBuilder(counts, self._reserved_tokens, self._max_subtoken_length)
         trained = copy.copy(self)
         trained._cutter = WordCutter(builder.with_size(self._target_size))

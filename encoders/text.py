@@ -2,7 +2,7 @@
 
 import os
 import reprlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -108,16 +108,6 @@ class TextEncoder(Encoder):
 def reserved_name(i: int) -> str:
     """How a reserved id is printed. Only the first two have names."""
     return (PAD, EOS)[i] if i < NUM_RESERVED_TOKENS else f"ID_{i}"
-
-
-def checked_texts(owner: object, texts: Iterable[str]) -> Iterator[str]:
-    """Yields training texts as they come, refusing what is no string."""
-    if isinstance(texts, str):
-        check_texts(owner, texts)
-    for text in texts:
-        if not isinstance(text, str):
-            check_texts(owner, [text])
-        yield text
 
 
 def write_file(path: str | os.PathLike[str], content: bytes) -> None:

@@ -13,8 +13,8 @@ from typing import Any, Self
 
 from utterset import registry
 from utterset.encoders.base import EncodedBatch, Ids
-from utterset.encoders.checks import check_size, check_texts, id_list, untrained
-from utterset.encoders.text import EOS, PAD, TextEncoder, checked_texts, write_file
+from utterset.encoders.checks import check_size, check_texts, each_text, id_list, untrained
+from utterset.encoders.text import EOS, PAD, TextEncoder, write_file
 from utterset.encoders.vocab_file import read_lines
 from utterset.errors import ConfigError, DataError, UnknownNameError
 
@@ -144,7 +144,7 @@ class TokenTextEncoder(TextEncoder):
             raise ConfigError(
                 f"vocab_size={size} leaves no room for a word after {', '.join(first)}. Raise it."
             )
-        counts = Counter(chain.from_iterable(map(str.split, checked_texts(self, texts))))
+        counts = Counter(chain.from_iterable(map(str.split, each_text(self, texts))))
         words = [w for w, _ in counts.most_common() if w not in first and _TOKEN.fullmatch(w)]
         tokens = (first + words)[:size]
         if size is not None and len(tokens) < size:

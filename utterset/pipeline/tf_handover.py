@@ -128,6 +128,13 @@ def _finished(view: View, finish: Finish, origin: Tensors, example: Tensors) -> 
     return _narrowed(view, finish(example, key))
 
 
+def _of_step(
+    batch: Callable[[int], Batch], spec: Mapping[str, Spec], nest: Callable[[Tensors], Any]
+) -> Any:
+    # A stateless function of the step, unlike a generator, lets an iterator be checkpointed.
+    return plain(lambda step: nest(_called(lambda n: batch(int(n)), [step], spec)))
+
+
 def computed(
     steps: Any,
     batch: Callable[[int], Batch],
@@ -136,8 +143,7 @@ def computed(
     threads: int | None = None,
 ) -> Any:
     """The batch of each step, in order, however many `threads` make them."""
-    # A stateless function of the step, unlike a generator, lets an iterator be checkpointed.
-    call = plain(lambda step: nest(_called(lambda n: batch(int(n)), [step], spec)))
+    call = _of_step(batch, spec, nest)
     return steps.map(call, num_parallel_calls=threads, deterministic=True if threads else None)
 
 
@@ -151,7 +157,7 @@ def computed_on_demand(
 
     Passing a large batch between threads costs as much as copying it, and spoils the cache.
     """
-    call = plain(lambda step: nest(_called(lambda n: batch(int(n)), [step], spec)))
+    call = _of_step(batch, spec, nest)
     try:
         # `map` has no public way to keep its function off TensorFlow's thread pool.
         from tensorflow.python.data.ops.map_op import _MapDataset
