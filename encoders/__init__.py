@@ -1,7 +1,7 @@
 """Text to ids and back. Importing this registers every built-in encoder."""
 
 from utterset.encoders.aggregate import AggregateEncoder
-from utterset.encoders.base import Encoder
+from utterset.encoders.base import EncodedBatch, Encoder
 from utterset.encoders.bpe_encoder import BpeEncoder
 from utterset.encoders.char_tokenizer import CharTokenizer
 from utterset.encoders.label_encoder import LabelEncoder
@@ -20,6 +20,7 @@ __all__ = [
     "ByteTextEncoder",
     "CharTokenizer",
     "ClassLabelEncoder",
+    "EncodedBatch",
     "Encoder",
     "LabelEncoder",
     "SentencePieceEncoder",

@@ -14,10 +14,9 @@ from utterset import registry
 from utterset.encoders.base import EncodedBatch, Encoder, Ids
 from utterset.encoders.checks import id_list
 from utterset.encoders.rows import to_lists
+from utterset.encoders.sentencepiece_training import SPACE_MARK
 from utterset.encoders.spans import Text, join_spans, read_spans, row_langs
 from utterset.errors import ConfigError, DataError, UnknownNameError, UttersetError
-
-_SPACE_MARK = "\u2581"
 
 
 @registry.register_encoder("aggregate")
@@ -97,11 +96,15 @@ class AggregateEncoder(Encoder):
     def encode_arrays(
         self, texts: Sequence[Text], langs: Sequence[str | None] | str | None = None
     ) -> EncodedBatch:
+        langs = row_langs(texts, langs)
+        rows = zip(texts, langs, strict=True)
+        if type(self).encode is not AggregateEncoder.encode:
+            return EncodedBatch.from_rows([self.encode(text, lang) for text, lang in rows])
         offsets = self._offsets
         strings: dict[str, list[str]] = {}
         places: dict[str, list[int]] = {}
         span_rows: list[int] = []
-        for row, (text, lang) in enumerate(zip(texts, row_langs(texts, langs), strict=True)):
+        for row, (text, lang) in enumerate(rows):
             for string, language in self._spans(text, lang):
                 strings.setdefault(language, []).append(string)
                 places.setdefault(language, []).append(len(span_rows))
@@ -131,7 +134,7 @@ class AggregateEncoder(Encoder):
             member = self.encoders[lang]
             text = member.decode(run)
             # SentencePiece drops the space that opens a text, but here it parts two words.
-            if parts and member.ids_to_tokens(run[:1])[0].startswith(_SPACE_MARK):
+            if parts and member.ids_to_tokens(run[:1])[0].startswith(SPACE_MARK):
                 text = join_spans([parts.pop(), text])
             if text:
                 parts.append(text)

@@ -12,7 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset import registry
-from utterset.errors import ConfigError, DataError, NotFoundError, UnknownNameError, UttersetError
+from utterset.encoders.checks import check_batch, look_up_tokens
+from utterset.encoders.vocab_file import read_bytes, write_bytes
+from utterset.errors import ConfigError, DataError, NotFoundError, UttersetError
 from utterset.registry import gin_names
 
 DESCRIPTION_FILE = "encoder.json"
@@ -25,6 +27,7 @@ class EncodedBatch(NamedTuple):
 
     ids: NDArray[np.int32]
     lengths: NDArray[np.int32]
+    """How many ids each text has."""
     unknown: int = 0
     """Characters that became the unknown id."""
     dropped: int = 0
@@ -48,12 +51,26 @@ class Encoder:
     name: ClassVar[str]
     """The registered name. A subclass that is not registered itself has its parent's."""
     _registry_kind: ClassVar[str] = "encoder"
+    _has_short_cuts: ClassVar[bool] = False
+    """Whether its batch methods do without `encode`. The three then call one another by their
+    class and not by `self`, or a subclass's `super().encode` would come round again."""
     _call: tuple[tuple[Any, ...], dict[str, Any]]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         self = super().__new__(cls)
         self._call = (args, kwargs)
         return self
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        """Drops a parent's short cut for batches where it would pass by the subclass's own code."""
+        super().__init_subclass__(**kwargs)
+
+        nearest = len(cls.__mro__)
+        for method in ("encode", "encode_batch", "encode_arrays"):
+            distance = next(i for i, base in enumerate(cls.__mro__) if method in vars(base))
+            if nearest < distance and vars(cls.__mro__[distance]).get("_has_short_cuts"):
+                setattr(cls, method, getattr(Encoder, method))
+            nearest = min(nearest, distance)
 
     @classmethod
     def _registered_as(cls, name: str) -> None:
@@ -81,6 +98,7 @@ class Encoder:
 
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         """The ids of each text."""
+        check_batch(texts)
         return [self.encode(text) for text in texts]
 
     def encode_arrays(self, texts: Sequence[str]) -> EncodedBatch:
@@ -99,10 +117,7 @@ class Encoder:
         """The id of each piece."""
         pieces = self.ids_to_tokens(range(self.vocab_size or 0))
         table = {piece: i for i, piece in reversed(list(enumerate(pieces)))}
-        try:
-            return [table[token] for token in tokens]
-        except KeyError as error:
-            raise UnknownNameError(f"{type(self).__name__} has no piece {error}.") from None
+        return look_up_tokens(self, table, tokens)
 
     @overload
     def __call__(self, text: str) -> list[int]: ...
@@ -141,6 +156,8 @@ class Encoder:
     @property
     def fingerprint(self) -> str:
         """A digest that is the same for the same ids, wherever the vocabulary was read from."""
+        # Prepared data is checked against it. So what `options` and `files` give for a saved
+        # encoder may never change: a later option is left out while it has its default.
         digest = hashlib.sha256(self._description().encode())
         files = self.files()
         for name in sorted(files):
@@ -150,22 +167,18 @@ class Encoder:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes all that `Encoder.load` needs into `folder`."""
-        for name, content in {
-            **self.files(),
-            DESCRIPTION_FILE: self._description().encode(),
-        }.items():
-            path = Path(folder, name)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
+        files = {**self.files(), DESCRIPTION_FILE: self._description().encode()}
+        for name, content in files.items():
+            write_bytes(Path(folder, name), content)
 
     @staticmethod
     def load(folder: str | os.PathLike[str]) -> "Encoder":
         """The encoder that `save` wrote. Gin's bindings have no effect on it."""
         path = Path(folder, DESCRIPTION_FILE)
         try:
-            description = json.loads(path.read_bytes())
+            description = json.loads(read_bytes(path))
             name, options = description["encoder"], description["options"]
-        except (FileNotFoundError, NotADirectoryError):
+        except NotFoundError:
             raise NotFoundError(f"{folder} holds no saved encoder: {path} is missing.") from None
         except (ValueError, KeyError, TypeError) as error:
             raise DataError(f"{path} is damaged: {error!r}.") from None
@@ -174,7 +187,7 @@ class Encoder:
             return cls.restore(options, Path(folder))
         except UttersetError:
             raise
-        except (KeyError, TypeError) as error:
+        except (KeyError, TypeError, ValueError) as error:
             raise DataError(f"{path} does not hold the options of {name}: {error!r}.") from error
 
     def _description(self) -> str:

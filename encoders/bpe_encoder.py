@@ -25,6 +25,8 @@ class BpeEncoder(Encoder):
     `encode` adds no special token, and a literal `<s>` stays text. `decode` leaves them out.
     """
 
+    _has_short_cuts = True
+
     def __init__(
         self,
         vocab_file: str | os.PathLike[str] | None = None,
@@ -43,6 +45,8 @@ class BpeEncoder(Encoder):
                 "BpeEncoder needs either a vocab_file (tokenizer.json or vocab.json) or a "
                 "model_name. To train BPE, use SentencePieceEncoder(model_type='bpe')."
             )
+        elif revision is not None:
+            raise ConfigError("revision is that of a model_name. With a vocab_file, leave it out.")
         self._content = bpe_files.to_bytes(bpe_files.read_spec(vocab_file, merges_file))
         try:
             self._backend = bpe_backend.load(self._content)
@@ -80,7 +84,7 @@ class BpeEncoder(Encoder):
         return {name: self._backend.ids[token] for name, token in self._specials.items()}
 
     def encode(self, text: str) -> list[int]:
-        return self.encode_batch([text])[0]
+        return BpeEncoder.encode_batch(self, [text])[0]
 
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
         """Uses all cores, except in a forked process."""
@@ -93,7 +97,7 @@ class BpeEncoder(Encoder):
             raise
 
     def encode_arrays(self, texts: Sequence[str]) -> EncodedBatch:
-        rows, dropped = self.encode_batch(texts), 0
+        rows, dropped = BpeEncoder.encode_batch(self, texts), 0
         if missing := self._backend.missing_bytes:
             counts = Counter("".join(texts))
             dropped = sum(n for char, n in counts.items() if not missing.isdisjoint(char.encode()))

@@ -23,7 +23,10 @@ SPECIAL_TOKENS = {
     "unk": ("<unk>", "[UNK]"),
     "mask": ("<mask>", "[MASK]"),
 }
-"""Neither format says which token has which use, so it is told by these customary names."""
+"""Neither format says which token has which use, so it is told by these customary names.
+
+They are part of the stored format: one more would change the fingerprint of a file that has it.
+"""
 
 _BYTE_LEVEL = {
     "type": "ByteLevel",

@@ -18,6 +18,8 @@ class ByteTextEncoder(TextEncoder):
     hold, is a `DataError`, and so is an id out of range. Bytes that are not UTF-8 decode as U+FFFD.
     """
 
+    _has_short_cuts = True
+
     @property
     def vocab_size(self) -> int:
         return 256 + self.num_reserved_ids
@@ -28,9 +30,6 @@ class ByteTextEncoder(TextEncoder):
         return [byte + shift for byte in text.encode()]
 
     def encode_arrays(self, texts: Sequence[str]) -> EncodedBatch:
-        if type(self).encode is not ByteTextEncoder.encode:
-            # The short cut below would pass by a subclass's own `encode`.
-            return super().encode_arrays(texts)
         check_utf8(self, texts)
         rows = [text.encode() for text in texts]
         ids = np.frombuffer(b"".join(rows), np.uint8).astype(np.int32)

@@ -1,5 +1,6 @@
 """One id a character, with NeMo's vocabulary file and method names."""
 
+import copy
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,7 +13,8 @@ from utterset.encoders.base import EncodedBatch, Encoder, Ids
 from utterset.encoders.char_table import NO_ID, CharTable
 from utterset.encoders.char_vocab import SPECIAL_NAMES, CharVocab
 from utterset.encoders.rows import framed, to_lists
-from utterset.errors import ConfigError, DataError, StorageError
+from utterset.encoders.vocab_file import write_bytes
+from utterset.errors import ConfigError, DataError
 
 _FILE = "vocab.txt"
 _log = logging.getLogger(__name__)
@@ -37,6 +39,8 @@ class CharTokenizer(Encoder):
 
     Without `vocab_file` it is untrained; `vocab_size` and `characters_to_exclude` serve `train`.
     """
+
+    _has_short_cuts = True
 
     def __init__(
         self,
@@ -91,6 +95,7 @@ class CharTokenizer(Encoder):
         self._table: CharTable | None = None
         if stored is not None:
             self._adopt(stored.characters)
+            checks.warn_if_unused(self, vocab_size=vocab_size, characters_to_exclude=self._excluded)
 
     def _check_is_set(self, argument: str, name: object) -> None:
         if not isinstance(name, str) or name not in self._specials:
@@ -146,7 +151,7 @@ class CharTokenizer(Encoder):
         return ids
 
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
-        return to_lists(self.encode_arrays(texts))
+        return to_lists(CharTokenizer.encode_arrays(self, texts))
 
     def encode_arrays(self, texts: Sequence[str]) -> EncodedBatch:
         checks.check_texts(self, texts)
@@ -192,8 +197,7 @@ class CharTokenizer(Encoder):
                 "CharTokenizer learnt no character. Check that the training text is not empty, "
                 "and that vocab_size leaves room beside the special tokens."
             )
-        trained = type(self)(**self._token_arguments(), **self._use_options())
-        trained._specials = dict(self._specials)
+        trained = copy.copy(self)
         trained._adopt(vocab.characters)
         return trained
 
@@ -230,27 +234,19 @@ class CharTokenizer(Encoder):
             vocab = learner._learn(char_vocab.read_chunks(text_file_name))
         else:
             raise ConfigError("build_vocab needs exactly one of text and text_file_name.")
-        try:
-            Path(save_path).parent.mkdir(parents=True, exist_ok=True)
-            Path(save_path).write_bytes(vocab.to_bytes())
-        except OSError as error:
-            raise StorageError(f"{save_path} cannot be written: {error.strerror}.") from None
+        write_bytes(save_path, vocab.to_bytes())
 
-    def _token_arguments(self) -> dict[str, Any]:
-        return {f"{name}_token": token for name, token in self._specials.items()}
-
-    def _use_options(self) -> dict[str, Any]:
-        return {
+    def options(self) -> dict[str, Any]:
+        options = {
             "special_token_to_prepend": self.special_token_to_prepend,
             "special_token_to_append": self.special_token_to_append,
             "special_tokens_to_remove_while_decoding": list(self._hidden),
         }
-
-    def options(self) -> dict[str, Any]:
         if self.is_trained:
-            return self._use_options()
+            return options
+        tokens = {f"{name}_token": token for name, token in self._specials.items()}
         training = {"vocab_size": self._wanted_size, "characters_to_exclude": self._excluded}
-        return {**self._use_options(), **self._token_arguments(), **training}
+        return {**options, **tokens, **training}
 
     def files(self) -> dict[str, bytes]:
         if not self.is_trained:

@@ -4,31 +4,40 @@ import logging
 import operator
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from utterset.encoders.base import Ids
 from utterset.errors import ConfigError, DataError, UnknownNameError
+
+if TYPE_CHECKING:
+    from utterset.encoders.base import Ids
 
 _log = logging.getLogger(__name__)
 
 
+def check_batch(texts: object) -> None:
+    """Refuses a string, and an iterator, which checking its texts would use up."""
+    if isinstance(texts, str):
+        raise DataError("An encoder was given one string for a batch. Put it in a list.")
+    if not hasattr(texts, "__len__"):
+        raise DataError(f"A batch is a list of texts, not {reprlib.repr(texts)}.")
+
+
 def check_texts(owner: object, texts: Sequence[object]) -> None:
     """Refuses anything but a batch of strings."""
-    name = type(owner).__name__
-    if isinstance(texts, str):
-        raise DataError(f"{name} was given one string for a batch. Put it in a list.")
+    check_batch(texts)
     if set(map(type, texts)) <= {str}:
         return
     for text in texts:
         if not isinstance(text, str):
-            raise DataError(f"{name} encodes strings, not {reprlib.repr(text)}.")
+            raise DataError(f"{type(owner).__name__} encodes strings, not {reprlib.repr(text)}.")
 
 
 def each_text(owner: object, texts: Iterable[str]) -> Iterator[str]:
     """Yields training texts, checking each as it comes, since they can be read only once."""
     if isinstance(texts, str):
-        check_texts(owner, texts)
+        check_batch(texts)
     for text in texts:
         if not isinstance(text, str):
             check_texts(owner, [text])
@@ -49,7 +58,7 @@ def check_utf8(owner: object, texts: Sequence[str]) -> None:
             ) from None
 
 
-def id_list(owner: object, ids: Ids, vocab_size: int | None = None) -> list[int]:
+def id_list(owner: object, ids: "Ids", vocab_size: int | None = None) -> list[int]:
     """`ids` as Python integers, each within the vocabulary if its size is given."""
     name = type(owner).__name__
     try:
@@ -84,6 +93,25 @@ def warn_if_unfilled(wanted: int | None, reached: int) -> None:
             wanted,
             reached,
         )
+
+
+def warn_if_unused(owner: object, **training: object) -> None:
+    """For an encoder that was given its vocabulary. Gin may bind both, so it is no error."""
+    if given := [name for name, value in training.items() if value]:
+        _log.warning(
+            "%s was given its vocabulary, so it ignores what serves only training: %s.",
+            type(owner).__name__,
+            ", ".join(given),
+        )
+
+
+def ordered(argument: str, items: Any) -> list[Any]:
+    """Items whose places are their ids. A set would give each process other ones."""
+    if not isinstance(items, Iterable) or isinstance(items, str | set | frozenset):
+        raise ConfigError(
+            f"{argument} is a list, whose order gives the ids, not {reprlib.repr(items)}."
+        )
+    return list(items)
 
 
 def check_size(vocab_size: object) -> None:

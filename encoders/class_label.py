@@ -11,7 +11,7 @@ import numpy as np
 
 from utterset import registry
 from utterset.encoders.base import Ids
-from utterset.encoders.checks import check_texts, each_text, id_list, untrained
+from utterset.encoders.checks import check_texts, each_text, id_list, ordered, untrained
 from utterset.encoders.text import TextEncoder
 from utterset.encoders.vocab_file import read_lines
 from utterset.errors import ConfigError, DataError, suggestion
@@ -37,8 +37,7 @@ class ClassLabelEncoder(TextEncoder):
             raise ConfigError("Give ClassLabelEncoder one of class_labels and class_labels_fname.")
         labels = _read_labels(class_labels_fname) if class_labels_fname else []
         if class_labels is not None:
-            is_list = isinstance(class_labels, Iterable) and not isinstance(class_labels, str)
-            labels = list(class_labels) if is_list else []
+            labels = ordered("class_labels", class_labels)
             if not labels or not all(isinstance(label, str) for label in labels):
                 raise ConfigError(
                     "class_labels is a list of one or more strings, "

@@ -3,11 +3,10 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-import gin
 import numpy as np
 
 from utterset import registry
@@ -15,17 +14,13 @@ from utterset.encoders import checks
 from utterset.encoders.base import EncodedBatch, Encoder, Ids
 from utterset.encoders.char_table import NO_ID, CharTable
 from utterset.encoders.label_parsers import PARSERS
+from utterset.encoders.own_parsers import Parser, SavedParser, offer, saved_name
 from utterset.encoders.rows import to_lists, without
 from utterset.encoders.vocab_file import read_json, read_lines
 from utterset.errors import ConfigError, DataError
 
-Parser = Callable[[str], str]
-
 _FILE = "labels.json"
 _INSIDE_WORD = -2
-_given_parsers: dict[str, Parser] = {}
-"""A saved encoder names its parser. Only a function that the user offered may answer to the name,
-since importing whatever a file names would let the file run code."""
 
 
 @registry.register_encoder("label")
@@ -38,6 +33,8 @@ class LabelEncoder(Encoder):
 
     Without `labels` it is untrained.
     """
+
+    _has_short_cuts = True
 
     def __init__(
         self,
@@ -52,8 +49,7 @@ class LabelEncoder(Encoder):
         pad_id: int | None = None,
     ) -> None:
         if callable(parser):
-            if not isinstance(parser, _NamedParser) and (name := _saved_name(parser)):
-                _given_parsers[name] = parser
+            offer(parser)
         elif not isinstance(parser, str) or parser not in PARSERS:
             raise ConfigError(f'parser is "en", "base" or a function, not {parser!r}.')
         self._parser, self._normalize = parser, bool(normalize)
@@ -104,10 +100,10 @@ class LabelEncoder(Encoder):
         return dict(self._special_ids)
 
     def encode(self, text: str) -> list[int]:
-        return self.encode_batch([text])[0]
+        return LabelEncoder.encode_batch(self, [text])[0]
 
     def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
-        return to_lists(self.encode_arrays(texts))
+        return to_lists(LabelEncoder.encode_arrays(self, texts))
 
     def encode_arrays(self, texts: Sequence[str]) -> EncodedBatch:
         """The counts are of the parsed text: what the parser removes is not lost by accident."""
@@ -183,7 +179,7 @@ class LabelEncoder(Encoder):
         return type(self)(labels, parser=self._parser, **settings)
 
     def options(self) -> dict[str, Any]:
-        name = self._parser if isinstance(self._parser, str) else _saved_name(self._parser)
+        name = self._parser if isinstance(self._parser, str) else saved_name(self._parser)
         if name is None:
             raise ConfigError(
                 f"The parser {self._parser!r} has no name to be saved under. Use a function "
@@ -199,37 +195,8 @@ class LabelEncoder(Encoder):
     def restore(cls, options: Mapping[str, Any], folder: Path) -> Self:
         settings = dict(options)
         if settings["parser"] not in PARSERS:
-            settings["parser"] = _NamedParser(settings["parser"])
+            settings["parser"] = SavedParser(settings["parser"])
         return cls(folder / _FILE if settings.pop("trained") else None, **settings)
-
-
-class _NamedParser:
-    """A saved encoder's own parser, found at its first use, since decoding does not need it."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def __call__(self, text: str) -> str:
-        parser = _given_parsers.get(self.name)
-        if parser is None:
-            try:
-                parser = _given_parsers[self.name] = gin.get_configurable(self.name)
-            except ValueError:
-                raise ConfigError(
-                    f"This LabelEncoder was saved with the parser {self.name}, which is not known "
-                    "here. Decorate that function with @gin.configurable, and import its module."
-                ) from None
-        return parser(text)
-
-
-def _saved_name(parser: Parser) -> str | None:
-    if isinstance(parser, _NamedParser):
-        return parser.name
-    name = getattr(parser, "__qualname__", "<")
-    # Lambdas, inner functions and bound methods can differ while their names are the same.
-    if "<" in name or hasattr(parser, "__func__"):
-        return None
-    return f"{getattr(parser, '__module__', 'builtins')}.{name}"
 
 
 def _is_json_list(lines: list[str]) -> bool:
@@ -240,9 +207,8 @@ def _read_labels(source: Iterable[str] | str | os.PathLike[str]) -> list[str]:
     """From a list, from a JSON list in a `.json` file, or from any other file, a label a line."""
     error: type[Exception] = DataError
     if not isinstance(source, str | os.PathLike):
-        if not isinstance(source, Iterable) or isinstance(source, set | frozenset):
-            raise ConfigError(f"labels is an ordered list or a file's path, not {source!r}.")
-        labels, error, whole, place = list(source), ConfigError, "labels", "labels[{1}]"
+        labels = checks.ordered("labels", source)
+        error, whole, place = ConfigError, "labels", "labels[{1}]"
     elif Path(source).suffix == ".json" or _is_json_list(read_lines(source)):
         labels, whole, place = read_json(source), os.fspath(source), "{0}, item {1}"
     else:

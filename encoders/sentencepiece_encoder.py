@@ -1,5 +1,6 @@
 """SentencePiece models, with the library's own ids."""
 
+import copy
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -30,6 +31,8 @@ class SentencePieceEncoder(Encoder):
     nothing but U+2581, the library's own space mark, which comes back as a space.
     """
 
+    _has_short_cuts = True
+
     def __init__(
         self,
         model_file: str | os.PathLike[str] | None = None,
@@ -57,6 +60,12 @@ class SentencePieceEncoder(Encoder):
                     f"{model_file} is not a SentencePiece model, or is damaged ({error}). Give the "
                     "binary .model file, not the .vocab beside it."
                 ) from None
+            checks.warn_if_unused(
+                self,
+                vocab_size=vocab_size,
+                model_type=model_type != "unigram",
+                trainer_options=trainer_options,
+            )
 
     @cached_property
     def _processor(self) -> Any:
@@ -101,7 +110,7 @@ class SentencePieceEncoder(Encoder):
 
     def encode_arrays(self, texts: Sequence[str]) -> EncodedBatch:
         """Counts U+2581 as dropped. What a borrowed model normalises is not counted."""
-        batch = EncodedBatch.from_rows(self.encode_batch(texts))
+        batch = EncodedBatch.from_rows(SentencePieceEncoder.encode_batch(self, texts))
         unk_id, unknown = self._processor.unk_id(), 0
         ends = batch.lengths.cumsum()
         # One unknown id stands for a whole run of characters, which only its piece shows.
@@ -129,7 +138,7 @@ class SentencePieceEncoder(Encoder):
     def train(self, texts: Iterable[str]) -> Self:
         """Holds all the text in memory while it trains."""
         size = self._wanted_size or _DEFAULT_SIZE
-        trained = type(self)(**self._training_options())
+        trained = copy.copy(self)
         trained._model = train_model(
             self._checked(texts), size, self._model_type, self._trainer_options
         )
@@ -152,15 +161,14 @@ class SentencePieceEncoder(Encoder):
                 checks.check_utf8(self, [text])
             yield text
 
-    def _training_options(self) -> dict[str, Any]:
+    def options(self) -> dict[str, Any]:
+        if self.is_trained:
+            return {}
         return {
             "vocab_size": self._wanted_size,
             "model_type": self._model_type,
             "trainer_options": dict(self._trainer_options),
         }
-
-    def options(self) -> dict[str, Any]:
-        return {} if self.is_trained else self._training_options()
 
     def files(self) -> dict[str, bytes]:
         return {} if self._model is None else {_FILE: self._model}

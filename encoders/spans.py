@@ -4,6 +4,7 @@ import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from utterset.encoders.checks import check_batch
 from utterset.errors import DataError
 
 Text = str | Sequence[Mapping[str, Any]]
@@ -40,8 +41,7 @@ def row_langs(
     texts: Sequence[Text], langs: Sequence[str | None] | str | None
 ) -> Sequence[str | None]:
     """A language for each text, from one for all or from one each."""
-    if isinstance(texts, str):
-        raise DataError("One string was given for a batch of texts. Put it in a list.")
+    check_batch(texts)
     if langs is None or isinstance(langs, str):
         return [langs] * len(texts)
     if len(langs) != len(texts):

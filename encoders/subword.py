@@ -17,14 +17,17 @@ from utterset.encoders.checks import (
     id_list,
     look_up_tokens,
     untrained,
+    warn_if_unused,
 )
 from utterset.encoders.subword_builder import SubwordBuilder, check_settings
 from utterset.encoders.subword_pieces import WordCutter, format_pieces, read_pieces
-from utterset.encoders.text import EOS, PAD, TextEncoder, write_file
+from utterset.encoders.text import EOS, PAD, TextEncoder
+from utterset.encoders.vocab_file import write_bytes
 from utterset.encoders.words import join_words, split_words, unescape_words
 from utterset.errors import ConfigError
 
 _FILE = "vocab.subwords"
+_DEFAULT_SIZE = 8192
 
 
 @registry.register_encoder("subword")
@@ -46,7 +49,7 @@ class SubwordTextEncoder(TextEncoder):
         self,
         filename: str | os.PathLike[str] | None = None,
         *,
-        vocab_size: int = 8192,
+        vocab_size: int = _DEFAULT_SIZE,
         max_subtoken_length: int | None = None,
         reserved_tokens: Sequence[str] | None = None,
     ) -> None:
@@ -57,6 +60,13 @@ class SubwordTextEncoder(TextEncoder):
         self._max_subtoken_length = max_subtoken_length
         self._reserved_tokens = list(reserved_tokens or (PAD, EOS))
         self._cutter = None if filename is None else WordCutter(read_pieces(filename))
+        if filename is not None:
+            warn_if_unused(
+                self,
+                vocab_size=vocab_size != _DEFAULT_SIZE,
+                max_subtoken_length=max_subtoken_length,
+                reserved_tokens=reserved_tokens,
+            )
 
     def _vocabulary(self) -> WordCutter:
         if self._cutter is None:
@@ -165,7 +175,7 @@ class SubwordTextEncoder(TextEncoder):
 
     def store_to_file(self, filename: str | os.PathLike[str]) -> None:
         """Writes the vocabulary in Tensor2Tensor's format."""
-        write_file(filename, format_pieces(self.all_subtoken_strings))
+        write_bytes(filename, format_pieces(self.all_subtoken_strings))
 
     def options(self) -> dict[str, Any]:
         if self.is_trained:

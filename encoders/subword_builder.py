@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from utterset.encoders.checks import ordered
 from utterset.encoders.text import EOS, PAD
 from utterset.encoders.words import ESCAPE_CHARACTERS, Escaper
 from utterset.errors import ConfigError, DataError
@@ -210,7 +211,7 @@ class SubwordBuilder:
 def check_settings(reserved_tokens: Sequence[str] | None, max_subtoken_length: int | None) -> None:
     """Refuses settings that no vocabulary can be built with."""
     if reserved_tokens is not None and not (
-        list(reserved_tokens[:2]) == [PAD, EOS]
+        ordered("reserved_tokens", reserved_tokens)[:2] == [PAD, EOS]
         and all(isinstance(token, str) and token for token in reserved_tokens)
     ):
         raise ConfigError(

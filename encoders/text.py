@@ -1,15 +1,13 @@
 """The base of Tensor2Tensor's encoders, and the ids that they reserve."""
 
-import os
 import reprlib
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 from utterset import registry
 from utterset.encoders.base import Encoder, Ids
 from utterset.encoders.checks import check_texts, id_list
-from utterset.errors import ConfigError, DataError, StorageError
+from utterset.errors import ConfigError, DataError
 
 PAD = "<pad>"
 EOS = "<EOS>"
@@ -57,12 +55,6 @@ class TextEncoder(Encoder):
         check_texts(self, [text])
         return [self._number_to_id(word) for word in text.split()]
 
-    def encode_batch(self, texts: Sequence[str]) -> list[list[int]]:
-        # The items are left to `encode`, which in a subclass may take more than strings.
-        if isinstance(texts, str):
-            check_texts(self, texts)
-        return super().encode_batch(texts)
-
     def decode(self, ids: Ids, strip_extraneous: bool = False) -> str:
         """The text of `ids`, reserved ones included. `strip_extraneous` cuts those off the end."""
         return " ".join(self.decode_list(self._row(ids, strip_extraneous)))
@@ -108,12 +100,3 @@ class TextEncoder(Encoder):
 def reserved_name(i: int) -> str:
     """How a reserved id is printed. Only the first two have names."""
     return (PAD, EOS)[i] if i < NUM_RESERVED_TOKENS else f"ID_{i}"
-
-
-def write_file(path: str | os.PathLike[str], content: bytes) -> None:
-    """Writes a vocabulary file, and the folders above it."""
-    try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_bytes(content)
-    except OSError as error:
-        raise StorageError(f"The vocabulary cannot be written to {path}: {error}.") from None

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from utterset import registry
+from utterset.encoders import checks
 from utterset.encoders.base import EncodedBatch, Ids
-from utterset.encoders.checks import check_size, check_texts, each_text, id_list, untrained
-from utterset.encoders.text import EOS, PAD, TextEncoder, write_file
-from utterset.encoders.vocab_file import read_lines
+from utterset.encoders.text import EOS, PAD, TextEncoder
+from utterset.encoders.vocab_file import read_lines, write_bytes
 from utterset.errors import ConfigError, DataError, UnknownNameError
 
 _log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class TokenTextEncoder(TextEncoder):
         vocab_size: int | None = None,
     ) -> None:
         super().__init__()
-        check_size(vocab_size)
+        checks.check_size(vocab_size)
         if replace_oov is not None:
             _check_token(replace_oov, "replace_oov")
         self._reverse = bool(reverse)
@@ -64,6 +64,8 @@ class TokenTextEncoder(TextEncoder):
             self._use(_read_tokens(vocab_filename), os.fspath(vocab_filename))
         elif vocab_list is not None:
             self._use(_listed_tokens(vocab_list), "vocab_list")
+        if self._tokens:
+            checks.warn_if_unused(self, vocab_size=vocab_size)
 
     def _use(self, tokens: list[str], source: str) -> None:
         self._tokens = tokens
@@ -76,7 +78,7 @@ class TokenTextEncoder(TextEncoder):
 
     def _require_vocabulary(self) -> None:
         if not self._tokens:
-            raise untrained(self, "vocab_filename or vocab_list")
+            raise checks.untrained(self, "vocab_filename or vocab_list")
 
     @property
     def is_trained(self) -> bool:
@@ -95,7 +97,7 @@ class TokenTextEncoder(TextEncoder):
         return ids
 
     def encode(self, text: str) -> list[int]:
-        check_texts(self, [text])
+        checks.check_texts(self, [text])
         self._require_vocabulary()
         if self._replace_oov is None:
             ids = self.tokens_to_ids(text.split())
@@ -120,11 +122,11 @@ class TokenTextEncoder(TextEncoder):
     def decode_list(self, ids: Ids) -> list[str]:
         """The words in the order of the text, which under `reverse` is not that of the ids."""
         size = self.vocab_size
-        words = [self._tokens[i] if 0 <= i < size else f"ID_{i}" for i in id_list(self, ids)]
+        words = [self._tokens[i] if 0 <= i < size else f"ID_{i}" for i in checks.id_list(self, ids)]
         return words[::-1] if self._reverse else words
 
     def ids_to_tokens(self, ids: Ids) -> list[str]:
-        return [self._tokens[i] for i in id_list(self, ids, self.vocab_size)]
+        return [self._tokens[i] for i in checks.id_list(self, ids, self.vocab_size)]
 
     def tokens_to_ids(self, tokens: Iterable[str]) -> list[int]:
         self._require_vocabulary()
@@ -144,15 +146,10 @@ class TokenTextEncoder(TextEncoder):
             raise ConfigError(
                 f"vocab_size={size} leaves no room for a word after {', '.join(first)}. Raise it."
             )
-        counts = Counter(chain.from_iterable(map(str.split, each_text(self, texts))))
+        counts = Counter(chain.from_iterable(map(str.split, checks.each_text(self, texts))))
         words = [w for w, _ in counts.most_common() if w not in first and _TOKEN.fullmatch(w)]
         tokens = (first + words)[:size]
-        if size is not None and len(tokens) < size:
-            _log.warning(
-                "The text cannot fill a vocabulary of %d tokens. The largest possible has %d.",
-                size,
-                len(tokens),
-            )
+        checks.warn_if_unfilled(size, len(tokens))
         trained = copy.copy(self)
         trained._use(tokens, "the trained vocabulary")
         return trained
@@ -160,7 +157,7 @@ class TokenTextEncoder(TextEncoder):
     def store_to_file(self, filename: str | os.PathLike[str]) -> None:
         """Writes the vocabulary, a token a line."""
         self._require_vocabulary()
-        write_file(filename, self.files()[_FILE])
+        write_bytes(filename, self.files()[_FILE])
 
     def options(self) -> dict[str, Any]:
         options = {"reverse": self._reverse, "replace_oov": self._replace_oov}
@@ -185,9 +182,9 @@ def _check_token(token: object, argument: str) -> None:
 
 
 def _listed_tokens(tokens: Iterable[str]) -> list[str]:
-    if isinstance(tokens, str) or not isinstance(tokens, Iterable):
+    if isinstance(tokens, str | os.PathLike):
         raise ConfigError("vocab_list is a list of tokens. Give a file as vocab_filename.")
-    listed = list(tokens)
+    listed = checks.ordered("vocab_list", tokens)
     for place, token in enumerate(listed):
         _check_token(token, f"vocab_list[{place}]")
     return [PAD, EOS, *(token for token in listed if token not in (PAD, EOS))]

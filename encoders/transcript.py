@@ -82,9 +82,9 @@ class TranscriptEncoder:
         self, texts: Sequence[Text], langs: Sequence[str | None] | None = None
     ) -> EncodedBatch:
         """The ids of all `texts` end to end. Lengths include BOS and EOS."""
-        rows = zip(texts, row_langs(texts, langs), strict=True)
+        langs = row_langs(texts, langs)
         if isinstance(self.encoder, AggregateEncoder):
-            batch = self.encoder.encode_arrays([self._spans(text, lang) for text, lang in rows])
+            batch = self.encoder.encode_arrays(list(map(self._spans, texts, langs)))
         else:
             batch = self.encoder.encode_arrays([self._string(text) for text in texts])
         bos, eos = self.bos_id, self.eos_id

@@ -1,4 +1,4 @@
-"""Reads vocabulary files the same way, whichever system saved them."""
+"""Writes vocabulary files, and reads them the same way whichever system saved them."""
 
 import codecs
 import json
@@ -7,6 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from utterset.errors import ConfigError, DataError, NotFoundError, StorageError
+
+
+def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
+    """Writes a vocabulary file, and the folders above it."""
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_bytes(content)
+    except OSError as error:
+        raise StorageError(f"{path} cannot be written: {error.strerror}.") from None
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:

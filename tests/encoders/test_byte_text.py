@@ -43,13 +43,5 @@ def test_bad_input():
             encoder.decode([i])
 
 
-def test_arrays_go_through_a_subclass_s_own_encode():
-    class Lower(ByteTextEncoder):
-        def encode(self, s):
-            return super().encode(s.lower())
-
-    assert Lower().encode_arrays(["A"]).ids.tolist() == [99]
-
-
 def test_copies_keep_the_reserved_ids(tmp_path):
     assert [copy.vocab_size for copy in copies(ByteTextEncoder(0), tmp_path)] == [256, 256]

@@ -14,8 +14,8 @@ import pytest
 from encoder_samples import SENTENCES, write_bpe
 
 from utterset import encoders, registry
-from utterset.encoders import AggregateEncoder, CharTokenizer, Encoder
-from utterset.errors import ConfigError, DataError, UttersetError
+from utterset.encoders import AggregateEncoder, CharTokenizer, EncodedBatch, Encoder
+from utterset.errors import ConfigError, DataError, StorageError, UttersetError
 
 # For each name: gin bindings that read the vocabularies in {folder}, and texts that come back.
 CASES = {
@@ -86,7 +86,7 @@ def run_python(script, *arguments, **environment):
 
 
 def test_every_public_encoder_is_registered_and_has_a_case():
-    public = {getattr(encoders, name) for name in encoders.__all__} - {Encoder}
+    public = {getattr(encoders, name) for name in encoders.__all__} - {Encoder, EncodedBatch}
     assert {registry.encoder(name) for name in CASES} == public
 
 
@@ -139,8 +139,76 @@ def test_what_is_no_text_is_refused(name, folder):
     for call, bad in (("encode", None), ("encode_batch", [b"a"]), ("encode_arrays", "one string")):
         with pytest.raises(DataError):
             method(encoder, call)(bad)
+    for call in ("encode_batch", "encode_arrays", "__call__"):
+        with pytest.raises(DataError, match="A batch is a list"):
+            method(encoder, call)(iter(CASES[name][1]))
     with pytest.raises(DataError):
         encoder.decode([0.5])
+
+
+@each_encoder
+def test_batches_go_through_a_subclasss_own_encode(name, folder):
+    encoder, (first, second, *_) = from_gin(name, folder), CASES[name][1]
+    wanted = method(encoder, "encode_batch")([second])
+
+    class Swapping(type(encoder)):
+        def encode(self, text, *more, **keywords):
+            return super().encode(text.replace(first, second), *more, **keywords)
+
+    encoder.__class__ = Swapping
+    assert method(encoder, "encode_batch")([first]) == wanted
+    assert method(encoder, "encode_arrays")([first]).ids.tolist() == wanted[0]
+
+
+@pytest.mark.parametrize("name", ["char", "sentencepiece", "token", "subword"])
+def test_a_training_setting_beside_a_vocabulary_is_not_ignored_in_silence(name, folder, caplog):
+    cls = type(from_gin(name, folder))
+    assert not caplog.text
+    gin.parse_config(f"{cls.__name__}.vocab_size = 500")
+    from_gin(name, folder)
+    assert "ignores what serves only training: vocab_size" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "argument"),
+    [("token", "vocab_list"), ("class_label", "class_labels"), ("subword", "reserved_tokens")],
+)
+def test_a_set_cannot_give_ids(name, argument):
+    with pytest.raises(ConfigError, match=f"{argument} is a list, whose order"):
+        registry.encoder(name)(**{argument: {"<pad>", "<EOS>", "a"}})
+
+
+def test_a_revision_needs_a_model_name(folder):
+    with pytest.raises(ConfigError, match="revision"):
+        encoders.BpeEncoder(folder / "vocab.json", revision="main")
+
+
+def test_a_folder_that_cannot_be_used_is_named(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(StorageError, match="cannot be written"):
+        encoders.ByteTextEncoder().save(tmp_path / "file")
+    (tmp_path / "encoder.json").write_text('{"encoder": "label", "options": "abc"}')
+    with pytest.raises(DataError, match="does not hold the options of label"):
+        Encoder.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [
+        ("char", "cbf8f8b127177529"),
+        ("label", "1561c2f7542cf245"),
+        ("bpe", "31f6661e97219562"),
+        ("aggregate", "e353b2f0d36dbfd5"),
+        ("text", "15a176a6f1c06ac7"),
+        ("byte", "8294db26eaf6c132"),
+        ("token", "d3ba87cc5be1ab76"),
+        ("class_label", "36ceaf4c75a551b7"),
+        ("subword", "a0125981ab7472bf"),
+    ],
+)
+def test_a_fingerprint_never_changes(name, start, folder):
+    """Prepared data holds it. A committed store pins SentencePiece's, as training may change."""
+    assert from_gin(name, folder).fingerprint.startswith(start)
 
 
 @pytest.mark.parametrize("name", ["char", "label", "bpe", "sentencepiece", "aggregate"])

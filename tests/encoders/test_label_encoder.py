@@ -1,5 +1,6 @@
 import json
 import string
+import sys
 
 import gin
 import pytest
@@ -7,8 +8,9 @@ from encoder_samples import save_as_on_windows
 from hypothesis import given
 from hypothesis import strategies as st
 
-from utterset.encoders import Encoder, LabelEncoder, label_encoder
+from utterset.encoders import Encoder, LabelEncoder, own_parsers
 from utterset.errors import ConfigError, DataError
+from utterset.registry import plugins
 
 LABELS = [" ", *string.ascii_lowercase, "'"]
 
@@ -81,7 +83,7 @@ def test_a_letter_that_also_pads_is_decoded():
     ("arguments", "named"),
     [
         ({"labels": []}, "at least one"),
-        ({"labels": {"a", "b"}}, "ordered"),
+        ({"labels": {"a", "b"}}, "order gives the ids"),
         ({"labels": ["a", "a"]}, r"labels\[1\].*twice"),
         ({"labels": ["a", 1]}, r"labels\[1\]"),
         ({"parser": "de"}, "parser"),
@@ -132,13 +134,35 @@ def test_a_saved_function_is_found_only_if_the_user_offered_it(tmp_path, monkeyp
     LabelEncoder(LABELS, parser=doubled).save(tmp_path / "gin")
     assert Encoder.load(tmp_path / "plain").encode("ab") == [2, 1]
 
-    monkeypatch.setattr(label_encoder, "_given_parsers", {})
+    monkeypatch.setattr(own_parsers, "_offered", {})
     assert Encoder.load(tmp_path / "gin").encode("a") == [1, 1]
     later = Encoder.load(tmp_path / "plain")
     assert later.decode([1, 2]) == "ab"
     with pytest.raises(ConfigError, match=r"backwards.*gin\.configurable"):
         later.encode("ab")
     assert later.fingerprint == LabelEncoder(LABELS, parser=backwards).fingerprint
+
+
+@pytest.mark.parametrize("file", ["cleaning.py", "__init__.py"])
+def test_a_parser_is_not_saved_under_its_folders_path(file, tmp_path, monkeypatch, own_registry):
+    def parser_in(place):
+        folder = tmp_path / place / "my-project"
+        folder.mkdir(parents=True)
+        (folder / file).write_text("def shortened(text):\n    return text[:1]\n")
+        plugins.import_usr_dir(folder)
+        package = sys.modules[plugins._folders[folder]]
+        return getattr(package, "cleaning", package).shortened
+
+    monkeypatch.setattr(own_parsers, "_offered", {})
+    first, moved = parser_in("here"), parser_in("there")
+    LabelEncoder(LABELS, parser=first).save(tmp_path / "saved")
+    own_parsers._offered.clear()
+    loaded = Encoder.load(tmp_path / "saved")
+    assert LabelEncoder(LABELS, parser=moved).fingerprint == loaded.fingerprint
+    assert loaded.encode("ab") == [1]
+    LabelEncoder(LABELS, parser=first)
+    with pytest.raises(ConfigError, match="Rename one"):
+        loaded.encode("ab")
 
 
 def test_a_lambda_encodes_but_cannot_be_saved(tmp_path):

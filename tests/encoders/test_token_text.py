@@ -106,7 +106,7 @@ def test_training_keeps_the_commonest_words(tmp_path, caplog):
 
 def test_sizes_that_do_not_fit_the_text(caplog):
     assert TokenTextEncoder(vocab_size=100).train(["a b a"]).vocab_size == 4
-    assert "cannot fill a vocabulary of 100 tokens. The largest possible has 4" in caplog.text
+    assert "cannot fill a vocabulary of 100, so it has the largest possible size, 4" in caplog.text
     with pytest.raises(ConfigError, match="no room"):
         TokenTextEncoder(replace_oov="UNK", vocab_size=3).train(["a"])
 
