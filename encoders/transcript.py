@@ -8,7 +8,6 @@ from typing import Any
 
 from utterset.encoders.aggregate import AggregateEncoder
 from utterset.encoders.base import EncodedBatch, Encoder, Ids
-from utterset.encoders.char_tokenizer import CharTokenizer
 from utterset.encoders.checks import id_list
 from utterset.encoders.rows import framed
 from utterset.encoders.spans import Text, join_spans, read_spans, row_langs
@@ -74,6 +73,15 @@ class TranscriptEncoder:
         adds = self.use_start_end_token is None or self.use_start_end_token
         return self.encoder.special_ids.get("eos") if adds else None
 
+    @property
+    def encoder_adds_bos(self) -> bool:
+        """As a `CharTokenizer` can be set to."""
+        return getattr(self.encoder, "special_token_to_prepend", None) == "bos"
+
+    @property
+    def encoder_adds_eos(self) -> bool:
+        return getattr(self.encoder, "special_token_to_append", None) == "eos"
+
     def encode(self, text: Text, lang: str | None = None) -> list[int]:
         ids: list[int] = self.encode_arrays([text], [lang]).ids.tolist()
         return ids
@@ -87,12 +95,9 @@ class TranscriptEncoder:
             batch = self.encoder.encode_arrays(list(map(self._spans, texts, langs)))
         else:
             batch = self.encoder.encode_arrays([self._string(text) for text in texts])
-        bos, eos = self.bos_id, self.eos_id
-        if isinstance(self.encoder, CharTokenizer):
-            # It can be set to add these itself, and a model must not see them twice.
-            bos = None if self.encoder.special_token_to_prepend == "bos" else bos
-            eos = None if self.encoder.special_token_to_append == "eos" else eos
-        return framed(batch, bos, eos)
+        # A model must not see them twice.
+        bos = None if self.encoder_adds_bos else self.bos_id
+        return framed(batch, bos, None if self.encoder_adds_eos else self.eos_id)
 
     def decode(self, ids: Ids) -> str:
         """The text of a row, without its BOS, its EOS and the padding at its end.

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from utterset.pipeline.formats import Facts, Spec
+from utterset.pipeline.formats_base import Facts
+from utterset.pipeline.gather import Spec
 from utterset.problems.hparams import ProblemHParams
 
 

@@ -1,6 +1,6 @@
 """Speech and text training data: define a problem once, and get fast batches by its name."""
 
-from utterset import audio, encoders, modalities, problems, registry, scoring, sources
+from utterset import audio, encoders, formats, modalities, problems, registry, scoring, sources
 from utterset.config import read_gin
 from utterset.errors import (
     ClusterError,
@@ -13,7 +13,6 @@ from utterset.errors import (
     UnknownNameError,
     UttersetError,
 )
-from utterset.pipeline import formats
 from utterset.pipeline.batch_plan import BatchPlan
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.formats import BatchFormat

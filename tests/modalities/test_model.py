@@ -12,6 +12,7 @@ from model_samples import facts_of, hparams_of, log_mel, packed, padded
 from utterset import ConfigError, UnknownNameError, registry
 from utterset.modalities.layers import Modality, ModalityModel, Steps, make_modality
 from utterset.pipeline import formats
+from utterset.pipeline.formats_base import Tokens
 from utterset.problems.problem import test_problem_hparams
 
 
@@ -36,7 +37,7 @@ def model_of(inputs, targets, pad_id=0, fields=None):
 
 def formatted(model, batch, pad_id=0, wrap=lambda name: name):
     is_label = type(model.target_modality).__name__ == "ClassLabelModality"
-    tokens = formats.Tokens(pad_id, is_label=is_label)
+    tokens = Tokens(pad_id, is_label=is_label)
     facts = facts_of(batch, {"inputs": tokens, "targets": tokens})
     return formats.bind(wrap(model.batch_format), facts)(batch)
 

@@ -10,8 +10,9 @@ from model_samples import facts_of, packed, padded
 from utterset import ConfigError
 from utterset.encoders import CharTokenizer, ClassLabelEncoder
 from utterset.encoders.transcript import TranscriptEncoder
+from utterset.formats import CtcFormat, DecoderOnlyFormat, KerasFormat, NemoFormat
 from utterset.pipeline import formats
-from utterset.pipeline.formats import DecoderOnlyFormat, KerasFormat, NemoFormat, Tokens
+from utterset.pipeline.formats_base import Tokens
 
 # Pad, BOS and EOS: as Tensor2Tensor, RoBERTa, GPT-2, and labels that use the pad id have them.
 SPECIALS = [(0, None, 1), (1, 0, 2), (2, 2, 2), (3, None, None), (9, 0, None)]
@@ -193,7 +194,7 @@ def test_gin_chooses_and_sets_formats_but_an_argument_wins():
     assert not formats.resolve(NemoFormat()).return_sample_id
     assert formats.resolve("plain").name == "plain"
     gin.parse_config(["BatchFormat.default = @KerasFormat()", "KerasFormat.inner = 'ctc'"])
-    assert formats.resolve(None).inner == formats.CtcFormat()
+    assert formats.resolve(None).inner == CtcFormat()
 
 
 PAIR = {"inputs": [4], "targets": [5]}

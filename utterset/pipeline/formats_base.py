@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
+from utterset.encoders.class_label import ClassLabelEncoder
+from utterset.encoders.transcript import TranscriptEncoder
 from utterset.errors import ConfigError
 from utterset.pipeline.gather import Spec
 from utterset.pipeline.ranks import Batch
@@ -28,19 +30,16 @@ class Tokens:
     """Equal for two features if their ids mean the same. None is unknown."""
 
     @classmethod
-    def of(cls, way: Any, vocabulary: str | None = None) -> Self:
-        """From the feature's `TranscriptEncoder`."""
-        encoder, special = way.encoder, way.encoder.special_ids
-        first = getattr(encoder, "special_token_to_prepend", None)
-        last = getattr(encoder, "special_token_to_append", None)
+    def of(cls, way: TranscriptEncoder, vocabulary: str | None = None) -> Self:
+        special = way.encoder.special_ids
         return cls(
             way.pad_id,
             special.get("bos"),
             special.get("eos"),
-            way.bos_id is not None or first == "bos",
-            way.eos_id is not None or last == "eos",
+            way.bos_id is not None or way.encoder_adds_bos,
+            way.eos_id is not None or way.encoder_adds_eos,
             way.use_start_end_token,
-            any(base.__name__ == "ClassLabelEncoder" for base in type(encoder).__mro__),
+            isinstance(way.encoder, ClassLabelEncoder),
             vocabulary,
         )
 
@@ -96,11 +95,11 @@ class Formatter:
 
 
 class BatchFormat:
-    """Rearranges finished batches for one kind of model. It knows nothing of any problem."""
+    """Rearranges finished batches for one kind of model. This base leaves them as they are."""
 
     name: ClassVar[str] = "plain"
 
-    def bind(self, facts: Facts) -> Formatter:
+    def _bind(self, facts: Facts) -> Formatter:
         """Reads no data. Batches that the format cannot serve are refused here."""
         return Formatter(facts.spec, _flat)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset.pipeline.formats_base import Tokens
-from utterset.pipeline.ranks import Batch
+from utterset.pipeline.ranks import INDEX, Batch
 
 Mask = NDArray[np.bool_]
 
@@ -102,14 +102,14 @@ class IdRows:
         is_bos = (past == 1) & (self.ids == self.tokens.bos_id) & self.tokens.has_bos
         return np.asarray(self.real & (is_pad | is_bos))
 
-    def framed(self, real_rows: Mask) -> Self:
+    def framed(self, is_real: Mask) -> Self:
         """With the BOS and EOS that the encoder has and did not add. Not for packed rows."""
         tokens, (count, width) = self.tokens, self.ids.shape
         adds_bos, adds_eos = missing_frame(tokens)
         if not adds_bos and not adds_eos:
             return self
-        before = real_rows & adds_bos & ~self.bos.any(1)
-        after = real_rows & adds_eos & ~self.eos.any(1)
+        before = is_real & adds_bos & ~self.bos.any(1)
+        after = is_real & adds_eos & ~self.eos.any(1)
         steps = np.arange(width + adds_bos + adds_eos)
         ends = before + self.real.sum(1)
         ids = np.full((count, len(steps)), tokens.pad_id, self.ids.dtype)
@@ -119,6 +119,12 @@ class IdRows:
         if adds_eos:
             ids[after, ends[after]] = tokens.eos_id
         return replace(self, ids=ids, segments=(steps < (ends + after)[:, None]).astype(np.int32))
+
+
+def real_rows(batch: Batch) -> Mask:
+    """False for a filler."""
+    index = batch[INDEX]
+    return np.asarray((index >= 0).any(axis=tuple(range(1, index.ndim))))
 
 
 def missing_frame(tokens: Tokens) -> tuple[bool, bool]:
