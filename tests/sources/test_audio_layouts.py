@@ -3,6 +3,7 @@
 import shutil
 from collections import Counter
 
+import gin
 import pytest
 from sources.made_up import CLASSES, SOUNDS, recognised, write
 
@@ -102,6 +103,8 @@ def test_transcripts_beside_their_audio(tmp_path):
     [
         {"dog/1.wav": ("train", "dog"), "train/2.wav": ("train", "train")},
         {"test/train/1.wav": ("test", "train"), "train/dog/2.wav": ("train", "dog")},
+        {"dog/test/a_1.wav": ("test", "dog"), "train/train/b_2.wav": ("train", "train")},
+        {"my_test/test/a_1.wav": ("test", "a"), "my_train/train/b_2.wav": ("train", "b")},
         {"test/dog12.wav": ("test", "dog"), "train/cat-a.1.WAV": ("train", "cat")},
     ],
 )
@@ -114,6 +117,34 @@ def test_speech_commands_lists_its_splits(tmp_path):
     files = dict.fromkeys(["go/a.wav", "go/b.wav", "up/a.wav", "_background_noise_/n.wav"], "")
     result = recognised(write(tmp_path, files | {"testing_list.txt": "go/a.wav\n"}), SOUNDS)
     assert result.splits == {"go/a": "test", "b": "train", "up/a": "train"}
+
+
+def test_lists_of_splits_win_over_folders_and_tell_of_gaps(tmp_path):
+    files = dict.fromkeys(["train/go/a.wav", "test/up/b.wav", "more/up/c.wav"], "")
+    listed = {"testing_list.txt": "./train/go/a.wav\n\ngo/z.wav\n"}
+    result = recognised(write(tmp_path, files | listed), SOUNDS)
+    assert result.splits == {"a": "test", "b": "train", "c": "train"}
+    assert "name 1 file, such as go/z.wav, not found" in result.notes
+
+
+def test_folders_that_are_all_passed_over_give_nothing(tmp_path):
+    result = recognised(write(tmp_path, {"_a/1.wav": "", "_b/1.wav": ""}), SOUNDS)
+    assert not result.samples
+    assert "Passed over 2 files" in result.notes
+
+
+def test_the_advice_for_transcripts_kept_apart_works(tmp_path):
+    write(tmp_path, {"a/wav/p/x.wav": "", "a/txt/p/x.txt": "so"})
+    write(tmp_path, {"b/wavs/x.wav": "", "b/lists/all.txt": "wavs/x.wav|3|so, then"})
+    with pytest.raises(NotFoundError, match="cp -r txt"):
+        recognised(tmp_path / "a")
+    shutil.copytree(tmp_path / "a/txt", tmp_path / "a/wav", dirs_exist_ok=True)
+    assert recognised(tmp_path / "a").field("targets") == ["so"]
+    with pytest.raises(NotFoundError, match=r"\.psv.*column_names"):
+        recognised(tmp_path / "b")
+    (tmp_path / "b/lists/all.txt").rename(tmp_path / "b/lists/all.psv")
+    gin.bind_parameter("TableSource.column_names", ["audio", "speaker", "text"])
+    assert recognised(tmp_path / "b").field("targets") == ["so, then"]
 
 
 def test_names_that_start_with_no_class_need_a_pattern(tmp_path):

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from sources.made_up import write
 
 from utterset.errors import DataError
-from utterset.sources.audio_paths import AudioFinder, short_names
+from utterset.sources.audio_paths import AudioFinder
 from utterset.sources.corpus import open_corpus
+from utterset.sources.short_names import short_names
 
 
 @pytest.fixture

@@ -275,3 +275,16 @@ def test_a_key_within_a_number_and_an_unknown_argument_are_named(tmp_path):
         read(cfg, {"targets": "text"}, lang_key="n.x")
     with pytest.raises(UttersetError, match="splt"):
         read(cfg | {"splt": "train", "data_files": [cfg["data_files"]] * 9})
+
+
+def test_shards_that_were_chosen_need_not_be_all(tmp_path):
+    cfg = parquet(tmp_path / "train-00000-of-00002.parquet", [speech_row(0)])
+    assert not read(cfg, kind=Fault)
+    notes = " ".join(note.text for note in read(cfg, {"targets": "text"}, Note))
+    assert "only 1 of the 2 shards" in notes
+    assert "audio_key" not in notes
+
+
+def test_a_column_of_splits_is_refused(tmp_path):
+    with pytest.raises(ConfigError, match="takes no split_key"):
+        read(parquet(tmp_path / "a.parquet", [speech_row(0)], split_key="text"))

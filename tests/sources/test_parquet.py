@@ -55,10 +55,21 @@ def test_class_numbers_become_their_names(tmp_path):
 def test_missing_repeated_and_cut_off_shards(tmp_path):
     table = {"text": ["a"], "label": ["x"]}
     path = save(tmp_path / "train-00000-of-00002.parquet", table)
-    assert "Only 1 of the 2 shards" in recognised(tmp_path, CLASSES).notes
+    [fault] = recognised(tmp_path, CLASSES).faults
+    assert (fault.place, fault.reason[:22]) == (str(path), "only 1 of the 2 shards")
+    assert not recognised(path, CLASSES).faults
     save(tmp_path / "train-00000-of-00001.parquet", table)
     with pytest.raises(DataError, match="different runs"):
         recognised(tmp_path, CLASSES)
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(DataError, match="cut off"):
+        recognised(tmp_path, CLASSES)
+
+
+def test_shards_named_for_no_split_are_checked_too(tmp_path):
+    table = {"text": ["a"], "label": ["x"], "split": ["train"]}
+    save(tmp_path / "part-00000-of-00002-3f.parquet", table)
+    assert "only 1 of the 2" in recognised(tmp_path, CLASSES).faults[0].reason
+    save(tmp_path / "part-00000-of-00002-c9.parquet", table)
+    with pytest.raises(DataError, match=r"3f\.parquet and .*c9\.parquet are shards of different"):
         recognised(tmp_path, CLASSES)

@@ -263,3 +263,18 @@ def test_an_offset_is_no_end_beside_a_start(tmp_path):
     write(tmp_path, {"t.csv": "file,text,start,offset,dur\na.wav,x,1,9,2\n", "a.wav": ""})
     result = recognised(tmp_path, source=CsvSource(offset_key="start"))
     assert result.field("inputs") == [Clip(tmp_path / "a.wav", 1, 2)]
+
+
+@pytest.mark.parametrize("separator", "|\t")
+def test_a_comma_does_not_part_a_list_with_no_header(tmp_path, separator):
+    texts = ["Well, so it is.", '"No," he said.']
+    lines = "".join(f"{i}.wav{separator}{text}\n" for i, text in enumerate(texts))
+    assert recognised(write(tmp_path, AUDIO | {"l.psv": lines})).field("targets") == texts
+    pair = ["I think that it is so, he said.", "Ich glaube schon."]
+    result = recognised(write(tmp_path, {"p.txt": separator.join(pair)}) / "p.txt", PAIRS)
+    assert list(result.samples[0].fields.values()) == pair
+
+
+def test_a_compressed_table_in_a_folder_is_told_of(tmp_path):
+    write(tmp_path, {"test.csv": "text\nso\n", "train.csv.gz": "", "all.tar.gz": ""})
+    assert "1 file still compressed: train.csv.gz" in recognised(tmp_path, PROSE).notes

@@ -57,3 +57,9 @@ def test_units_of_plain_text(tmp_path, unit, expected):
 
 def test_a_lone_line_is_train(tmp_path):
     assert recognised(write(tmp_path, {"a.txt": "x"}), PROSE).splits == {"a#1": "train"}
+
+
+def test_files_of_no_pair_are_told_of(tmp_path):
+    names = ["test.de", "test.en", "test.en.txt", "train.de.zst", "train.en.zst"]
+    result = recognised(write(tmp_path, dict.fromkeys(names, "so\n")), PAIRS)
+    assert "Passed over 3 files: test.en.txt, train.de.zst, train.en.zst." in result.notes

@@ -28,7 +28,7 @@ _CODECS = {
 }
 _UNREAD = {b"\x1f\x9d": "Unix compress", b"7z\xbc\xaf": "7-Zip", b"Rar!\x1a": "RAR"}
 _TAR_ENDING = re.compile(r"\.(tar(\.(gz|bz2|xz|lzma|zst|lz4))?|tgz|tbz2?|txz|tzst)$", re.IGNORECASE)
-_OTHER_ENDING = re.compile(r"\.(zip|gz|bz2|xz|lzma|zst|lz4)$", re.IGNORECASE)
+COMPRESSED_ENDINGS = (".zip", ".gz", ".bz2", ".xz", ".lzma", ".zst", ".lz4")
 _CHUNK_BYTES = 1 << 20
 # Text packs to about a fifth, and repetitive JSON to a fiftieth. Only a bomb goes far beyond.
 _MOST_GROWTH = 200
@@ -59,7 +59,8 @@ def is_archive(path: Path) -> bool:
 def bare_name(archive: Path) -> str:
     """The name without `.tar.gz`, `.zip` and the like."""
     name = _TAR_ENDING.sub("", archive.name)
-    name = _OTHER_ENDING.sub("", name) if name == archive.name else name
+    if name == archive.name and archive.suffix.lower() in COMPRESSED_ENDINGS:
+        name = archive.stem
     return name if name.strip(".") else archive.name
 
 

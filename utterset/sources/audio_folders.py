@@ -18,8 +18,6 @@ from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.scratch import database
 from utterset.sources.splits import named_splits
 
-__all__ = ["SidecarSource"]
-
 _TRANSCRIPTS = (".lab", ".txt")
 # `a.wav.txt`, `a.WAV.wav` and LibriTTS's `a.normalized.txt` all belong to `a`.
 _INNER_ENDINGS = (*AUDIO_ENDINGS, ".normalized", ".original")
@@ -49,6 +47,8 @@ def namesakes(corpus: Corpus, endings: Collection[str]) -> Iterator[list[str]]:
 def folder_splits(corpus: Corpus, folders: Iterable[str]) -> tuple[dict[str, str], list[Note]]:
     """The split of each folder to read, which is empty where the fixed split is to give it."""
     paths = {folder: corpus.root / folder for folder in folders}
+    if not paths:
+        return {}, []
     stated, notes = named_splits(corpus, list(paths.values()), "folder")
     kept = {folder: path for folder, path in paths.items() if path in stated or not stated}
     return {folder: stated.get(path, "") for folder, path in kept.items()}, notes
@@ -102,6 +102,16 @@ class SidecarSource(Source):
         return any(corpus.files.ending_in(_TRANSCRIPTS)) and any(
             ending(names[0]) in AUDIO_ENDINGS and ending(names[-1]) in _TRANSCRIPTS
             for names in namesakes(corpus, (*AUDIO_ENDINGS, *_TRANSCRIPTS))
+        )
+
+    def _advice(self, corpus: Corpus) -> str:
+        if not any(corpus.files.ending_in(_TRANSCRIPTS)):
+            return ""
+        return (
+            "If transcripts have a folder of their own, copy each beside its recording, as with "
+            "`cp -r txt/. wav/`. If files list lines of path|text, end their names in .psv, and "
+            "give a folder that holds both them and the audio. For more fields, also bind "
+            "TableSource.column_names, as to ['audio', 'speaker', 'text']."
         )
 
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:

@@ -37,6 +37,9 @@ class Source:
         self._options = options
         return self
 
+    def __init__(self) -> None:
+        """Beside a `__new__`, that of `object` would take any option, and do nothing with it."""
+
     @classmethod
     def _registered_as(cls, name: str) -> None:
         cls.name = name
@@ -54,6 +57,10 @@ class Source:
     def _resembles(self, corpus: Corpus) -> bool:
         """Whether, if no source recognises the files, reading them says best what is wrong."""
         return False
+
+    def _advice(self, corpus: Corpus) -> str:
+        """What to do about files that no source takes, if they are nearly in its layout."""
+        return ""
 
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
         """Yields a `Sample` or a `Fault` for each example, always in the same order."""

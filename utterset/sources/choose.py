@@ -6,8 +6,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import gin
-
 from utterset import registry
 from utterset.errors import ConfigError
 from utterset.registry import gin_names
@@ -44,7 +42,14 @@ def make_source(name: str, stored: Mapping[str, Any] | None = None) -> Source:
     for base in reversed(cls.__mro__):
         # A subclass with an `__init__` of its own need not take its base's arguments.
         if gin_names.is_exposed(base) and inspect.unwrap(base.__init__) is own:  # type: ignore[misc]
-            options |= gin.get_bindings(base)
+            options |= gin_names.bindings(base)
+    for each in list(inspect.signature(own).parameters.values())[1:]:
+        is_named = each.kind in (each.KEYWORD_ONLY, each.POSITIONAL_OR_KEYWORD)
+        if is_named and each.default is each.empty and each.name not in options:
+            raise ConfigError(
+                f"The source {name} needs {each.name}. Bind {cls.__name__}.{each.name} in gin, "
+                "or give it a default."
+            )
     return cls(**options)
 
 
@@ -75,12 +80,15 @@ def open_source(
     corpus = open_corpus(location, scratch)
     if source is None:
         names = sorted(registry.list_sources(), key=lambda name: -registry.source(name).precedence)
+        # One that is only ever asked for by name may need options that nobody has given.
+        names = [name for name in names if registry.source(name).recognises != Source.recognises]
         able = [source for source in map(make, names) if source.looks_for(wanted)]
         source = next((source for source in able if source.recognises(corpus, wanted)), None)
         source = source or next((source for source in able if source._resembles(corpus)), None)
         if source is None:
             layouts = "; ".join(str(source.looks_for(wanted)) for source in able)
-            raise corpus.nothing_found("examples", layouts)
+            advice = "".join(source._advice(corpus) for source in able)
+            raise corpus.nothing_found("examples", layouts, advice)
     elif not source.looks_for(wanted):
         needs = " and ".join(f"{kind} as {feature}" for feature, kind in wanted.items())
         raise ConfigError(f"The source format {source.name} cannot give {needs}.")

@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from utterset.audio.clip import Clip
 from utterset.errors import ConfigError, DataError
 from utterset.sources import cells
 from utterset.sources.base import Wanted
-from utterset.sources.sample import Fault, Note, Sample
+from utterset.sources.sample import Fault, Note, Omission, Sample
 
 Row = Mapping[str, Any]
 KeyPath = tuple[str, ...]
@@ -81,6 +81,16 @@ class Keys:
             if not isinstance(value := getattr(self, field.name), str | None):
                 raise ConfigError(f"{field.name} is the name of a column, not {value!r}.")
 
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any], **more: str) -> Self:
+        """From a source's `locals()`. Each source spells its keys out, as gin reads signatures."""
+        return cls(**{name: v for name, v in arguments.items() if name.endswith("_key")}, **more)
+
+    def with_audio(self, typed: Sequence[str], wanted: Wanted) -> Self:
+        """A set's only column that is `typed` as audio is the audio, whatever its name."""
+        is_plain = self.audio_key is None and len(typed) == 1 and "audio" in wanted.values()
+        return replace(self, audio_key=typed[0]) if is_plain else self
+
     def of(self, role: str) -> str | None:
         return getattr(self, f"{role}_key", None)
 
@@ -111,7 +121,9 @@ class Columns:
     label_names: Sequence[str] | None = None
     """What a label that is a number stands for."""
     named: frozenset[str] = frozenset()
-    """The roles whose columns were named, and not found."""
+    """The roles whose columns the user named."""
+    idle: tuple[str, ...] = ()
+    """Keys that were given for a role that the problem does not have."""
 
     @property
     def names(self) -> list[str]:
@@ -120,7 +132,11 @@ class Columns:
 
     def note(self) -> Note:
         used = (f"{role} is {'.'.join(path)!r}" for role, path in self.paths.items())
-        return Note(f"Columns: {', '.join(used)}.")
+        text = f"Columns: {', '.join(used)}."
+        if self.idle:
+            keys = " and ".join(f"{role}_key" for role in self.roles.values())
+            return Omission(f"{text} This problem reads {keys}, and not {' or '.join(self.idle)}.")
+        return Note(text)
 
     def value(self, row: Row, role: str) -> Any:
         """None where the role has no column, or the row no value."""
@@ -214,7 +230,8 @@ def find_columns(row: Row, wanted: Wanted, keys: Keys, where: str, owner: str = 
     if keys.offset_key is None and "offset" not in paths and _is_sought("offset", row, paths):
         _refuse_other_times(row, where)
     ordered = {role: paths[role] for role in [*needed.values(), *optional] if role in paths}
-    return Columns(wanted, needed, ordered, named=frozenset(filter(keys.of, ordered)))
+    idle = tuple(f"{role}_key" for role in USUAL_NAMES if keys.of(role) and role not in ordered)
+    return Columns(wanted, needed, ordered, named=frozenset(filter(keys.of, ordered)), idle=idle)
 
 
 def _free(row: Row, paths: Mapping[str, KeyPath]) -> list[str]:

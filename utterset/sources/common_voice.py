@@ -11,9 +11,7 @@ from utterset.sources.lines import TextFile
 from utterset.sources.sample import SPLITS, Note
 from utterset.sources.splits import splits_note
 from utterset.sources.table_rows import Table
-from utterset.sources.tables import Find, TableSource
-
-__all__ = ["CommonVoiceSource"]
+from utterset.sources.tables import TableSource
 
 
 @registry.register_source("common_voice")
@@ -24,17 +22,13 @@ class CommonVoiceSource(TableSource):
     _title = "Common Voice"
     _endings = (".tsv",)
     _audio_folder = "clips"
+    _is_bare = True  # Its sentences have quotation marks of their own, often unbalanced.
 
     def looks_for(self, wanted: Wanted) -> str | None:
         return self._title if "audio" in wanted.values() else None
 
     def _resembles(self, corpus: Corpus) -> bool:
         return False
-
-    def _open(self, path: Path, place: str, find: Find) -> Table:
-        # Its sentences have quotation marks of their own, often unbalanced.
-        file = TextFile(path, place, self._encoding)
-        return Delimited(file, find, self._separator, self._quoted, self._column_names, bare=True)
 
     def _is_own(self, table: Table, path: Path, wanted: Wanted) -> bool:
         return isinstance(table, Delimited) and {"client_id", "path"} <= set(table.names)

@@ -14,8 +14,7 @@ from pathlib import Path
 from utterset.errors import DataError, NotFoundError, StorageError
 from utterset.registry.plugins import expanded
 from utterset.sources.archives import bare_name, is_archive, unpack
-from utterset.sources.files import Files, files_under
-from utterset.sources.files import portable as portable
+from utterset.sources.files import Files, files_under, portable
 from utterset.sources.sample import SPLITS
 
 _MOST_NEIGHBOURS = 10_000
@@ -59,12 +58,12 @@ class Corpus:
         more = f" and {len(paths) - 3:,} more" if len(paths) > 3 else ""
         return ", ".join(self.name(path) for path in paths[:3]) + more
 
-    def nothing_found(self, what: str, looked_for: str) -> NotFoundError:
+    def nothing_found(self, what: str, looked_for: str, advice: str = "") -> NotFoundError:
         """The error for a source in which a reader finds no `what`."""
         held = self.listing(self.files) or "no files"
         return NotFoundError(
             f"No {what} found in {self.source}. Looked for {looked_for}; the source holds {held}. "
-            "Check that --source names the corpus."
+            + (advice or "Check that --source names the corpus.")
         )
 
 

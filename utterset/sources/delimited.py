@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -86,12 +86,14 @@ class Delimited:
                 cells = _cells(line, separator)
             self._use(-rank[2], separator, cells)
             return
-        _, separator, cells = max(first, key=lambda split: (len(split[2]) == 2, len(split[2])))
-        for names in _evident_names(cells):
-            with suppress(MissingColumnError):
-                self._use(0, separator, names)
-                self.notes.append(f"has no header, so its columns are {' and '.join(names)}")
-                return
+        # Text is full of commas, so the separator is the one that halves the most lines.
+        halved = Counter(each for _, each, cells in splits if len(cells) == 2)
+        for _, separator, cells in sorted(first, key=lambda s: (-halved[s[1]], s[1] not in "\t|")):
+            for names in _evident_names(cells):
+                with suppress(MissingColumnError):
+                    self._use(0, separator, names)
+                    self.notes.append(f"has no header, so its columns are {' and '.join(names)}")
+                    return
         try:
             self._use(*max(splits[: 5 * len(first)], key=lambda split: len(split[2])))
         except MissingColumnError as error:

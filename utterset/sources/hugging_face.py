@@ -19,12 +19,10 @@ from utterset.sources.columns import Columns, Keys, find_columns
 from utterset.sources.corpus import Corpus
 from utterset.sources.hugging_face_sets import SAVED_MARKS, HuggingFaceSet
 from utterset.sources.parquet import blank_value, python_values
-from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples
+from utterset.sources.sample import SPLITS, Fault, Note, Omission, Sample, Samples
 from utterset.sources.secrets import scrubbed, without_secrets
 from utterset.sources.sharded import Part, ShardedSource, own_splits
 from utterset.sources.splits import missing_shards
-
-__all__ = ["HuggingFaceSource"]
 
 _log = logging.getLogger(__name__)
 _AUDIO_ROWS, _TEXT_ROWS = 32, 512
@@ -57,23 +55,13 @@ class HuggingFaceSource(ShardedSource):
         speaker_key: str | None = None,
         lang: str | None = None,
     ) -> None:
-        self._keys = Keys(
-            audio_key=audio_key,
-            text_key=text_key,
-            label_key=label_key,
-            inputs_key=inputs_key,
-            targets_key=targets_key,
-            sample_rate_key=sample_rate_key,
-            id_key=id_key,
-            lang_key=lang_key,
-            speaker_key=speaker_key,
-            split_key="",
-        )
+        self._keys = Keys.among(locals(), split_key="")
         check_options(str, "a string, such as 'en'", lang=lang)
         self._lang = lang
         entries: Any = {} if hf_data_cfg is None else hf_data_cfg
         entries = [entries] if isinstance(entries, Mapping) else entries
-        if not (isinstance(entries, Sequence) and entries and all(map(_is_mapping, entries))):
+        is_list = isinstance(entries, Sequence) and all(isinstance(e, Mapping) for e in entries)
+        if not (is_list and entries):
             raise ConfigError(
                 "hf_data_cfg must be a dict of load_dataset's arguments, such as "
                 "{'path': 'NAME', 'split': 'train'}, or a list of such dicts."
@@ -96,11 +84,16 @@ class HuggingFaceSource(ShardedSource):
 
     def _parts(
         self, where: Corpus | str | None, wanted: Wanted, streaming: bool
-    ) -> Iterator[Part | Note]:
+    ) -> Iterator[Part | Fault | Note]:
         for number, entry in enumerate(self._entries, 1):
             arguments = _arguments(entry, where, streaming)
             keys = {name: arguments.pop(name) for name in asdict(self._keys) if name in arguments}
             lang, forced = arguments.pop("lang", self._lang), arguments.pop("dataset_split", None)
+            if keys.get("split_key"):
+                raise ConfigError(
+                    "hf_data_cfg takes no split_key. Set dataset_split, or give the files "
+                    "themselves as the source, with TableSource.split_key."
+                )
             if forced not in (None, *SPLITS):
                 raise ConfigError(f"dataset_split is train, dev or test, not {forced!r}.")
             check_options(str, "a string, such as 'en'", lang=lang)
@@ -116,7 +109,9 @@ class HuggingFaceSource(ShardedSource):
             prefix = f"{number}/" if len(self._entries) > 1 else ""
             reader = _Reader(found, wanted, replace(self._keys, **keys), lang, prefix)
             for name, split in splits.items():
-                yield from missing_shards(map(scrubbed, found.files(name)))
+                for gap in missing_shards(map(scrubbed, found.files(name))):
+                    is_chosen = "data_files" in arguments
+                    yield Omission(f"{gap.place}: {gap.reason}") if is_chosen else gap
                 for shard in range(datasets[name].num_shards):
                     yield Part(split, partial(reader.samples, datasets[name], name, shard, split))
 
@@ -143,10 +138,6 @@ def _arguments(entry: dict[str, Any], where: Corpus | str | None, streaming: boo
             "HuggingFaceSource.hf_data_cfg a 'path'."
         )
     return arguments
-
-
-def _is_mapping(value: Any) -> bool:
-    return isinstance(value, Mapping)
 
 
 def _plain(value: Any) -> Any:
@@ -195,10 +186,8 @@ class _Reader:
 
     def _columns(self, table: pa.Table, features: Mapping[str, Any]) -> Columns:
         (first,) = python_values(table.slice(0, 1).to_struct_array().combine_chunks())
-        keys = self.keys
         audio = [name for name, feature in features.items() if type(feature).__name__ == "Audio"]
-        if keys.audio_key is None and len(audio) == 1:
-            keys = replace(keys, audio_key=audio[0])
+        keys = self.keys.with_audio(audio, self.wanted)
         row = blank_value(pa.struct(table.schema))
         columns = find_columns(row, self.wanted, keys, self.found.label, "HuggingFaceSource")
         if keys.id_key is None and str(columns.value(first, "id")).isdigit():

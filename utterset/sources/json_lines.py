@@ -11,13 +11,10 @@ from typing import Any
 
 from utterset import registry
 from utterset.errors import DataError
-from utterset.sources.base import Wanted
 from utterset.sources.columns import MissingColumnError, Row
 from utterset.sources.lines import TextFile
 from utterset.sources.table_rows import Table
-from utterset.sources.tables import JSON_ENDINGS, Find, TableSource
-
-__all__ = ["JsonLinesSource"]
+from utterset.sources.tables import DELIMITED_OPTIONS, JSON_ENDINGS, Find, TableSource
 
 _LINES_LOOKED_AT = 20
 _MOST_KEYS = 1000
@@ -94,10 +91,8 @@ class JsonLinesSource(TableSource):
     precedence = 58
     _title = "JSON Lines"
     _endings = JSON_ENDINGS
+    _idle = DELIMITED_OPTIONS
 
     def _open(self, path: Path, place: str, find: Find) -> Table:
         # JSON is Unicode by its standard, so other bytes are damage.
         return JsonLines(TextFile(path, place, self._encoding, windows=False), find)
-
-    def _is_own(self, table: Table, path: Path, wanted: Wanted) -> bool:
-        return True

@@ -19,8 +19,6 @@ from utterset.sources.scratch import database
 from utterset.sources.splits import named_splits
 from utterset.sources.wav_commands import decoding
 
-__all__ = ["KaldiSource"]
-
 _TABLES = ("recordings", "targets", "segments", "speakers", "langs")
 _SCHEMA = "".join(f"CREATE TABLE {table} (id UNIQUE, line, value);" for table in _TABLES)
 _LABEL_FILES = ("utt2label", "utt2lang", "utt2spk")

@@ -23,11 +23,10 @@ from utterset.sources.files import ending, portable
 from utterset.sources.lines import GUESSED, TextFile, checked_encoding
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
-from utterset.sources.splits import dealt, is_split_word
+from utterset.sources.splits import dealt, is_split_word, split_named
 
-__all__ = ["LabelledFilesSource"]
-
-_BY_FOLDER = re.compile(r"(?P<label>[^/]+)/[^/]+$")
+# By how many folders up the class is: `dog/1.wav`, and `dog/train/1.wav`.
+_BY_FOLDER = {n: re.compile(rf"(?P<label>[^/]+)(/[^/]+){{{n}}}$") for n in (1, 2)}
 # The second form is that of the Free Spoken Digit Dataset, and the third is `dog12.wav`.
 _BY_NAME = re.compile(
     r"(?:^|/)(?=(?:\d+_(?P<speaker>[a-z]+)_\d+\.\w+$)?)"
@@ -68,7 +67,7 @@ class LabelledFilesSource(Source):
     def recognises(self, corpus: Corpus, wanted: Wanted) -> bool:
         if wanted["inputs"] == "audio":
             return any(corpus.files.ending_in(AUDIO_ENDINGS))
-        return bool(self._pattern) or len(_classes(corpus, (".txt",))) > 1
+        return bool(self._pattern) or _class_height(corpus, (".txt",)) > 0
 
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
         if wanted["inputs"] != "audio":
@@ -79,39 +78,46 @@ class LabelledFilesSource(Source):
     def _items(self, corpus: Corpus, endings: tuple[str, ...]) -> Iterator[Sample | Fault | Note]:
         if not any(corpus.files.ending_in(endings)):
             raise corpus.nothing_found("examples", f"{', '.join(endings[:4])} files")
-        by_folder = not self._pattern and len(_classes(corpus, endings)) > 1
-        pattern = self._pattern or (_BY_FOLDER if by_folder else _BY_NAME)
+        height = 0 if self._pattern else _class_height(corpus, endings)
+        pattern = self._pattern or _BY_FOLDER.get(height, _BY_NAME)
         if pattern is _BY_NAME:
             _check_names(corpus, endings)
-        rule = "the name of its folder" if by_folder else "the start of its name"
+        rule = ("the start of its name", "the name of its folder", "the folder above its split")[
+            height
+        ]
         yield Note(f"A file's label is {'found by label_pattern' if self._pattern else rule}.")
         yield from unread_tables(corpus)
 
         def home(name: str) -> str:
             """A class may be called `train`, so its own folder states no split."""
-            return folder_of(folder_of(name) if by_folder else name)
+            return folder_of(folder_of(name) if height == 1 else name)
 
         # A text that lies beside the classes' folders is about them.
-        above = {"", *map(home, _names(corpus, endings))}
+        above = {"", *(_up(name, height + 1) for name in _names(corpus, endings))}
 
         def is_outside(name: str) -> bool:
             is_beside = endings == (".txt",) and folder_of(name) in above
-            return by_folder and (is_beside or _class_of(name).startswith("_"))
+            return height > 0 and (is_beside or _folder_name(name, height).startswith("_"))
 
         names = (name for name in _names(corpus, endings) if not is_outside(name))
         splits, notes = folder_splits(corpus, map(home, names))
         listed = _listed_splits(corpus)
-        yield from [Note(f"Splits follow {' and '.join(_SPLIT_LISTS)}.")] if listed else notes
+        if unlisted := "train" if listed else None:
+            splits, notes = {}, [Note(f"Splits follow {' and '.join(_SPLIT_LISTS)}.")]
+        yield from notes
         twins, outside = Tally(TWINS), Tally("Passed over {}, in no folder of a class.", Omission)
         guessed = Tally(f"Each of {{}}, {GUESSED}.")
         for name, *others in namesakes(corpus, endings):
             if is_outside(name):
                 outside.add([name, *others])
-            elif (split := splits.get(home(name))) is not None:
+            elif (split := splits.get(home(name), unlisted)) is not None:
                 twins.add(others)
-                split = listed.get(portable(name), "train") if listed else split
+                for each in (name, *others) if listed else ():
+                    split = listed.pop(portable(each), split)
                 yield self._sample(corpus, name, split, pattern, guessed.add)
-        for tally in (twins, outside, guessed):
+        absent = Tally("The lists of splits name {}, not found among the examples.", Omission)
+        absent.add(list(listed))
+        for tally in (twins, outside, guessed, absent):
             yield from tally.notes()
 
     def _sample(
@@ -146,14 +152,21 @@ def _names(corpus: Corpus, endings: tuple[str, ...]) -> Iterator[str]:
     return (name for name in corpus.files.names() if ending(name) in endings)
 
 
-def _class_of(name: str) -> str:
-    return folder_of(name).rpartition("/")[2]
+def _up(name: str, height: int) -> str:
+    return "/".join(name.split("/")[:-height])
 
 
-def _classes(corpus: Corpus, endings: tuple[str, ...]) -> set[str]:
-    """The folders that hold the files, unless they are those of the splits."""
-    folders = {_class_of(name) for name in _names(corpus, endings)} - {""}
-    return set() if all(map(is_split_word, folders)) else folders
+def _folder_name(name: str, height: int) -> str:
+    return _up(name, height).rpartition("/")[2]
+
+
+def _class_height(corpus: Corpus, endings: tuple[str, ...]) -> int:
+    """1 if the files' folders are classes, 2 if they are the splits of classes, and else 0."""
+    for height, is_split in ((1, is_split_word), (2, split_named)):
+        folders = {_folder_name(name, height) for name in _names(corpus, endings)} - {""}
+        if not all(map(is_split, folders)):
+            return height if len(folders) > 1 else 0
+    return 0
 
 
 def _check_names(corpus: Corpus, endings: tuple[str, ...]) -> None:
@@ -180,6 +193,9 @@ def _listed_splits(corpus: Corpus) -> dict[str, str]:
     for path in corpus.files.ending_in((".txt",)):
         if split := _SPLIT_LISTS.get(path.name):
             folder = corpus.name(path).removesuffix(path.name)
-            for line in TextFile(path, corpus.place(path)).text().split("\n"):
-                listed[folder + portable(line.strip())] = split
+            for number, line in TextFile(path, corpus.place(path)).lines():
+                if isinstance(line, DataError):
+                    raise DataError(f"{corpus.place(path, number)}: {line}")
+                if name := line.strip().replace("\\", "/").removeprefix("./"):
+                    listed[folder + portable(name)] = split
     return listed

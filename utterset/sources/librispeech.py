@@ -18,8 +18,6 @@ from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Sample, Samples
 from utterset.sources.splits import splits_note
 
-__all__ = ["LibriSpeechSource"]
-
 _TRANSCRIPTS = ".trans.txt"
 _SUBSET = re.compile(r"(train|dev|test)[-_](clean|other)([-_]\d+)?", re.IGNORECASE)
 

@@ -17,8 +17,6 @@ from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Sample, Samples
 from utterset.sources.splits import named_splits
 
-__all__ = ["LjSpeechSource"]
-
 _ENDINGS = [spelling for each in AUDIO_ENDINGS for spelling in (each, each.upper())]
 _HEADERS = {plain_name(name) for role in ("id", "audio") for name in USUAL_NAMES[role]}
 _LINES_LOOKED_AT = 200

@@ -10,8 +10,6 @@ from utterset.sources.corpus import Corpus
 from utterset.sources.json_lines import JsonLinesSource
 from utterset.sources.table_rows import Table
 
-__all__ = ["NemoManifestSource"]
-
 
 @registry.register_source("nemo")
 class NemoManifestSource(JsonLinesSource):

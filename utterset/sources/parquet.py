@@ -9,13 +9,10 @@ from typing import Any
 
 from utterset import registry
 from utterset.errors import DataError
-from utterset.sources.base import Wanted
 from utterset.sources.columns import MissingColumnError, Row
 from utterset.sources.files import ending
 from utterset.sources.table_rows import Table
-from utterset.sources.tables import Find, TableSource
-
-__all__ = ["ParquetSource"]
+from utterset.sources.tables import DELIMITED_OPTIONS, Find, TableSource
 
 _ENDINGS = (".parquet", ".pq")
 _BUFFER_BYTES = 1 << 20
@@ -114,12 +111,10 @@ class ParquetSource(TableSource):
     precedence = 60
     _title = "Parquet files"
     _endings = _ENDINGS
+    _idle = ("encoding", *DELIMITED_OPTIONS)
 
     def _open(self, path: Path, place: str, find: Find) -> Table:
         return Parquet(path, place, find)
-
-    def _is_own(self, table: Table, path: Path, wanted: Wanted) -> bool:
-        return True
 
     def _names_files(self, table: Table) -> bool:
         return isinstance(table, Parquet) and table.columns.value(table.blank, "audio") == ""

@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 from utterset.audio.clip import Clip
 from utterset.audio.decoding import AUDIO_ENDINGS
-from utterset.sources.audio_paths import AudioFinder, short_names
+from utterset.sources.audio_paths import AudioFinder
 from utterset.sources.base import Wanted
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.scratch import database
+from utterset.sources.short_names import short_names
 from utterset.sources.splits import Dealer, label_feature
 
 _SCHEMA = """

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from utterset.sources.base import Source, Wanted
 from utterset.sources.corpus import Corpus
-from utterset.sources.sample import Note, Omission, Samples
+from utterset.sources.sample import Fault, Note, Omission, Samples
 from utterset.sources.splits import split_named
 
 
@@ -19,7 +19,7 @@ class Part(NamedTuple):
 class ShardedSource(Source):
     def _parts(
         self, where: Corpus | str | None, wanted: Wanted, streaming: bool
-    ) -> Iterable[Part | Note]:
+    ) -> Iterable[Part | Fault | Note]:
         """`where` is what `read` or `read_named` is given. With `streaming`, nothing is stored."""
         raise NotImplementedError
 
@@ -30,10 +30,10 @@ class ShardedSource(Source):
         return _joined(self._parts(name, wanted, False))
 
 
-def _joined(parts: Iterable[Part | Note]) -> Samples:
+def _joined(parts: Iterable[Part | Fault | Note]) -> Samples:
     said: set[str] = set()
     for part in parts:
-        for item in [part] if isinstance(part, Note) else part.read():
+        for item in part.read() if isinstance(part, Part) else [part]:
             if isinstance(item, Note):
                 if item.text in said:
                     continue

@@ -144,38 +144,41 @@ def splits_note(
     return Note(f"{opening}: {'; '.join(parts)}.")
 
 
-def missing_shards(names: Iterable[str]) -> Iterator[Note]:
-    """Yields a note for each set of files named like `test-00000-of-00004` that is not whole."""
-    sets = defaultdict(list)
+def missing_shards(names: Iterable[str]) -> Iterator[Fault]:
+    """Yields a fault for each set of files named like `test-00000-of-00004` that is not whole."""
+    sets: dict[tuple[str, int], dict[int, str]] = defaultdict(dict)
     for name in names:
         if match := _SHARD.fullmatch(name):
-            sets[match[1], int(match[3])].append(name)
+            sets[match[1], int(match[3])][int(match[2])] = name
     for (_, total), found in sets.items():
         if len(found) < total:
-            yield Omission(f"Only {len(found)} of the {total} shards like {found[0]} are there.")
+            reason = f"only {len(found)} of the {total} shards that are named like this are there."
+            yield Fault(found[min(found)], reason)
 
 
-def shard_splits(
-    corpus: Corpus, files: Sequence[Path]
-) -> tuple[dict[Path, str], list[Note]] | None:
-    """For files that are all named like `test-00000-of-00004`, which state even a lone split."""
-    shards = {path: match for path in files if (match := _SHARD.fullmatch(path.name))}
-    sets: dict[tuple[Path, str], dict[int, list[Path]]] = defaultdict(lambda: defaultdict(list))
-    for path, match in shards.items():
-        sets[path.parent, match[1]][int(match[3])].append(path)
-    for totals in sets.values():
-        firsts = [paths[0] for paths in totals.values()]
-        if len(totals) > 1:
-            raise DataError(
-                f"{' and '.join(map(corpus.place, firsts))} are shards of different runs, so "
-                "examples would be repeated. Delete the older set."
-            )
-    notes = [] if corpus.is_one_file else list(missing_shards(map(corpus.name, shards)))
-    stated = {path: split_named(match[1]) for path, match in shards.items()}
-    if len(shards) < len(files) or not any(stated.values()):
-        return None
-    if len(set(stated.values())) > 1:
-        splits, more = named_splits(corpus, files)
-        return splits, notes + more
-    splits = {path: "dev" if split == "eval" else str(split) for path, split in stated.items()}
-    return splits, [*notes, splits_note(splits, "The corpus's own splits", corpus.listing)]
+def shard_faults(corpus: Corpus, files: Sequence[Path]) -> Iterator[Fault]:
+    """Yields what is missing of a folder's shards, and refuses those of two runs."""
+    seen: dict[tuple[Path, str], dict[int, Path]] = defaultdict(dict)
+    totals: dict[tuple[Path, str], tuple[str, Path]] = {}
+    for path in files:
+        if match := _SHARD.fullmatch(path.name):
+            total, first = totals.setdefault((path.parent, match[1]), (match[3], path))
+            # The Hub has put a hash after the total, so two runs can have the same numbers.
+            twin = seen[path.parent, match[1]].setdefault(int(match[2]), path)
+            if (other := twin if total == match[3] else first) != path:
+                raise DataError(
+                    f"{corpus.place(other)} and {corpus.place(path)} are shards of different runs, "
+                    "so examples would be repeated. Delete the older set."
+                )
+    if not corpus.is_one_file:
+        yield from missing_shards(map(corpus.place, files))
+
+
+def shard_splits(corpus: Corpus, files: Sequence[Path]) -> tuple[dict[Path, str], list[Note]]:
+    """As `named_splits`, but files all named like `test-00000-of-00004` state even a lone split."""
+    shards = (_SHARD.fullmatch(path.name) for path in files)
+    split, *others = {match and split_named(match[1]) for match in shards}
+    if others or not split:
+        return named_splits(corpus, files)
+    splits = dict.fromkeys(files, "dev" if split == "eval" else split)
+    return splits, [splits_note(splits, "The corpus's own splits", corpus.listing)]

@@ -16,9 +16,7 @@ from utterset.errors import ConfigError, DataError, MismatchError, NotFoundError
 from utterset.sources.base import Source, Wanted, check_options
 from utterset.sources.corpus import Corpus
 from utterset.sources.sample import Fault, Note, Sample, Samples, VocabularyFile
-from utterset.sources.splits import shard_splits
-
-__all__ = ["T2tRecordsSource"]
+from utterset.sources.splits import shard_faults, splits_note
 
 _NAME = re.compile(r"(.+?)(-unshuffled)?-(train|dev|test)-\d{5}-of-\d{5}")
 _BATCH = 256
@@ -54,8 +52,8 @@ class T2tRecordsSource(Source):
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
         problem, splits = self._files(corpus)
         paths = list(splits)
-        _, notes = shard_splits(corpus, paths) or ({}, [])
-        yield from notes
+        yield from shard_faults(corpus, paths)
+        yield splits_note(splits, "The corpus's own splits", corpus.listing)
         for feature in wanted:
             vocabulary = self._vocabulary_of(corpus, problem, feature, paths[0].parent)
             first = islice(_records(corpus, paths[0], "", wanted), _RECORDS_CHECKED)

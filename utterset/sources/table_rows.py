@@ -68,10 +68,10 @@ class TableRows:
             columns = replace(
                 columns, paths={r: p for r, p in columns.paths.items() if r != "split"}
             )
-        for text in [columns.note().text, *(f"{self._file} {note}." for note in table.notes)]:
-            if text not in said:
-                said.add(text)
-                yield Note(text)
+        for note in [columns.note(), *(Note(f"{self._file} {text}.") for text in table.notes)]:
+            if note.text not in said:
+                said.add(note.text)
+                yield note
 
     def _split_of(self, columns: Columns, row: Row) -> str:
         if "split" not in columns.paths or self._uses_split_column is False:

@@ -10,7 +10,8 @@ from typing import ClassVar
 from utterset import registry
 from utterset.errors import ConfigError, DataError
 from utterset.registry import gin_names
-from utterset.sources.audio_paths import AudioFinder, short_names
+from utterset.sources.archives import COMPRESSED_ENDINGS
+from utterset.sources.audio_paths import AudioFinder
 from utterset.sources.base import Source, Wanted, check_options
 from utterset.sources.columns import Columns, Keys, MissingColumnError, Row, find_columns
 from utterset.sources.corpus import Corpus, counted
@@ -19,15 +20,15 @@ from utterset.sources.files import ending
 from utterset.sources.lines import TextFile, checked_encoding
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
-from utterset.sources.splits import dealt, named_splits, shard_splits, split_named
+from utterset.sources.short_names import short_names
+from utterset.sources.splits import dealt, shard_faults, shard_splits, split_named
 from utterset.sources.table_rows import Table, TableRows
-
-__all__ = ["CsvSource", "TsvSource"]
 
 Find = Callable[[Row], Columns]
 
 JSON_ENDINGS = (".json", ".jsonl", ".ndjson", ".manifest")
 TABLE_ENDINGS = (".csv", ".psv", ".tsv", ".tab", ".parquet", ".pq", *JSON_ENDINGS)
+DELIMITED_OPTIONS = ("separator", "quoted", "column_names")
 
 
 class TableSource(Source):
@@ -41,6 +42,10 @@ class TableSource(Source):
     _title: ClassVar[str]
     _endings: ClassVar[tuple[str, ...]]
     _audio_folder: ClassVar[str] = ""
+    _is_bare: ClassVar[bool] = False
+    """Whether the layout quotes no field."""
+    _idle: ClassVar[tuple[str, ...]] = ()
+    """Options that are for other formats. One binding reaches all, so they cannot be refused."""
 
     def __init__(
         self,
@@ -63,7 +68,7 @@ class TableSource(Source):
         quoted: bool | None = None,
         column_names: Sequence[str] | None = None,
     ) -> None:
-        self._keys = Keys(**{name: key for name, key in locals().items() if name.endswith("_key")})
+        self._keys = Keys.among(locals())
         if separator is not None and not (
             isinstance(separator, str) and len(separator) == 1 and separator not in '"\r\n'
         ):
@@ -91,10 +96,13 @@ class TableSource(Source):
         return any(corpus.files.ending_in(self._endings))
 
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
+        if idle := [name for name in self._idle if self._options.get(name) is not None]:
+            yield Omission(f"{self._title} are read without {' or '.join(idle)}, which is set.")
         paths, notes = self._readable(corpus, wanted)
         yield from notes
         stated, notes = self._splits(corpus, paths)
         paths = list(stated or paths)
+        yield from shard_faults(corpus, paths)
         first = self._table(corpus, paths[0], wanted)
         if "split" in first.columns.paths and not stated:
             notes = []
@@ -122,14 +130,15 @@ class TableSource(Source):
     def _open(self, path: Path, place: str, find: Find) -> Table:
         """Raises a MissingColumnError for a file that is some other table, or none."""
         file = TextFile(path, place, self._encoding)
-        return Delimited(file, find, self._separator, self._quoted, self._column_names)
+        return Delimited(
+            file, find, self._separator, self._quoted, self._column_names, bare=self._is_bare
+        )
 
     def _find(self, row: Row, wanted: Wanted, place: str) -> Columns:
         return find_columns(row, wanted, self._keys, place, "TableSource")
 
     def _is_own(self, table: Table, path: Path, wanted: Wanted) -> bool:
-        # One line of any prose could pass for the header of a single column.
-        return ending(path.name) in self._endings or len(wanted) > 1
+        return True
 
     def _names_files(self, table: Table) -> bool:
         """Whether its audio is in files, and not in the table."""
@@ -139,7 +148,7 @@ class TableSource(Source):
         return iter(corpus.files) if corpus.is_one_file else corpus.files.ending_in(self._endings)
 
     def _splits(self, corpus: Corpus, paths: list[Path]) -> tuple[dict[Path, str], list[Note]]:
-        return shard_splits(corpus, paths) or named_splits(corpus, paths)
+        return shard_splits(corpus, paths)
 
     def _table(self, corpus: Corpus, path: Path, wanted: Wanted) -> Table:
         place = corpus.place(path)
@@ -166,7 +175,12 @@ class TableSource(Source):
         seen = {*paths, *others}
         other_formats = corpus.files.ending_in(set(TABLE_ENDINGS) - set(self._endings))
         foreign = [path for path in other_formats if path not in seen]
-        groups = {"without the columns needed": list(others), "of another format": foreign}
+        packed = corpus.files.ending_in(COMPRESSED_ENDINGS)
+        groups = {
+            "without the columns needed": list(others),
+            "of another format": foreign,
+            "still compressed": [path for path in packed if ending(path.stem) in TABLE_ENDINGS],
+        }
         return paths, [
             Omission(f"Passed over {counted(len(files), 'file')} {why}: {corpus.listing(files)}.")
             for why, files in groups.items()
@@ -207,6 +221,10 @@ class CsvSource(_DelimitedSource):
     precedence = 54
     _title = "CSV files"
     _endings = (".csv", ".psv")
+
+    def _is_own(self, table: Table, path: Path, wanted: Wanted) -> bool:
+        # One line of any prose could pass for the header of a single column.
+        return ending(path.name) in self._endings or len(wanted) > 1
 
 
 @registry.register_source("tsv")

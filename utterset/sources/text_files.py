@@ -9,7 +9,7 @@ from pathlib import Path
 
 from utterset import registry
 from utterset.errors import ConfigError, DataError
-from utterset.sources.audio_paths import short_names
+from utterset.sources.archives import COMPRESSED_ENDINGS
 from utterset.sources.base import Source, Wanted, check_options
 from utterset.sources.columns import LANGUAGE
 from utterset.sources.corpus import Corpus, counted
@@ -23,13 +23,12 @@ from utterset.sources.lines import (
     checked_encoding,
 )
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
+from utterset.sources.short_names import short_names
 from utterset.sources.splits import dealt, named_splits, split_named
 from utterset.sources.tables import TABLE_ENDINGS
 
-__all__ = ["ParallelTextSource", "PlainTextSource"]
-
 _TEXT_ENDINGS = (".txt", ".text", ".tokens", ".raw")
-_NO_TEXT = (*TABLE_ENDINGS, ".gz", ".zip", ".xz", ".bz2", ".bin", ".idx", ".py", ".sh", ".md")
+_NO_TEXT = (*TABLE_ENDINGS, *COMPRESSED_ENDINGS, ".bin", ".idx", ".py", ".sh", ".md")
 _ABOUT = re.compile(r"(readme|licen[sc]e|copying|notice|citation)\b", re.IGNORECASE)
 _INPUTS = ("src", "source", "sources", "input", "inputs", "in")
 _TARGETS = ("tgt", "trg", "target", "targets", "output", "outputs", "out", "ref")
@@ -58,10 +57,7 @@ class PlainTextSource(Source):
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
         if not (paths := list(self._files(corpus))):
             raise corpus.nothing_found("text", f"{', '.join(_TEXT_ENDINGS)} files")
-        if len(paths) < len(corpus.files):
-            kept = set(paths)
-            others = [path for path in corpus.files if path not in kept]
-            yield Omission(f"Passed over {counted(len(others), 'file')}: {corpus.listing(others)}.")
+        yield from _unread(corpus, set(paths))
         stated, notes = named_splits(corpus, paths)
         yield from notes
         names = dict(short_names(map(str, stated or paths)))
@@ -101,6 +97,11 @@ class PlainTextSource(Source):
             return
         for _, group in groupby(lines, lambda x: self._unit == "file" or not str(x[1]).strip()):
             yield _joined(group, self._unit)
+
+
+def _unread(corpus: Corpus, read: set[Path]) -> Iterator[Note]:
+    if others := [path for path in corpus.files if path not in read]:
+        yield Omission(f"Passed over {counted(len(others), 'file')}: {corpus.listing(others)}.")
 
 
 def _joined(lines: Iterator[Line], unit: str) -> Line:
@@ -154,14 +155,13 @@ class ParallelTextSource(Source):
         for name, sides in groups.items():
             if first in sides and second in sides:
                 pairs[sides[first]] = sides[second], name
-            elif lone := sides.get(first) or sides.get(second):
-                if split_named(name) == "train":
-                    other = second if first in sides else first
-                    raise DataError(f"{corpus.place(lone)} has no {other} file. Put it beside it.")
-                yield Omission(f"Passed over {corpus.name(lone)}, which has no other side.")
+            elif (lone := sides.get(first) or sides.get(second)) and split_named(name) == "train":
+                other = second if first in sides else first
+                raise DataError(f"{corpus.place(lone)} has no {other} file. Put it beside it.")
         if not pairs:
             raise corpus.nothing_found("parallel text", f"files named for {first} and {second}")
         yield Note(f"The inputs are the {first} files, and the targets the {second} files.")
+        yield from _unread(corpus, {*pairs, *(targets for targets, _ in pairs.values())})
         stated, notes = named_splits(corpus, list(pairs))
         yield from notes
         items = (

@@ -21,8 +21,6 @@ from utterset.sources.sample import Note, Samples
 from utterset.sources.sharded import Part, ShardedSource, own_splits
 from utterset.tfds_offline import import_tfds
 
-__all__ = ["TfdsSource"]
-
 _RATE = "__sample_rate__"
 
 
@@ -58,17 +56,7 @@ class TfdsSource(ShardedSource):
         check_options(int, "a whole number", sample_rate=sample_rate)
         self._name, self._data_dir, self._sample_rate = name, data_dir, sample_rate
         self._splits = [splits] if isinstance(splits, str) else splits
-        self._keys = Keys(
-            audio_key=audio_key,
-            text_key=text_key,
-            label_key=label_key,
-            inputs_key=inputs_key,
-            targets_key=targets_key,
-            id_key=id_key,
-            lang_key=lang_key,
-            speaker_key=speaker_key,
-            split_key="",
-        )
+        self._keys = Keys.among(locals(), split_key="")
 
     def looks_for(self, wanted: Wanted) -> str | None:
         return "a TFDS set's folder"
@@ -139,7 +127,7 @@ class TfdsSource(ShardedSource):
         return builder
 
     def _reader(self, builder: Any, wanted: Wanted) -> "_Reader":
-        kinds, features, keys = import_tfds().features, builder.info.features, self._keys
+        kinds, features = import_tfds().features, builder.info.features
         if not isinstance(features, kinds.FeaturesDict):
             raise ConfigError(f"{builder.info.full_name} has no named features to choose from.")
 
@@ -150,8 +138,7 @@ class TfdsSource(ShardedSource):
 
         row = nested(features)
         audio = [name for name in row if isinstance(row[name], kinds.Audio)]
-        if keys.audio_key is None and len(audio) == 1:
-            keys = replace(keys, audio_key=audio[0])
+        keys = self._keys.with_audio(audio, wanted)
         pair = builder.info.supervised_keys or ()
         is_pair = len(pair) == 2 and all(isinstance(key, str) for key in pair)
         if is_pair and keys.inputs_key is None and keys.targets_key is None:

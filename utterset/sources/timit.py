@@ -8,7 +8,8 @@ from pathlib import Path
 
 from utterset.audio.clip import Clip
 from utterset.errors import ConfigError, DataError
-from utterset.sources.corpus import NOT_UTF8, Corpus, counted, portable, read_text
+from utterset.sources.corpus import NOT_UTF8, Corpus, counted, read_text
+from utterset.sources.files import portable
 from utterset.sources.sample import Fault, Note, Sample, Samples
 from utterset.sources.splits import fixed_split
 from utterset.sources.standard import verdict

@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from utterset.errors import DataError, NotFoundError
-from utterset.sources.corpus import NOT_UTF8, Corpus, counted, portable, read_text
+from utterset.sources.corpus import NOT_UTF8, Corpus, counted, read_text
+from utterset.sources.files import portable
 from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples
 from utterset.sources.splits import fixed_split, named_splits, split_named
 from utterset.sources.standard import verdict
