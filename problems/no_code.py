@@ -11,7 +11,7 @@ from utterset.problems.problem import Problem
 from utterset.problems.settings import setting
 from utterset.problems.speech_recognition import SpeechRecognitionProblem
 from utterset.problems.text_problems import Text2TextProblem
-from utterset.sources.base import Wanted
+from utterset.sources.base import SPEECH, Wanted
 
 __all__ = ["AudioToClass", "LanguageModel", "SpeechToText", "TextToClass", "TextToText"]
 
@@ -39,7 +39,7 @@ class Classification(Problem):
 class SpeechToText(SpeechRecognitionProblem):
     """Your own recordings and their transcripts."""
 
-    _wanted: ClassVar[Wanted] = {"inputs": "audio", "targets": "text"}
+    _wanted: ClassVar[Wanted] = SPEECH
 
 
 @registry.register_problem

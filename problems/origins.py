@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from utterset.errors import ConfigError
 from utterset.problems import generated
 from utterset.sources.base import Source
-from utterset.sources.choose import Location, make_source, open_source
+from utterset.sources.choose import Location, Opened, make_source, open_source
 from utterset.sources.corpus import open_corpus
 from utterset.sources.sample import Samples
 from utterset.store.manifest import Origin
@@ -71,12 +72,34 @@ class Supply:
             if problem.source is None and self.origin.path:
                 problem.source = self.origin.path
             return Supplied(generated.generated_samples(problem, data_dir, tmp_dir), self.origin)
-        if (wanted := problem._wanted) is not None:
-            opened = open_source(location, self.source_format, wanted, scratch, self.options)
-            name, options = opened.source.name, opened.source.options()
-            origin = replace(self.origin, source_format=name, source_options=options)
-            return Supplied(opened.samples(wanted), origin, opened.describe)
-        if isinstance(location, Source) or self.source_format:
-            raise ConfigError(f"{problem.name} reads its own corpus. Give it only a path.")
-        corpus = open_corpus(location, scratch)
-        return Supplied(problem._read_corpus(corpus), self.origin, corpus.describe)
+        read, describe, opened = open_location(
+            problem, location, self.source_format, scratch, self.options
+        )
+        origin = self.origin
+        if opened:
+            options = opened.source.options()
+            origin = replace(origin, source_format=opened.source.name, source_options=options)
+        return Supplied(read(), origin, describe)
+
+
+class Reader(NamedTuple):
+    read: Callable[[], Samples]
+    describe: Callable[[str], str]
+    opened: Opened | None
+    """None for a problem that reads its own corpus."""
+
+
+def open_location(
+    problem: "Problem",
+    location: Location,
+    source_format: str | Source | None,
+    scratch: Path,
+    options: dict[str, dict[str, Any]] | None = None,
+) -> Reader:
+    if (wanted := problem._wanted) is not None:
+        opened = open_source(location, source_format, wanted, scratch, options)
+        return Reader(partial(opened.samples, wanted), opened.describe, opened)
+    if isinstance(location, Source) or source_format:
+        raise ConfigError(f"{problem.name} reads its own corpus. Give it only a path.")
+    corpus = open_corpus(location, scratch)
+    return Reader(partial(problem._read_corpus, corpus), corpus.describe, None)

@@ -16,9 +16,9 @@ from utterset import registry
 from utterset.encoders.vocab_kind import encoder_name_for
 from utterset.errors import ConfigError, DataError, NotFoundError
 from utterset.problems import generated, vocabularies
+from utterset.problems.origins import open_location
 from utterset.sources.base import Source
-from utterset.sources.choose import Location, open_source
-from utterset.sources.corpus import open_corpus
+from utterset.sources.choose import Location
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples, VocabularyFile
 from utterset.sources.sharded import Part, ShardedSource
 
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 _SAMPLES_A_TURN = 32
+_IDS_REMEMBERED = 10_000
+"""Data that is there twice repeats from its start, and a stream's memory must not grow."""
 
 
 class StreamSource:
@@ -45,6 +47,7 @@ class StreamSource:
         self.options: dict[str, Any] = {}
         self._describe: Callable[[str], str] = str
         self._told: set[str] = set()
+        self._first_numbers: dict[str, int] | None = {}
         self.shards = self._open(location)
 
     def fault(self, fault: Fault) -> None:
@@ -54,6 +57,22 @@ class StreamSource:
         if place not in self.skipped:
             self.skipped[place] = reason
             _log.warning("Skipped %s: %s", place, reason)
+
+    def warn_of_repeats(self, ids: Iterable[str], numbers: Iterable[int]) -> None:
+        """Once. To leave a repeat out, a resumed stream would need every earlier id."""
+        if (known := self._first_numbers) is None:
+            return
+        for name, number in zip(ids, numbers, strict=False):
+            if len(known) < _IDS_REMEMBERED:
+                known.setdefault(name, number)
+            if known.get(name, number) != number:
+                self._first_numbers = None
+                _log.warning(
+                    "%s: examples %d and %d have the id %s, and both are streamed. Check that the "
+                    "source does not hold its data twice.",
+                    *(self._problem.name, known[name], number, name),
+                )
+                return
 
     @cached_property
     def _scratch(self) -> tempfile.TemporaryDirectory[str]:
@@ -82,28 +101,26 @@ class StreamSource:
             raise ConfigError(
                 f"{problem.name} needs a source: pass one to stream, or bind Problem.source in gin."
             )
-        elif (wanted := problem._wanted) is not None:
-            opened = open_source(location, problem.source_format, wanted, scratch)
-            self._describe, self.options = opened.describe, opened.source.options()
-            if isinstance(opened.source, ShardedSource):
-                return self._sharded(
-                    opened.source._parts(opened.corpus or opened.name, wanted, True)
-                )
-            read = partial(opened.samples, wanted)
-        elif isinstance(location, Source) or problem.source_format:
-            raise ConfigError(f"{problem.name} reads its own corpus. Give it only a path.")
         else:
-            corpus = open_corpus(location, scratch)
-            self._describe, read = corpus.describe, partial(problem._read_corpus, corpus)
+            read, self._describe, opened = open_location(
+                problem, location, problem.source_format, scratch
+            )
+            if opened and (wanted := problem._wanted) is not None:
+                self.options = opened.source.options()
+                if isinstance(opened.source, ShardedSource):
+                    where = opened.corpus or opened.name
+                    return self._sharded(opened.source._parts(where, wanted, True))
         return [partial(self._whole, read)]
 
     def _sharded(
-        self, items: Iterable[Part | Note]
+        self, items: Iterable[Part | Fault | Note]
     ) -> list[Callable[[], Generator[Sample, None, None]]]:
         parts = []
         for item in items:
             if isinstance(item, Part):
                 parts.append(item)
+            elif isinstance(item, Fault):
+                self.fault(item)
             else:
                 self._tell(item)
         self._settle({part.split for part in parts})

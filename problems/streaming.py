@@ -199,6 +199,7 @@ class _Planner:
             data[name] = Ragged.from_lengths(np.empty(0), [sizes[i][position] for i in kept])
         # The last entry is what a filler's index, -1, looks up.
         indices = np.array([*(numbers[i] for i in kept), -1])
+        self._supply.warn_of_repeats(ids, indices.tolist())
         if self.keeps_ids:
             self._recent_ids.append(dict(zip(indices.tolist(), ids, strict=False)))
         digest = hashlib.sha256(ascii(ids).encode())

@@ -435,10 +435,22 @@ def test_librispeech_parquet_on_several_ranks(corpora, world_size, budget):
 
 
 @pytest.mark.parametrize("prefix", ["", "hf:"])
-def test_a_missing_shard_is_warned_of_once(tmp_path, caplog, prefix):
+def test_a_missing_shard_is_a_fault(tmp_path, caplog, prefix):
     folder = write_speech(tmp_path / "set", train=[1, 1, 1])
     next(folder.rglob("train-00001-*")).unlink()
-    stream = speech_problem().stream("train", f"{prefix}{folder}", Batching(batch_size=2, epochs=2))
-    assert len(indices(stream)) == 4
+    arguments = "train", f"{prefix}{folder}", Batching(batch_size=2, epochs=2)
+    with pytest.raises(DataError, match="only 2 of the 3 shards"):
+        list(speech_problem().stream(*arguments))
+    assert len(indices(speech_problem().stream(*arguments, on_error="skip"))) == 4
     [warning] = [r.getMessage() for r in caplog.records if r.levelname == "WARNING"]
-    assert "Only 2 of the 3 shards" in warning
+    assert "only 2 of the 3 shards" in warning
+
+
+@pytest.mark.parametrize(("ids", "warnings"), [("abcdef", 0), ("abcabc", 1)])
+def test_a_repeated_id_is_warned_of_once(tmp_path, caplog, ids, warnings):
+    path = tmp_path / "train-00000-of-00001.csv"
+    path.write_text("id,inputs,targets\n" + "".join(f"{name},x,y\n" for name in ids))
+    stream = text_problem().stream("train", path, Batching(batch_size=2, epochs=2), shuffle_n=2)
+    assert len(indices(stream)) == 12
+    assert caplog.text.count("have the id") == warnings
+    assert caplog.text.count("examples 0 and 3 have the id a") == warnings
