@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from utterset.errors import ConfigError
-from utterset.exporting.description import description_folder, write_description
+from utterset.exporting.description import described_stems, description_folder, write_description
 from utterset.exporting.destination import Destination, as_os_error, destination
 from utterset.exporting.parts import Parts, deal
 from utterset.preparing.progress import progress
@@ -30,14 +30,13 @@ _log = logging.getLogger(__name__)
 def export(
     problem: "Problem",
     output_dir: PathLike,
-    data_dir: PathLike | None = None,
-    *,
-    format: str = "tfrecord",
-    num_shards: int | None = None,
-    shuffle: bool = False,
-    overwrite: bool = False,
+    data_dir: PathLike | None,
+    format: str,
+    num_shards: int | None,
+    shuffle: bool,
+    overwrite: bool,
 ) -> dict[str, Any]:
-    """Writes every split, and gives a summary. `num_shards` and `shuffle` are for training's."""
+    """The work of `Problem.export`, which has the defaults."""
     if format not in FORMATS:
         raise ConfigError(f"format is {' or '.join(map(repr, FORMATS))}, not {format!r}.")
     if num_shards is not None and (type(num_shards) is not int or not 0 < num_shards < 100_000):
@@ -47,6 +46,11 @@ def export(
         raise ConfigError(
             f"{folder} holds the TFRecords that {problem.name} is read from. "
             "Use another output_dir."
+        )
+    if (num_shards or shuffle) and "train" not in store.manifest.splits:
+        raise ConfigError(
+            f"num_shards and shuffle are for the train split, which {problem.name} lacks. "
+            "Leave them out."
         )
     parts = _parts(problem, store, num_shards, shuffle, declared=format == "tfrecord")
     total = sum(len(store.split(split)) for split in parts)
@@ -74,10 +78,7 @@ def export(
     }
 
 
-def tfds_builder(
-    problem: "Problem", data_dir: PathLike | None = None, *, tfds_dir: PathLike | None = None
-) -> Any:
-    """A builder whose `download_and_prepare` copies the store to `tfds_dir`, or TFDS's own."""
+def tfds_builder(problem: "Problem", data_dir: PathLike | None, tfds_dir: PathLike | None) -> Any:
     from utterset.exporting.tfds_builder import StoreBuilder
 
     store = open_store(problem, data_dir)
@@ -111,25 +112,33 @@ def _parts(
 
 
 def _earlier(problem: "Problem", folder: Path, format: str) -> list[Path]:
-    """What an earlier export of this problem left in `folder`."""
-    shards = [path for paths in problem._prepared.records(folder).values() for path in paths]
-    found = [path for path in shards if ".tfrecord-" not in path.name]
-    if format == "tfds" and found:
-        clash = found[0]
-    elif format == "tfrecord" and len(found) < len(shards):
-        clash = next(path for path in shards if path not in found)
-    else:
-        if format == "tfds":
-            from utterset.exporting.tfds_builder import tfds_name
+    """What this export would replace in `folder`."""
+    stem, is_tfds = problem.dataset_filename(), format == "tfds"
+    found = [path for paths in problem._prepared.records(folder).values() for path in paths]
+    if clashes := [path for path in found if (".tfrecord-" in path.name) != is_tfds]:
+        raise ConfigError(
+            f"{clashes[0]} is of the other format, and one file pattern would match both. "
+            "Use another output_dir."
+        )
+    found = _earlier_tfds(folder, stem) if is_tfds else found
+    return [path for path in (*found, description_folder(folder, stem)) if path.exists()]
 
-            name = tfds_name(problem.dataset_filename())
-            found = [folder / _TFDS_INFO, *sorted(folder.glob(f"{name}-*.tfrecord-*-of-*"))]
-        found.append(description_folder(folder, problem.dataset_filename()))
-        return [path for path in found if path.exists()]
-    raise ConfigError(
-        f"{clash} is of the other format, and one file pattern would match both. "
-        "Use another output_dir."
-    )
+
+def _earlier_tfds(folder: Path, stem: str) -> list[Path]:
+    """A folder holds one TFDS data set, so that of any other problem has to go too."""
+    from utterset.exporting.tfds_builder import tfds_name
+
+    found: list[Path] = []
+    for owner in sorted({stem, *described_stems(folder)}):
+        if shards := sorted(folder.glob(f"{tfds_name(owner)}-*.tfrecord-*-of-*")):
+            found += [*shards, description_folder(folder, owner)]
+    is_ours = found or description_folder(folder, stem).exists()
+    if (folder / _TFDS_INFO).exists() and not is_ours:
+        raise ConfigError(
+            f"{folder} holds a TFDS data set that is no export of utterset's. "
+            "Delete it, or use another output_dir."
+        )
+    return [folder / _TFDS_INFO, *found]
 
 
 def _write_tfrecords(

@@ -337,3 +337,41 @@ def test_a_language_model_has_only_targets(tmp_path):
     problem.prepare(tmp_path / "data", workers=1)
     problem.export(tmp_path / "out")
     assert_same(parsed(problem, tmp_path / "out", "train"), problem.examples("train"))
+
+
+def test_overwriting_with_tfds_leaves_nothing_of_another_problems(text, speech, tmp_path):
+    out, clean = tmp_path / "out", tmp_path / "clean"
+
+    class Bystander(GivenText):
+        pass
+
+    for folder in (out, clean):
+        Bystander().prepared(tmp_path, clean_text()).export(folder)
+    speech.export(out, format="tfds")
+    with pytest.raises(ConfigError, match="--overwrite"):
+        text.export(out, format="tfds")
+    text.export(out, format="tfds", overwrite=True)
+    text.export(clean, format="tfds")
+    assert any(path.name.startswith("bystander-train") for path in contents(out))
+    assert set(contents(out)) == set(contents(clean))
+    assert_tfds_equals_store(text, import_tfds().builder_from_directory(out))
+
+
+def test_a_data_set_from_elsewhere_is_not_overwritten(text, tmp_path):
+    out = tmp_path / "mnist"
+    out.mkdir()
+    for name in ("dataset_info.json", "mnist-train.tfrecord-00000-of-00001"):
+        (out / name).write_text("theirs")
+    before = contents(out)
+    with pytest.raises(ConfigError, match="no export of utterset's"):
+        text.export(out, format="tfds", overwrite=True)
+    assert contents(out) == before
+
+
+@pytest.mark.parametrize("option", [{"shuffle": True}, {"num_shards": 2}])
+def test_options_for_a_train_split_need_one(tmp_path, option):
+    (tmp_path / "test.jsonl").write_text('{"inputs": "a", "targets": "b", "split": "test"}')
+    problem = registry.problem("text_to_text", inputs_encoder="byte", targets_encoder="byte")
+    problem.prepare(tmp_path / "data", tmp_path / "test.jsonl")
+    with pytest.raises(ConfigError, match="for the train split"):
+        problem.export(tmp_path / "out", **option)

@@ -4,7 +4,7 @@ from absl import flags
 
 from utterset.cli.command import Command, Context, print_json, print_table
 from utterset.errors import ConfigError
-from utterset.problems.export import FORMATS, export
+from utterset.problems.export import FORMATS
 from utterset.sources.corpus import counted
 
 
@@ -20,8 +20,7 @@ def _export(context: Context) -> None:
     given = context.flags
     if not given.output_dir:
         raise ConfigError("Name a folder for the export with --output_dir.")
-    summary = export(
-        context.problem(),
+    summary = context.problem().export(
         given.output_dir,
         context.need_data_dir(),
         format=given.format,

@@ -12,16 +12,16 @@ from pathlib import Path
 from utterset.store.manifest import MANIFEST_FILE, Origin, Shard
 from utterset.store.reader import Store
 
+_SUFFIX = ".export"
+
 
 def description_folder(folder: Path, stem: str) -> Path:
-    return folder / f"{stem}.export"
+    return folder / f"{stem}{_SUFFIX}"
 
 
-def copy_vocabularies(store: Store, folder: Path) -> None:
-    """Copies the store's saved encoders, to the paths that its manifest gives."""
-    for saved in {vocabulary.folder for vocabulary in store.manifest.vocabularies.values()}:
-        if saved:
-            shutil.copytree(store.files / saved, folder / saved, dirs_exist_ok=True)
+def described_stems(folder: Path) -> list[str]:
+    """Of the problems that were exported to `folder`."""
+    return [path.parent.stem for path in folder.glob(f"?*{_SUFFIX}/{MANIFEST_FILE}")]
 
 
 def write_description(store: Store, folder: Path, files: Mapping[str, Mapping[Path, int]]) -> None:
@@ -35,7 +35,9 @@ def write_description(store: Store, folder: Path, files: Mapping[str, Mapping[Pa
         store.manifest, generation=".", splits=splits, origin=Origin("records"), summary={}
     )
     folder.mkdir()
-    copy_vocabularies(store, folder)
+    for saved in {vocabulary.folder for vocabulary in manifest.vocabularies.values()}:
+        if saved:
+            shutil.copytree(store.files / saved, folder / saved, dirs_exist_ok=True)
     (folder / MANIFEST_FILE).write_text(manifest.to_json(), encoding="utf-8")
 
 
