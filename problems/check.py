@@ -35,11 +35,10 @@ _PADDING_STEPS = 1000
 
 def check(
     problem: "Problem",
-    data_dir: PathLike | None = None,
-    batching: Batching | None = None,
-    *,
-    ctc_stride: int | None = None,
-    html: PathLike | None = None,
+    data_dir: PathLike | None,
+    batching: Batching | None,
+    ctc_stride: int | None,
+    html: PathLike | None,
 ) -> CheckReport:
     """Reads all the data. `ctc_stride` is a model's subsampling, of 10 ms frames or of ids."""
     if ctc_stride is not None and (type(ctc_stride) is not int or ctc_stride < 1):

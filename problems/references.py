@@ -26,7 +26,7 @@ TREE_SPACES = (SpaceID.PARSE_TOK, SpaceID.PARSE_CHR, SpaceID.ICE_PARSE_TOK)
 
 
 def reads_as_text(problem: "Problem", encoder: Any) -> bool:
-    """As in `show`, the default encoder only stands in, and would give each id less 2."""
+    """The default encoder only stands in, and would give each id less 2."""
     stands_in = type(encoder) is TextEncoder and not problem._overrides("generate_samples")
     return encoder is not None and not stands_in
 

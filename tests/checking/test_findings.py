@@ -11,13 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from utterset import Batching, ConfigError, Mixture, NotFoundError, Problem, registry
-from utterset.checking import sound
+from utterset.checking import CheckReport, Finding, Instance, sound
 from utterset.cli import main
 from utterset.encoders import ByteTextEncoder, CharTokenizer, LabelEncoder, TokenTextEncoder
 from utterset.modalities import ModalityType
 from utterset.preparing import scan
 from utterset.problems import generator_utils
-from utterset.problems.check import check
 
 LETTERS = [" ", *string.ascii_lowercase]
 
@@ -34,11 +33,11 @@ def speech(folder, changes=(), **settings):
 
 
 def test_clean_data_has_no_finding(tmp_path):
-    report = check(speech(tmp_path / "speech"), ctc_stride=4)
+    report = speech(tmp_path / "speech").check(ctc_stride=4)
     assert (report.ok, report.findings, report.not_checked) == (True, [], [])
     assert report.splits["train"]["speakers"] == 3
     assert report.splits["dev"]["seconds"] == pytest.approx(4 + (12 + 13 + 14 + 15) / 50, abs=1e-2)
-    assert check(GivenText().prepared(tmp_path / "text", clean_text())).findings == []
+    assert GivenText().prepared(tmp_path / "text", clean_text()).check().findings == []
 
 
 CLIP3 = {key: clean_speech()["clip3"][key] for key in ("inputs", "targets")}
@@ -68,14 +67,14 @@ LOUD = np.clip(voice(90) * 10, -1, 1)
     ],
 )
 def test_a_planted_fault_is_the_only_finding(tmp_path, name, change, kind, severity):
-    report = check(speech(tmp_path, {name: change}), batching=Batching(batch_size=1))
+    report = speech(tmp_path, {name: change}).check(batching=Batching(batch_size=1))
     assert found(report) == {kind: (severity, [name])}
     assert report.ok == (severity != "serious")
 
 
 def test_the_same_speakers_in_every_split_are_a_design(tmp_path):
     changes = {f"clip{i}": {"speaker": f"speaker{i % 2}"} for i in range(16)}
-    assert found(check(speech(tmp_path, changes)))["shared_speakers"][0] == "warning"
+    assert found(speech(tmp_path, changes).check())["shared_speakers"][0] == "warning"
 
 
 def test_each_language_has_its_own_rate(tmp_path):
@@ -83,10 +82,10 @@ def test_each_language_has_its_own_rate(tmp_path):
     for i, change in enumerate(changes.values()):
         change["inputs"] = voice(50 + i, 2.5)
     alone = Batching(batch_size=1)
-    assert check(speech(tmp_path / "named", changes), batching=alone).findings == []
+    assert speech(tmp_path / "named", changes).check(batching=alone).findings == []
     for change in changes.values():
         del change["lang"]
-    report = check(speech(tmp_path / "unnamed", changes), batching=alone)
+    report = speech(tmp_path / "unnamed", changes).check(batching=alone)
     assert found(report) == {"odd_character_rate": ("warning", list(changes))}
 
 
@@ -96,7 +95,7 @@ def test_lost_characters_are_counted_and_named(tmp_path, loss, count, severity):
     options = {"unk_index": len(LETTERS)} if loss == "unknown" else {}
     encoder = LabelEncoder([*LETTERS, "?"], normalize=False, **options)
     change = {"clip2": {"targets": "amber" + "é" * count + " birch"}}
-    report = check(speech(tmp_path, change, targets_encoder=encoder))
+    report = speech(tmp_path, change, targets_encoder=encoder).check()
     assert found(report) == {
         f"{loss}_characters": (severity, ["clip2"]),
         "lossy_encoding": ("warning", ["clip2"]),
@@ -107,8 +106,8 @@ def test_lost_characters_are_counted_and_named(tmp_path, loss, count, severity):
 def test_unknown_words_are_named_whole(tmp_path):
     rows = clean_text()
     rows["line35"]["inputs"] = "zebra amber"
-    report = check(
-        GivenText(shared_encoder=TokenTextEncoder(replace_oov="?")).prepared(tmp_path, rows)
+    report = (
+        GivenText(shared_encoder=TokenTextEncoder(replace_oov="?")).prepared(tmp_path, rows).check()
     )
     assert found(report)["unknown_characters"] == ("warning", ["line35"])
     assert ": 'zebra' × 1." in report.findings[0].message
@@ -131,10 +130,10 @@ def test_each_member_of_a_mixture_is_checked(tmp_path, own_registry):
 def test_normalising_that_was_asked_for_is_no_loss(tmp_path):
     change = {"clip2": {"targets": "Amber, 2 birches!"}}
     english = LabelEncoder(LETTERS, parser="en")
-    assert check(speech(tmp_path / "parser", change, targets_encoder=english)).findings == []
+    assert speech(tmp_path / "parser", change, targets_encoder=english).check().findings == []
     settings = {"targets_encoder": CharTokenizer(), "normalize_text": True}
     change["clip3"] = {"targets": string.ascii_lowercase}
-    assert check(speech(tmp_path / "setting", change, **settings)).findings == []
+    assert speech(tmp_path / "setting", change, **settings).check().findings == []
 
 
 def test_an_encoder_that_changes_text_in_silence(tmp_path):
@@ -143,7 +142,7 @@ def test_an_encoder_that_changes_text_in_silence(tmp_path):
             return super().encode_arrays([text[:17] for text in texts])
 
     change = {"clip2": {"targets": "cedar " * 5}}
-    report = check(speech(tmp_path, change, targets_encoder=Short()))
+    report = speech(tmp_path, change, targets_encoder=Short()).check()
     assert found(report) == {"lossy_encoding": ("serious", ["clip2"])}
     assert "'cedar cedar cedar'" in report.findings[0].examples[0].detail
 
@@ -168,9 +167,9 @@ def test_ctc_is_infeasible_just_where_its_loss_is_infinite(tmp_path):
         infinite += [text] * (float(loss[0]) in (0, np.inf))
     assert len(infinite) == 3
     problem = GivenSpeech().prepared(tmp_path, rows)
-    assert found(check(problem, ctc_stride=8)) == {"ctc_infeasible": ("serious", sorted(infinite))}
-    assert check(problem, ctc_stride=4).findings == []
-    assert any("--ctc_stride" in sentence for sentence in check(problem).not_checked)
+    assert found(problem.check(ctc_stride=8)) == {"ctc_infeasible": ("serious", sorted(infinite))}
+    assert problem.check(ctc_stride=4).findings == []
+    assert any("--ctc_stride" in sentence for sentence in problem.check().not_checked)
 
 
 def test_a_ctc_problem_is_checked_at_an_assumed_stride(tmp_path):
@@ -181,7 +180,7 @@ def test_a_ctc_problem_is_checked_at_an_assumed_stride(tmp_path):
 
     rows = clean_speech()
     rows["clip0"]["targets"] = string.ascii_lowercase
-    assert found(check(Ctc().prepared(tmp_path, rows))) == {
+    assert found(Ctc().prepared(tmp_path, rows).check()) == {
         "ctc_infeasible": ("warning", ["clip0"])
     }
 
@@ -194,7 +193,7 @@ def test_ids_beyond_the_stated_vocabulary(tmp_path):
 
     rows = clean_text()
     rows["line5"]["targets"] = "é"
-    report = check(Narrow().prepared(tmp_path, rows))
+    report = Narrow().prepared(tmp_path, rows).check()
     assert found(report) == {"ids_out_of_range": ("serious", ["line5"])}
 
 
@@ -203,7 +202,7 @@ def test_overlaps_are_found_across_shards_of_different_types(tmp_path, monkeypat
     changes = {"clip12": {"inputs": CLIP3["inputs"]}, "clip13": {"inputs": voice(70) * 1.2345}}
     problem = speech(tmp_path, changes)
     assert len(list((tmp_path / "data").glob("*/*/train*.arrow"))) > 1
-    report = check(problem)
+    report = problem.check()
     assert found(report) == {"shared_audio": ("serious", ["clip12"])}
     assert report.findings[0].examples[0].detail == "as clip3 in train"
 
@@ -211,12 +210,12 @@ def test_overlaps_are_found_across_shards_of_different_types(tmp_path, monkeypat
 def test_a_leak_of_text_is_serious_unless_it_is_rare(tmp_path):
     rows = clean_text()
     rows["line35"]["inputs"] = rows["line1"]["inputs"]
-    assert found(check(GivenText().prepared(tmp_path / "few", rows))) == {
+    assert found(GivenText().prepared(tmp_path / "few", rows).check()) == {
         "shared_texts": ("serious", ["line35"])
     }
     for i in range(40, 200):
         rows[f"line{i}"] = {"split": "dev", "inputs": sentence(i), "targets": sentence(i)}
-    assert found(check(GivenText().prepared(tmp_path / "many", rows))) == {
+    assert found(GivenText().prepared(tmp_path / "many", rows).check()) == {
         "shared_texts": ("warning", ["line35"])
     }
 
@@ -228,14 +227,14 @@ def test_padding_is_that_of_the_real_batches(tmp_path):
     problem = GivenText().prepared(tmp_path, rows)
     batching = Batching(batch_size=4, epochs=1)
     (batch,) = problem.numpy_batches("train", batching=batching)
-    report = check(problem, batching=batching)
+    report = problem.check(batching=batching)
     assert report.splits["train"]["padding"]["inputs"] == pytest.approx(
         (batch["inputs"] == 0).mean()
     )
     assert list(found(report)) == ["padding"]
-    (finding,) = check(problem, batching=Batching(max_tokens=5)).findings
+    (finding,) = problem.check(batching=Batching(max_tokens=5)).findings
     assert (finding.kind, finding.count) == ("too_long", 1)
-    assert not check(problem, batching=Batching(max_tokens=1)).ok
+    assert not problem.check(batching=Batching(max_tokens=1)).ok
 
 
 def _flip(path):
@@ -259,7 +258,7 @@ def test_a_damaged_shard_is_a_finding_and_the_rest_is_checked(tmp_path, monkeypa
     first, *others = sorted((tmp_path / "data").glob("*/*/train*.arrow"))
     assert others
     damage(first)
-    report = check(problem, html=tmp_path / "page.html")
+    report = problem.check(html=tmp_path / "page.html")
     assert found(report) == {
         "damaged_shard": ("serious", []),
         "clipped_audio": ("warning", ["clip11"]),
@@ -273,7 +272,7 @@ def test_a_store_in_ruins_is_a_finding(tmp_path, pattern):
     problem = speech(tmp_path, targets_encoder=CharTokenizer())
     for path in problem._prepared.folder.glob(pattern):
         path.write_text("{")
-    report = check(problem, html=tmp_path / "page.html")
+    report = problem.check(html=tmp_path / "page.html")
     assert {f.kind for f in report.findings} == {
         "damaged_shard" if "arrow" in pattern else "damaged_store"
     }
@@ -305,13 +304,13 @@ def test_floats_that_are_no_numbers(tmp_path, value):
     problem = Floats()
     problem.prepare(tmp_path, workers=1)
     name = problem.examples("train").id(2)
-    assert found(check(problem)) == {"not_finite": ("serious", [name])}
+    assert found(problem.check()) == {"not_finite": ("serious", [name])}
 
 
 def test_skipped_examples_are_counted_and_their_list_is_named(tmp_path):
     rows = clean_speech()
     rows["clip4"]["inputs"][7] = rows["clip13"]["inputs"][0] = np.nan
-    report = check(GivenSpeech().prepared(tmp_path, rows, on_error="skip"))
+    report = GivenSpeech().prepared(tmp_path, rows, on_error="skip").check()
     (finding,) = report.findings
     assert (finding.kind, finding.count, report.ok) == ("skipped_examples", 2, True)
     listed = Path(finding.message.partition("listed in ")[2].removesuffix(".")).read_text()
@@ -323,18 +322,18 @@ def test_skipped_examples_are_counted_and_their_list_is_named(tmp_path):
 def test_a_leak_is_of_what_the_model_is_given(tmp_path, shared, was_reversed):
     rows = clean_text()
     rows["line35"][shared] = rows["line1"][shared]
-    report = check(GivenText(was_reversed).prepared(tmp_path, rows))
+    report = GivenText(was_reversed).prepared(tmp_path, rows).check()
     assert list(found(report)) == ["shared_texts"]
     assert report.ok == ((shared == "inputs") == was_reversed)
 
 
 def test_bad_arguments(tmp_path):
     with pytest.raises(NotFoundError, match="utterset prepare"):
-        check(GivenText(), tmp_path)
+        GivenText().check(tmp_path)
     with pytest.raises(ConfigError, match="ctc_stride"):
-        check(GivenText(), tmp_path, ctc_stride=0)
+        GivenText().check(tmp_path, ctc_stride=0)
     with pytest.raises(ConfigError, match="is a folder"):
-        check(GivenText(), tmp_path, html=tmp_path)
+        GivenText().check(tmp_path, html=tmp_path)
 
 
 def test_the_command_exits_with_1_only_on_a_serious_finding(tmp_path, capsys):
@@ -361,4 +360,15 @@ def test_the_command_exits_with_1_only_on_a_serious_finding(tmp_path, capsys):
 def test_real_corpora_have_no_serious_finding(tmp_path, corpora, name, folder):
     problem = registry.problem(name)
     problem.prepare(tmp_path, corpora / folder, workers=1)
-    assert [f.message for f in check(problem).findings if f.severity == "serious"] == []
+    assert [f.message for f in problem.check().findings if f.severity == "serious"] == []
+
+
+def test_a_report_is_made_of_the_public_types(tmp_path):
+    report = GivenSpeech().prepared(tmp_path, clean_speech()).check(ctc_stride=1000)
+    finding = report.findings[0]
+    assert tuple(map(type, (report, finding, finding.examples[0]))) == (
+        CheckReport,
+        Finding,
+        Instance,
+    )
+    assert set(report.as_dict()["findings"][0]["examples"][0]) == {"id", "split", "detail"}

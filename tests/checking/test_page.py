@@ -11,7 +11,6 @@ from checked_problems import GivenSpeech, clean_speech
 from utterset import registry
 from utterset.checking.tree_drawing import draw
 from utterset.errors import MissingExtraError
-from utterset.problems.check import check
 from utterset.sources.trees import parse_tree
 
 MARKUP = "</title><script>alert(1)</script><img src='x.png'>\"&amp; {{ 7 * 7 }}"
@@ -40,7 +39,7 @@ def test_speech_is_drawn_and_playable_and_text_stays_text(tmp_path):
     rows = clean_speech()
     rows[MARKUP] = rows.pop("clip13") | {"targets": MARKUP, "speaker": MARKUP}
     rows["clip0"]["speaker"] = MARKUP
-    check(GivenSpeech().prepared(tmp_path, rows), html=tmp_path / "new" / "page.html")
+    GivenSpeech().prepared(tmp_path, rows).check(html=tmp_path / "new" / "page.html")
     page = Page(tmp_path / "new" / "page.html")
     page.assert_inert()
     assert page.texts.count(MARKUP) >= 3
@@ -57,7 +56,7 @@ def test_trees_are_drawn_with_their_words(tmp_path, name):
     (tmp_path / "trees.mrg").write_text("".join(trees))
     problem = registry.problem(name)
     problem.prepare(tmp_path / "data", tmp_path / "trees.mrg", workers=1)
-    check(problem, html=tmp_path / "page.html")
+    problem.check(html=tmp_path / "page.html")
     page = Page(tmp_path / "page.html")
     page.assert_inert()
     assert sum(tag == "svg" for tag, _ in page.tags) == 2
@@ -74,4 +73,4 @@ def test_a_phrase_stands_above_and_between_its_words():
 def test_a_missing_extra_is_said_before_any_reading(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "jinja2", None)
     with pytest.raises(MissingExtraError, match=r"\[report\]"):
-        check(GivenSpeech(), tmp_path, html=tmp_path / "page.html")
+        GivenSpeech().check(tmp_path, html=tmp_path / "page.html")

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from utterset.cli.text_lines import line_batches
 from utterset.demo import demo_speech
+from utterset.encoders import CharTokenizer
 
 TEXT = "the tide came in\n\nthe  tide went out \nnaïve 海\n"
 
@@ -92,3 +93,11 @@ def test_a_file_is_read_as_what_it_holds_or_refused(cli, tmp_path):
     assert cli("encode", f"--vocab={labels}", "--encoder=class_label", stdin=b"yes").out == "1\n"
     assert "reads no file" in cli("encode", f"--vocab={labels}", "--encoder=byte", status=1).err
     assert "needs encoders" in cli("encode", "--encoder=aggregate", status=1).err
+
+
+@pytest.mark.parametrize("flag", ["--lang=de", "--feature=inputs", "--encoder=subword"])
+def test_a_flag_that_would_change_nothing_is_refused(cli, tmp_path, flag):
+    CharTokenizer().train(["ab"]).save(tmp_path / "saved")
+    saved = f"--vocab={tmp_path / 'saved'}"
+    assert len(cli("encode", saved, "--encoder=char", stdin=b"ab\n").out.split()) == 2
+    assert flag.partition("=")[0] in cli("encode", saved, flag, stdin=b"ab\n", status=1).err

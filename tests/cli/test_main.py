@@ -27,6 +27,8 @@ def test_help_has_an_example_whose_flags_exist(cli, name):
         (["show"], "Name a problem"),
         (["show", "--problem=speech_to_text"], "--data_dir"),
         (["show", "--problem=speach_to_text", "--data_dir=d"], "Did you mean speech_to_text"),
+        (["vocab", "--output=.", "--overwrite"], "is a folder"),
+        (["score", "--hypotheses=-", "--baseline=-"], "only once"),
         (["list", "--usr_dir=nowhere"], "not a folder"),
         (["prepare", "--gin_file=demo_speech.gin", "--data_dir=/dev/null/d"], "Cannot write"),
     ],
@@ -109,3 +111,11 @@ def test_a_wrong_flag_is_one_message(cli, tmp_path, monkeypatch, flag, message):
 def test_a_flags_value_may_be_a_commands_name(cli):
     assert "speech_to_text" in cli("--data_dir", "vocab", "list").out
     assert cli("--json", "list").json
+
+
+def test_show_sends_no_control_character_of_an_id_to_the_terminal(cli, tmp_path):
+    source = tmp_path / "train.jsonl"
+    source.write_text('{"id": "a\\u001b[2J", "inputs": "a", "targets": "b", "split": "train"}')
+    common = "--problem=text_to_text", f"--data_dir={tmp_path / 'data'}"
+    cli("prepare", *common, f"--source={source}")
+    assert cli("show", *common).out.startswith("'a\\x1b[2J' (train)")

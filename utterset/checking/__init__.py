@@ -1,1 +1,5 @@
-"""Looks through prepared data for what would spoil a training run."""
+"""What `Problem.check` finds in prepared data that would spoil a training run."""
+
+from utterset.checking.findings import CheckReport, Finding, Instance
+
+__all__ = ["CheckReport", "Finding", "Instance"]

@@ -5,8 +5,6 @@ from typing import Any, Literal
 
 from utterset.sources.corpus import counted
 
-__all__ = ["CheckReport", "Finding"]
-
 Severity = Literal["serious", "warning"]
 
 MOST_LISTED = 20
@@ -19,7 +17,7 @@ class Instance:
     id: str
     split: str
     detail: str
-    row: int = field(repr=False)
+    _row: int = field(repr=False)
     """Among the split's undamaged shards."""
 
 
@@ -57,6 +55,7 @@ class CheckReport:
 
     @property
     def verdict(self) -> str:
+        """Such as "1 serious finding and 2 warnings"."""
         serious = sum(finding.severity == "serious" for finding in self.findings)
         warnings = len(self.findings) - serious
         return f"{counted(serious, 'serious finding')} and {counted(warnings, 'warning')}"
@@ -66,7 +65,7 @@ class CheckReport:
         result = asdict(self)
         for finding in result["findings"]:
             finding["examples"] = [
-                {key: value for key, value in example.items() if key != "row"}
+                {key: value for key, value in example.items() if key != "_row"}
                 for example in finding["examples"]
             ]
         return {"problem": self.problem, "ok": self.ok} | result

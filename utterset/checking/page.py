@@ -51,14 +51,14 @@ def _section(label: str, survey: Survey) -> dict[str, Any]:
     kinds: dict[_Place, dict[str, str]] = defaultdict(dict)
     for finding in findings:
         for example in finding.examples:
-            kinds[example.split, example.row][finding.kind] = finding.severity
+            kinds[example.split, example._row][finding.kind] = finding.severity
     # One of each finding before the second of any, and no copy of one that is shown.
     distinct: dict[tuple[int, ...], _Place] = {}
     for turn, finding in itertools.product(range(_EACH_FINDING), findings):
         for example in finding.examples[turn : turn + 1]:
             digests = measured[example.split].digests.values()
             distinct.setdefault(
-                tuple(d[example.row] for d in digests), (example.split, example.row)
+                tuple(d[example._row] for d in digests), (example.split, example._row)
             )
     flagged = list(distinct.values())[:MOST_FLAGGED]
     typical = [place for place in _typical(survey.measured[0]) if place not in flagged]

@@ -6,10 +6,11 @@ from typing import Any
 
 from absl import flags
 
-from utterset.cli.command import Command, Context, print_json, print_table
+from utterset.cli.command import Command, Context, define_budget_flags, print_json, print_table
 from utterset.pipeline import formats
 from utterset.pipeline.batching import BUDGETS, Batching
-from utterset.pipeline.view import INDEX, length_name
+from utterset.pipeline.ranks import INDEX
+from utterset.pipeline.view import length_name
 from utterset.problems.mixture import Mixture
 from utterset.problems.names import mode_name, split_name
 from utterset.sources.sample import SPLITS
@@ -24,17 +25,14 @@ def _define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_integer(
         "limit", 1000, "Most batches to run; 0 means a whole pass.", 0, None, values
     )
-    flags.DEFINE_integer("batch_size", None, "A budget in examples.", flag_values=values)
-    flags.DEFINE_integer("max_tokens", None, "A budget in tokens.", flag_values=values)
-    flags.DEFINE_float("max_seconds", None, "A budget in seconds of audio.", flag_values=values)
+    define_budget_flags(values)
     flags.DEFINE_integer("seed", None, "Fixes the order of training.", flag_values=values)
     flags.DEFINE_string("batch_format", None, "Such as nemo. Gin: BatchFormat.default.", values)
 
 
 def _batches(context: Context) -> None:
     given = context.flags
-    chosen = {n: given[n].value for n in (*BUDGETS, "seed") if given[n].value is not None}
-    batching = Batching(**chosen)
+    batching = Batching(**context.chosen(*BUDGETS, "seed"))
     mode = given.mode or given.split or "train"
     problem, batch_format = context.problem(), formats.resolve(given.batch_format)
     arguments = (mode, context.need_data_dir(), batching)

@@ -5,9 +5,15 @@ from typing import Any
 from absl import flags
 
 from utterset.checking.findings import CheckReport, duration
-from utterset.cli.command import Command, Context, print_json, print_table
+from utterset.cli.command import (
+    Command,
+    Context,
+    define_budget_flags,
+    print_json,
+    print_table,
+    printable,
+)
 from utterset.pipeline.batching import BUDGETS, Batching
-from utterset.problems.check import check
 from utterset.sources.corpus import counted
 
 _SHOWN = 3
@@ -18,18 +24,14 @@ def _define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_integer(
         "ctc_stride", None, "A CTC model's subsampling of 10 ms frames.", flag_values=values
     )
-    flags.DEFINE_integer("batch_size", None, "A budget in examples.", flag_values=values)
-    flags.DEFINE_integer("max_tokens", None, "A budget in tokens.", flag_values=values)
-    flags.DEFINE_float("max_seconds", None, "A budget in seconds of audio.", flag_values=values)
+    define_budget_flags(values)
 
 
 def _check(context: Context) -> int:
     given = context.flags
-    batching = Batching(**{n: given[n].value for n in BUDGETS if given[n].value is not None})
-    report = check(
-        context.problem(),
+    report = context.problem().check(
         context.need_data_dir(),
-        batching,
+        Batching(**context.chosen(*BUDGETS)),
         ctc_stride=given.ctc_stride,
         html=given.html,
     )
@@ -48,16 +50,11 @@ def _print(report: CheckReport) -> None:
     for finding in report.findings:
         print(f"\n{finding.severity}: {finding.kind}\n  {finding.message}")
         shown = finding.examples[:_SHOWN]
-        print_table([(_printable(e.id), _printable(e.detail)) for e in shown], "    ")
+        print_table([(printable(e.id), printable(e.detail)) for e in shown], "    ")
         if shown and finding.count > len(shown):
             print(f"    and {finding.count - len(shown):,} more")
     if report.not_checked:
         print("\nnot checked", *report.not_checked, sep="\n  ")
-
-
-def _printable(text: str) -> str:
-    """An id may hold what a terminal would obey."""
-    return text if text.isprintable() else repr(text)
 
 
 def _split_line(facts: dict[str, Any]) -> str:

@@ -13,6 +13,7 @@ from absl import flags
 from utterset import registry
 from utterset.cli.command import Command, Context
 from utterset.cli.text_lines import line_batches
+from utterset.encoders.aggregate import AggregateEncoder
 from utterset.encoders.base import DESCRIPTION_FILE, Encoder
 from utterset.encoders.transcript import TranscriptEncoder
 from utterset.encoders.vocab_kind import encoder_name_for
@@ -43,6 +44,8 @@ def _way(context: Context) -> TranscriptEncoder:
     if given.vocab or given.encoder:
         if given.problem:
             raise ConfigError("Pass --problem, or --vocab and --encoder, but not both.")
+        if given["feature"].present:
+            raise ConfigError("--feature chooses among the encoders of --problem. Leave it out.")
         return TranscriptEncoder(_from_file(given.vocab, given.encoder))
     if not context.problem_name:
         raise ConfigError("Name a vocabulary file with --vocab, or a problem with --problem.")
@@ -61,7 +64,12 @@ def _from_file(vocab: str | None, name: str | None) -> Encoder:
     if vocab:
         path = expanded(vocab)
         if (path / DESCRIPTION_FILE).is_file():
-            return Encoder.load(path)
+            saved = Encoder.load(path)
+            if name and not isinstance(saved, registry.encoder(name)):
+                raise ConfigError(
+                    f"{vocab} is a saved {type(saved).__name__}. Leave out --encoder."
+                )
+            return saved
         if not path.exists():
             raise NotFoundError(f"There is no vocabulary file at {vocab}.")
         inside = (path / file for file in ("tokenizer.json", "vocab.json"))
@@ -95,6 +103,8 @@ def _filter(convert: Callable[[list[str]], list[str]]) -> None:
 
 def _encode(context: Context) -> None:
     given, way, losses = context.flags, _way(context), [0, 0]
+    if given.lang and not isinstance(way.encoder, AggregateEncoder):
+        raise ConfigError(f"A {type(way.encoder).__name__} has no languages. Leave out --lang.")
     way = replace(way, lang=given.lang or way.lang)
     if not given.start_end:
         way = replace(way, use_start_end_token=False)

@@ -23,6 +23,12 @@ def define_common_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_bool("json", False, "Print JSON.", values)
 
 
+def define_budget_flags(values: flags.FlagValues) -> None:
+    flags.DEFINE_integer("batch_size", None, "A batch's budget in examples.", flag_values=values)
+    flags.DEFINE_integer("max_tokens", None, "Or in tokens, with padding.", flag_values=values)
+    flags.DEFINE_float("max_seconds", None, "Or in seconds of audio.", flag_values=values)
+
+
 class Context:
     """One call of a command, with its plug-ins and gin loaded. Flags override gin."""
 
@@ -34,6 +40,10 @@ class Context:
         run = read_gin(values.gin_file, values.gin_param)
         self.problem_name: str | None = values.problem or run.problem
         self.data_dir: str | None = values.data_dir or run.data_dir
+
+    def chosen(self, *names: str) -> dict[str, Any]:
+        """Those of these flags that have a value, as keyword arguments."""
+        return {name: value for name in names if (value := self.flags[name].value) is not None}
 
     def problem(self) -> Problem:
         if not self.problem_name:
@@ -65,6 +75,11 @@ def print_json(value: Any) -> None:
 
 def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def printable(text: str) -> str:
+    """An id may hold what a terminal would obey."""
+    return text if text.isprintable() else repr(text)
 
 
 def print_table(rows: list[tuple[str, str]], indent: str = "") -> None:

@@ -6,12 +6,14 @@ from typing import Any
 
 from absl import flags
 
+from utterset.checking.findings import duration
 from utterset.cli.command import Command, Context, print_json, print_table
+from utterset.sources.corpus import counted
 
 
 def _define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("source", None, "The corpus. Gin: Problem.source.", values)
-    flags.DEFINE_string("source_format", None, "Its layout, if not to be recognised.", values)
+    flags.DEFINE_string("source_format", None, "Its layout. Default: recognised.", values)
     flags.DEFINE_string("tmp_dir", None, "A folder that a problem's own code may keep.", values)
     flags.DEFINE_integer("workers", None, "Processes. Default: one a core.", 1, None, values)
     flags.DEFINE_string("scheduler", None, "A Dask scheduler, whose workers do the work.", values)
@@ -56,9 +58,9 @@ def _print(summary: dict[str, Any]) -> None:
 
 
 def _split_line(facts: dict[str, Any]) -> str:
-    parts = [f"{facts['examples']:,} example{'s' * (facts['examples'] != 1)}"]
-    if (seconds := facts.get("seconds")) is not None:
-        parts.append(f"{seconds:,.1f} s" if seconds < 3600 else f"{seconds / 3600:,.2f} h")
+    parts = [counted(facts["examples"], "example")]
+    if "seconds" in facts:
+        parts.append(duration(facts["seconds"]))
     return ", ".join(parts + [f"{n:,} ids of {name}" for name, n in facts["tokens"].items()])
 
 

@@ -7,7 +7,6 @@ from absl import flags
 
 from utterset.cli.command import Command, Context, print_json
 from utterset.errors import ConfigError, DataError
-from utterset.problems.score import score_problem
 from utterset.scoring import Scores, score
 from utterset.scoring.hypotheses import read_lines
 from utterset.scoring.normalizers import NORMALIZERS
@@ -33,7 +32,7 @@ def _define_flags(values: flags.FlagValues) -> None:
         "tokenizer": f"BLEU's: {', '.join(TOKENIZERS)}. Default: 13a.",
     }.items():
         flags.DEFINE_string(name, None, text, values)
-    flags.DEFINE_multi_string("metric", [], f"One of {', '.join(METRICS)}.", values)
+    flags.DEFINE_multi_string("metric", [], f"Some of {','.join(METRICS)}.", values)
     for name, text in {
         "fold_phones": "Whether PER folds to 39 phones. Default: where they are TIMIT's.",
         "count_silence": "PER counts sil, unless --nocount_silence is given.",
@@ -48,13 +47,15 @@ def _score(context: Context) -> None:
     given = context.flags
     if not given.hypotheses:
         raise ConfigError(f"Name your model's output with --hypotheses. Try: {_EXAMPLE}")
-    options = {name: given[name].value for name in _PASSED_ON if given[name].value is not None}
+    if [given.hypotheses, given.baseline, given.references].count("-") > 1:
+        raise ConfigError("Standard input can be read only once. Give the others as files.")
+    options = context.chosen(*_PASSED_ON)
     metrics = [name.strip() for names in given.metric for name in names.split(",")]
     if given.references is not None:
         scores = _score_files(given, metrics, options)
     else:
-        scores = score_problem(
-            *(context.problem(), given.hypotheses, given.split or "dev", context.need_data_dir()),
+        scores = context.problem().score(
+            *(given.hypotheses, given.split or "dev", context.need_data_dir()),
             metrics=metrics,
             baseline=given.baseline,
             **options,

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 from absl import flags
-from numpy.typing import NDArray
 
-from utterset.cli.command import Command, Context, print_json, print_table
-from utterset.encoders.text_encoder import TextEncoder
+from utterset.checking.round_trip import bare
+from utterset.cli.command import Command, Context, print_json, print_table, printable
 from utterset.problems import vocabularies
 from utterset.problems.loading import Loader, members, open_store
 from utterset.problems.prepared import PathLike
 from utterset.problems.problem import Problem
+from utterset.problems.references import reads_as_text
 from utterset.sources.sample import SPLITS
 from utterset.store.manifest import Column
 
@@ -36,7 +36,7 @@ def _show(context: Context) -> None:
         if given.json:
             print_json(example)
         else:
-            print(f"{example.pop('id')} ({example.pop('split')})")
+            print(f"{printable(example.pop('id'))} ({example.pop('split')})")
             print_table([(name, _line(value)) for name, value in example.items()], "  ")
 
 
@@ -69,18 +69,10 @@ def _decoder(problem: Problem, feature: str, column: Column, encoder: Any) -> An
         return lambda audio: {"samples": len(audio), "sample_rate": column.sample_rate}
     if column.kind == "bytes":
         return lambda values: _strings(values.tolist())
-    # The default encoder only stands in, and would show each id less 2.
-    stands_in = type(encoder) is TextEncoder and not problem._overrides("generate_samples")
-    if column.kind != "int" or encoder is None or stands_in:
+    if column.kind != "int" or not reads_as_text(problem, encoder):
         return lambda values: values.tolist()
     way = vocabularies.transcript(problem, feature, encoder)
-
-    def text(values: NDArray[Any]) -> str:
-        ids = values.reshape(-1).tolist()
-        start = ids[:1] == [way.bos_id]
-        return way.encoder.decode(ids[start : len(ids) - (ids[-1:] == [way.eos_id])])
-
-    return text
+    return lambda values: way.encoder.decode(bare(way, values.reshape(-1)).tolist())
 
 
 def _strings(value: Any) -> Any:

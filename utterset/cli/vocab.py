@@ -12,7 +12,7 @@ from absl import flags
 from utterset import registry
 from utterset.cli.command import Command, Context, print_json
 from utterset.cli.text_lines import line_batches
-from utterset.encoders.base import Encoder
+from utterset.encoders.base import DESCRIPTION_FILE, Encoder
 from utterset.errors import ConfigError, DataError, NotFoundError, StorageError
 from utterset.registry import gin_names
 from utterset.registry.plugins import expanded
@@ -30,6 +30,8 @@ def _vocab(context: Context) -> None:
     if not given.output:
         raise ConfigError(f"Name the file to write with --output. Try: {VOCAB.example}")
     output = expanded(given.output)
+    if output.is_dir() and not (output / DESCRIPTION_FILE).is_file():
+        raise ConfigError(f"{output} is a folder. Name the file to write with --output.")
     if output.exists() and not given.overwrite:
         raise ConfigError(f"{output} exists. Pass --overwrite to replace it.")
     if missing := [name for name in context.arguments if name != "-" and not Path(name).exists()]:
