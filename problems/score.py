@@ -21,8 +21,8 @@ _OPTIONS = ("metrics", *(score.__kwdefaults__ or ()))
 def score_problem(
     problem: "Problem",
     hypotheses: Any,
-    dataset_split: str = "dev",
-    data_dir: PathLike | None = None,
+    dataset_split: str,
+    data_dir: PathLike | None,
     **options: Any,
 ) -> Scores:
     for name in options.keys() - _OPTIONS:
@@ -34,7 +34,9 @@ def score_problem(
     kinds = metric_classes(metrics)
     if Evalb in kinds and len(kinds) > 1:
         raise ConfigError("evalb compares trees, and the other metrics text. Ask for it by itself.")
-    if options.get("normalizer") is None:
+    if options.get("normalizer") is None and Evalb in kinds:
+        options["normalizer"] = "none"
+    elif options.get("normalizer") is None:
         normalizers = [part.own_normalizer() for part in parts.values()]
         _agreed(problem, "normalizer", [find_normalizer(each)[0] for each in normalizers])
         options["normalizer"] = normalizers[0]

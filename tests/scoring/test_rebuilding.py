@@ -55,3 +55,17 @@ def test_brackets_among_the_words_are_escaped():
 def test_words_and_tags_must_fit(words, tags):
     with pytest.raises(ConfigError):
         rebuild_tree("XX", words, tags)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([4, 7, 1], "We rowed"), "Decode it"),
+        (("(S XX XX )S", None), "words is"),
+        (("(S XX XX )S", "We rowed", [3, 4]), "tags is"),
+        (("(S XX XX )S", "We rowed", ["PRP", "V BD"]), "tags is"),
+    ],
+)
+def test_what_is_not_text_is_refused(arguments, message):
+    with pytest.raises(ConfigError, match=message):
+        rebuild_tree(*arguments)

@@ -100,3 +100,36 @@ def test_likely_slips_are_scored_and_pointed_out():
 def test_bad_arguments(arguments, options, error, words):
     with pytest.raises(error, match=words):
         score(*arguments, **options)
+
+
+@pytest.mark.parametrize("metric", ["bleu", "chrf"])
+def test_the_counts_of_single_sentences_add_up_as_sacrebleus_do(metric):
+    """chrF's come by private names, so this fails if a release changes what those mean."""
+    references = ["we rowed out at dawn .", "ja", "", "the boat left us", "sie ruderten los ."]
+    output = ["we rowed at dawn .", "ja ja", "extra", "", "sie segelten los ."]
+    languages = ["en", "de", "en", "en", "de"]
+    scores = score(references, output, metric, languages=languages, baseline=output[::-1])
+    peer = getattr(sacrebleu, f"corpus_{metric}")
+    assert scores[metric] == pytest.approx(peer(output, [references]).score)
+    baseline = scores["details"][metric]["baseline"][metric]
+    assert baseline == pytest.approx(peer(output[::-1], [references]).score)
+    german = peer(output[1::3], [references[1::3]]).score
+    assert scores["by_language"]["de"][metric] == pytest.approx(german)
+    assert german > 0
+
+
+@pytest.mark.parametrize(
+    ("option", "idle", "reader"),
+    [
+        ({"tokenizer": "zh"}, "chrf", "bleu"),
+        ({"fold_phones": False}, "wer", "per"),
+        ({"count_silence": False}, "wer", "per"),
+        ({"merge_repeats": True}, "cer", "per"),
+        ({"normalizer": "lower"}, "evalb", "wer"),
+    ],
+)
+def test_an_option_that_no_metric_reads_is_refused(option, idle, reader):
+    texts = ["(S (NP (PRP We)) (VP (VBD rowed)))"]
+    with pytest.raises(ConfigError, match=f"{next(iter(option))} changes nothing.*{reader}"):
+        score(texts, texts, idle, **option)
+    assert reader in score(texts, texts, [idle, reader], resamples=0, **option)

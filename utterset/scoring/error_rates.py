@@ -75,6 +75,7 @@ class CharacterErrorRate(_ErrorRate):
 
 class PhoneErrorRate(_ErrorRate):
     key, title, unit = "per", "PER", "phones"
+    options = ("normalizer", "fold_phones", "count_silence", "merge_repeats")
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)

@@ -30,6 +30,7 @@ class Evalb(Metric):
 
     key, title = "f1", "F1"
     also = ("precision", "recall", "complete_match")
+    options = ()
 
     def __init__(self, task: Task) -> None:
         self.task = task

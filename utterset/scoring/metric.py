@@ -36,6 +36,8 @@ class Metric:
     title: ClassVar[str]
     also: ClassVar[tuple[str, ...]] = ()
     """Details that are scores in their own right."""
+    options: ClassVar[tuple[str, ...]] = ("normalizer",)
+    """The options of `score` that it reads from its task."""
 
     def __init__(self, task: Task) -> None:
         self.task = task

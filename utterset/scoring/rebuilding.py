@@ -1,8 +1,9 @@
 """From whatever a parser wrote to a well-formed tree over the sentence's words."""
 
 import re
+import reprlib
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from utterset.errors import ConfigError
@@ -41,10 +42,12 @@ def rebuild_tree(
 
     Each leaf takes the next of `words`, and the next of `tags` if they are given.
     """
-    listed = WORD.findall(words) if isinstance(words, str) else list(words)
-    if not listed or not all(isinstance(w, str) and WORD.fullmatch(w) for w in listed):
+    if not isinstance(output, str):
+        raise ConfigError(f"output is {reprlib.repr(output)}. Decode it to a string.")
+    listed = _listed(WORD.findall(words) if isinstance(words, str) else words)
+    if not listed:
         raise ConfigError("words is a sentence, or a list of its words with no space in any.")
-    if tags is not None and (isinstance(tags, str) or len(tags) != len(listed)):
+    if tags is not None and len(tags := _listed(tags)) != len(listed):
         raise ConfigError(f"tags is a list with one tag for each of the {len(listed)} words.")
     leaves = [
         Node("leaf", tags[i] if tags else "", word.translate(_ESCAPES))
@@ -52,6 +55,12 @@ def rebuild_tree(
     ]
     tree, repairs = repair(read_output(output, tags or ()), leaves)
     return RebuiltTree(bracketed(tree), dict(repairs))
+
+
+def _listed(tokens: object) -> list[str]:
+    """Empty unless they are strings with no space in any."""
+    listed = list(tokens) if isinstance(tokens, Iterable) and not isinstance(tokens, str) else []
+    return listed if all(isinstance(t, str) and WORD.fullmatch(t) for t in listed) else []
 
 
 def read_output(output: str, tags: Collection[str] = ()) -> list[Node]:

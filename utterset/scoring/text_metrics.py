@@ -12,34 +12,39 @@ TOKENIZERS = ("13a", "intl", "zh", "char", "none")
 
 
 class _Sacrebleu(Metric):
-    """sacrebleu has no public call for a sentence's counts. Its own paired tests use these two."""
-
     peer: Any
-
-    def count(self, hypotheses: Sequence[str | None]) -> Counts:
-        rows = self.peer._extract_corpus_statistics(self.normalized(hypotheses), [self.references])
-        return np.array(rows, np.float64)
-
-    def value(self, totals: Counts) -> float:
-        # A perfect BLEU comes back from its logarithm as 100.00000000000004.
-        return min(float(self._result(totals).score), 100.0)
-
-    def _result(self, totals: Counts) -> Any:
-        return self.peer._compute_score_from_stats([int(total) for total in totals])
 
     def signature(self, totals: Counts) -> dict[str, Any]:
         return super().signature(totals) | {"sacrebleu": f"[{self.peer.get_signature()}]"}
 
 
 class Bleu(_Sacrebleu):
+    """A row is the two lengths, then the matched and the proposed n-grams of each order."""
+
     key, title = "bleu", "BLEU"
+    options = ("normalizer", "tokenizer")
 
     def __init__(self, task: Task) -> None:
         from sacrebleu.metrics import BLEU
 
         super().__init__(task)
-        # `force` only silences advice that names a flag of sacrebleu's own command.
-        self.peer = BLEU(tokenize=task.tokenizer, force=True)
+        self.peer = BLEU(tokenize=task.tokenizer)
+
+    def count(self, hypotheses: Sequence[str | None]) -> Counts:
+        pairs = zip(self.normalized(hypotheses), self.references, strict=True)
+        each = (self.peer.corpus_score([given], [[wanted]]) for given, wanted in pairs)
+        return np.array([[r.sys_len, r.ref_len, *r.counts, *r.totals] for r in each], np.float64)
+
+    def value(self, totals: Counts) -> float:
+        # A perfect BLEU comes back from its logarithm as 100.00000000000004.
+        return min(float(self._result(totals).score), 100.0)
+
+    def _result(self, totals: Counts) -> Any:
+        given, wanted, *grams = map(int, totals)
+        half = len(grams) // 2
+        return self.peer.compute_bleu(
+            grams[:half], grams[half:], given, wanted, self.peer.smooth_method
+        )
 
     def details(self, totals: Counts) -> dict[str, Any]:
         result = self._result(totals)
@@ -59,6 +64,8 @@ class Bleu(_Sacrebleu):
 
 
 class Chrf(_Sacrebleu):
+    """sacrebleu has no public call for a sentence's chrF counts. Its paired tests use these two."""
+
     key, title = "chrf", "chrF"
 
     def __init__(self, task: Task) -> None:
@@ -66,6 +73,13 @@ class Chrf(_Sacrebleu):
 
         super().__init__(task)
         self.peer = CHRF()
+
+    def count(self, hypotheses: Sequence[str | None]) -> Counts:
+        rows = self.peer._extract_corpus_statistics(self.normalized(hypotheses), [self.references])
+        return np.array(rows, np.float64)
+
+    def value(self, totals: Counts) -> float:
+        return float(self.peer._compute_score_from_stats(list(map(int, totals))).score)
 
 
 class Accuracy(Metric):

@@ -81,6 +81,7 @@ def score(
         *(references.texts, references.name, *find_normalizer(normalizer)),
         *(fold_phones, count_silence, merge_repeats, tokenizer),
     )
+    _refuse_unread(task, kinds)
     made = [kind(task) for kind in kinds]
     counts = {metric: metric.count(given) for metric in made}
     values = _totals(counts, slice(None))
@@ -122,6 +123,17 @@ def _check_options(tokenizer: str, **numbers: int) -> None:
     for name, number in numbers.items():
         if not isinstance(number, int | np.integer) or number < 0:
             raise ConfigError(f"{name} must be a whole number from 0, not {number!r}.")
+
+
+def _refuse_unread(task: Task, kinds: list[type[Metric]]) -> None:
+    """Whoever sets an option would take the score to have been made with it."""
+    for option, default in (score.__kwdefaults__ or {}).items():
+        readers = {name: kind for name, kind in METRICS.items() if option in kind.options}
+        if readers and getattr(task, option) != default and {*readers.values()}.isdisjoint(kinds):
+            raise ConfigError(
+                f"{option} changes nothing here: it is for {', '.join(readers)}. "
+                "Leave it out, or ask for such a metric."
+            )
 
 
 def _texts(name: str, values: Any, size: int | None = None) -> list[Any]:
