@@ -102,3 +102,13 @@ def test_commands_that_only_decode(entry, expected):
 def test_other_commands_are_refused_by_name(entry, named):
     with pytest.raises(DataError, match=named):
         decoding(entry)
+
+
+def test_an_accent_written_in_two_ways_is_one_label(tmp_path):
+    files = {
+        "wav.scp": "u a.wav\nv b.wav",
+        "utt2label": "u e\u0301\nv \xe9",
+        "a.wav": "",
+        "b.wav": "",
+    }
+    assert recognised(write(tmp_path, files), SOUNDS).field("targets") == ["\xe9", "\xe9"]

@@ -278,3 +278,16 @@ def test_a_comma_does_not_part_a_list_with_no_header(tmp_path, separator):
 def test_a_compressed_table_in_a_folder_is_told_of(tmp_path):
     write(tmp_path, {"test.csv": "text\nso\n", "train.csv.gz": "", "all.tar.gz": ""})
     assert "1 file still compressed: train.csv.gz" in recognised(tmp_path, PROSE).notes
+
+
+def test_a_whole_number_is_one_class_however_it_is_written(tmp_path):
+    lines = "".join(
+        f'{{"text": "a", "label": {label}}}\n' for label in ("1", "1.0", "1.5", '"1.0"')
+    )
+    result = recognised(write(tmp_path, {"t.jsonl": lines}), CLASSES)
+    assert result.field("targets") == ["1", "1", "1.5", "1.0"]
+
+
+def test_a_file_that_may_repeat_a_lone_split_is_named(tmp_path):
+    result = recognised(write(tmp_path, dict.fromkeys(["all.csv", "train.csv"], "text\na")), PROSE)
+    assert "together with all.csv, which may repeat it" in result.notes

@@ -39,6 +39,8 @@ def text(value: Any, column: str) -> str | list[dict[str, Any]]:
 
 
 def label(value: Any, column: str, names: Sequence[str] | None = None) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)  # pandas makes floats of a column with a gap, in that file alone.
     if names and isinstance(value, numbers.Integral):
         if not 0 <= int(value) < len(names):
             raise DataError(f'the label is missing: "{column}" is {value}, which is no class.')

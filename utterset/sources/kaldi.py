@@ -64,7 +64,7 @@ class KaldiSource(Source):
             # Paths start from the recipe, which is two folders above `data/train`.
             finder = AudioFinder(corpus, folder / "wav.scp", above=2)
             reading = _Folder(corpus, folder, targets[folder], finder, self._encoding)
-            return Listing(folder, reading.items(stated.get(folder, "")), finder)
+            return Listing(folder, reading.items(stated.get(folder, ""), wanted), finder)
 
         yield from arranged(corpus, wanted, map(listing, stated or targets))
 
@@ -95,7 +95,7 @@ class _Folder:
         self._paths = {t: folder / name for t, name in zip(_TABLES, names, strict=True)}
         self._resampled = 0
 
-    def items(self, split: str) -> Iterator[Sample | Fault | Note]:
+    def items(self, split: str, wanted: Wanted) -> Iterator[Sample | Fault | Note]:
         with database(_SCHEMA) as db:
             for table, path in self._paths.items():
                 if table == "recordings" or path.exists():
@@ -115,6 +115,8 @@ class _Folder:
                     yield clip
                 else:
                     extras = {"speaker": speaker} if speaker else None
+                    if wanted["targets"] == "label":
+                        target = cells.label(target, "label")
                     fields = {"inputs": clip, "targets": target}
                     yield Sample(name, split, fields, place, lang or None, extras)
             unread = f"SELECT id, line FROM {cut} WHERE id NOT IN (SELECT id FROM targets)"

@@ -124,7 +124,10 @@ def named_splits(
     if len(set(splits.values())) < 2:
         if not any(stated.values()):
             return {}, [Note("The source has no splits of its own.")]
-        return {}, [Note(f"The {noun} names state only one split, so they are not used.")]
+        text = f"The {noun} names state only one split, so they are not used."
+        if unnamed:
+            text += f" It is read together with {corpus.listing(unnamed)}, which may repeat it."
+        return {}, [Note(text)]
     notes = [splits_note(splits, f"Splits follow the {noun} names", corpus.listing)]
     if left_out := [path for path in unnamed if path not in splits]:
         notes.append(
