@@ -69,10 +69,7 @@ class AudioModality(_AudioModality):
         self.firsts = [self._conv(depth, filters, 2) for depth, filters in sizes]
         self.seconds = [self._conv(filters, filters, 1) for _, filters in sizes]
         # As strided convolutions of size 1, these crash TensorFlow's CPU gradient (oneDNN).
-        self.shortcuts = [
-            built(keras.layers.Dense(filters, dtype=self.dtype_policy), depth)
-            for depth, filters in sizes
-        ]
+        self.shortcuts = [self._dense(depth, filters) for depth, filters in sizes]
 
     def bottom(self, batch: Batch) -> Steps:
         pcm = entry(batch, self.feature)
@@ -91,8 +88,8 @@ class SpeechRecognitionModality(_AudioModality):
     """Log-mel frames, through convolutions that leave one step for each `stride` of them.
 
     With a `feature_size`, the batch holds the frames. Without, it holds waveforms, and the layer
-    makes `num_mel_bins` of 25 ms every 10 ms, normalised over each utterance. It takes the mean of
-    their `channels`, if they have that axis.
+    makes `num_mel_bins` (80) of 25 ms every 10 ms, normalised over each utterance. It takes the
+    mean of their `channels`, if they have that axis.
     """
 
     def __init__(
@@ -101,7 +98,7 @@ class SpeechRecognitionModality(_AudioModality):
         feature_size: int | None = None,
         sample_rate: int = 16_000,
         channels: int | None = None,
-        num_mel_bins: int = 80,
+        num_mel_bins: int | None = None,
         stride: int = 4,
         **kwargs: Any,
     ) -> None:
@@ -112,7 +109,13 @@ class SpeechRecognitionModality(_AudioModality):
         self.feature_size, self.channels = feature_size, channels
         if feature_size is None:
             self.sample_rate = self._count("sample_rate", sample_rate, 1000)
-            depth = self.num_mel_bins = self._count("num_mel_bins", num_mel_bins)
+            bins = 80 if num_mel_bins is None else num_mel_bins
+            depth = self.num_mel_bins = self._count("num_mel_bins", bins)
+        elif num_mel_bins is not None:
+            raise ConfigError(
+                f"The {self.feature} are log-mel frames already, so this layer makes none. Set "
+                "num_mel_bins on the problem."
+            )
         else:
             depth = self._count("feature_size", feature_size)
         strides = [2] * (self.stride.bit_length() - 1) or [1]
@@ -136,13 +139,13 @@ class SpeechRecognitionModality(_AudioModality):
         return arguments
 
     def bottom(self, batch: Batch) -> Steps:
-        steps = self.frames(batch)
+        steps = self._frames(batch)
         for conv, norm in zip(self.convs, self.norms, strict=True):
             steps = _convolved(conv, steps)
             steps = steps.with_values(ops.gelu(norm(steps.values)))
         return steps
 
-    def frames(self, batch: Batch) -> Steps:
+    def _frames(self, batch: Batch) -> Steps:
         """The log-mel frames that the convolutions get."""
         values = ops.cast(entry(batch, self.feature), "float32")
         if self.feature_size is not None:

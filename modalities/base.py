@@ -1,5 +1,6 @@
 """The base of all modalities. Importing this module imports Keras."""
 
+import inspect
 import numbers
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -8,7 +9,7 @@ import keras
 from keras import ops
 
 from utterset import registry
-from utterset.errors import ConfigError
+from utterset.errors import ConfigError, suggestion
 from utterset.modalities.names import flat_name
 from utterset.modalities.steps import Batch, Steps, need_dict
 
@@ -43,6 +44,9 @@ class Modality(keras.layers.Layer):  # type: ignore[misc]
         **kwargs: Any,
     ) -> None:
         """By default targets have a top, and other features have a bottom."""
+        if unknown := sorted(set(kwargs) - _options(keras.layers.Layer)):
+            offer = suggestion(unknown[0], _options(type(self)))
+            raise ConfigError(f"{type(self).__name__} has no option {unknown[0]!r}. {offer}")
         super().__init__(**kwargs)
         self.feature, self.vocab_size, self.pad_id = feature, vocab_size, pad_id
         self.hidden_size = self._count("hidden_size", hidden_size)
@@ -93,7 +97,9 @@ class Modality(keras.layers.Layer):  # type: ignore[misc]
 
     def loss(self, outputs: Steps, batch: Batch) -> Any:
         """The mean loss times `loss_multiplier`. A batch of nothing but fillers gives 0."""
-        total, count = self.loss_sums(outputs, batch)
+        return self._mean(*self.loss_sums(outputs, batch))
+
+    def _mean(self, total: Any, count: Any) -> Any:
         return self.loss_multiplier * total / ops.where(count > 0, count, 1.0)
 
     def decode(self, outputs: Steps) -> list[Any]:
@@ -114,6 +120,9 @@ class Modality(keras.layers.Layer):  # type: ignore[misc]
             )
         return int(value)
 
+    def _dense(self, depth: int, units: int) -> Any:
+        return built(keras.layers.Dense(units, dtype=self.dtype_policy), depth)
+
     def _weights_of(self, targets: Steps, batch: Batch) -> Any:
         """float32 `[batch, steps]`: 0 for padding, else 1 or the batch's own `loss_weights`."""
         weights = ops.cast(targets.mask, "float32")
@@ -121,6 +130,13 @@ class Modality(keras.layers.Layer):  # type: ignore[misc]
             return weights
         given = ops.cast(given, "float32")
         return weights * (given[:, None] if len(given.shape) == 1 else given)
+
+
+def _options(cls: type[Any]) -> set[str]:
+    """The keywords that its constructor takes, or hands up to a base's."""
+    inits = (vars(base)["__init__"] for base in cls.__mro__ if "__init__" in vars(base))
+    specs = [inspect.getfullargspec(inspect.unwrap(init)) for init in inits]
+    return {name for spec in specs for name in (*spec.args[1:], *spec.kwonlyargs)}
 
 
 def weighted_sums(losses: Any, weights: Any) -> tuple[Any, Any]:

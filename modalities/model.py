@@ -96,14 +96,14 @@ class ModalityModel(keras.Model):  # type: ignore[misc]
         """Takes a batch as `x` alone, or spread over three arguments by the `keras` format."""
         spread = {self.target_modality.feature: y, "loss_weights": sample_weight}
         batch = {**x, **{name: value for name, value in spread.items() if value is not None}}
-        loss = self.target_modality.loss(Steps(*y_pred), batch)
-        loss += sum(ops.sum(ops.cast(extra, "float32")) for extra in self.losses)
-        if keras.backend.backend() == "tensorflow":
-            import tensorflow as tf
-
-            # tf.distribute adds up the gradients of its replicas.
-            loss /= tf.distribute.get_strategy().num_replicas_in_sync
-        return loss
+        targets, replica = self.target_modality, _replica()
+        extra = sum(ops.sum(ops.cast(loss, "float32")) for loss in self.losses)
+        if replica is None:
+            return targets.loss(Steps(*y_pred), batch) + extra
+        # tf.distribute adds up the replicas' gradients, so each gives its share of the whole mean.
+        total, count = targets.loss_sums(Steps(*y_pred), batch)
+        count = replica.all_reduce("sum", ops.stop_gradient(ops.cast(count, "float32")))
+        return targets._mean(total, count) + extra / replica.num_replicas_in_sync
 
     def decode(self, batch: Batch, max_length: int = 256) -> list[Any]:
         """For each row, the greedy guess at its targets, as a NumPy array without EOS.
@@ -147,6 +147,16 @@ class ModalityModel(keras.Model):  # type: ignore[misc]
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
         load = keras.saving.deserialize_keras_object
         return cls(**(config | {name: load(config[name], custom_objects) for name in _PARTS}))
+
+
+def _replica() -> Any:
+    """The context of this replica, if `tf.distribute` runs several."""
+    if keras.backend.backend() != "tensorflow":
+        return None
+    import tensorflow as tf
+
+    replica = tf.distribute.get_replica_context()
+    return replica if replica is not None and replica.num_replicas_in_sync > 1 else None
 
 
 def _checked(steps: Any, part: str) -> Steps:

@@ -2,12 +2,11 @@
 
 from typing import Any, ClassVar
 
-import keras
 from keras import ops
 
 from utterset import registry
 from utterset.errors import ConfigError
-from utterset.modalities.base import Modality, built, unpadded, weighted_sums
+from utterset.modalities.base import Modality, unpadded, weighted_sums
 from utterset.modalities.names import ModalityType
 from utterset.modalities.steps import Batch, Steps, entry, pooled, read_steps
 
@@ -23,11 +22,9 @@ class RealModality(Modality):
         super().__init__(**kwargs)
         self.depth = 1 if self.vocab_size is None else self._count("vocab_size", self.vocab_size)
         if self.has_bottom:
-            dense = keras.layers.Dense(self.hidden_size, dtype=self.dtype_policy)
-            self.expansion = built(dense, self.depth)
+            self.expansion = self._dense(self.depth, self.hidden_size)
         if self.has_top:
-            dense = keras.layers.Dense(self.depth, dtype=self.dtype_policy)
-            self.projection = built(dense, self.hidden_size)
+            self.projection = self._dense(self.hidden_size, self.depth)
 
     def _is_single(self, values: Any) -> bool:
         """Whether a row is one number or one vector, and so has no axis of steps."""

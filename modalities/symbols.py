@@ -10,7 +10,7 @@ from keras import ops
 
 from utterset import registry
 from utterset.errors import ConfigError
-from utterset.modalities.base import Modality, built, weighted_sums
+from utterset.modalities.base import Modality, weighted_sums
 from utterset.modalities.names import ModalityType
 from utterset.modalities.steps import Batch, Steps, at_least, entry, pooled, read_steps
 
@@ -94,7 +94,12 @@ class SymbolModality(_IdModality):
     ) -> None:
         super().__init__(label_smoothing=label_smoothing, **kwargs)
         self.bos_id, self.eos_id = bos_id, eos_id
-        self.share_embedding = share_embedding and self.has_bottom
+        self.share_embedding = share_embedding
+        if share_embedding and not (self.has_bottom and self.has_top):
+            raise ConfigError(
+                f"share_embedding ties one layer's top to its own bottom, but the modality of "
+                f"{self.feature} does not have both. Leave it out."
+            )
         if self.has_top and not self.share_embedding:
             self.projection = self._table("projection")
 
@@ -119,8 +124,7 @@ class ClassLabelModality(_IdModality):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         if self.has_top:
-            dense = keras.layers.Dense(self.size, dtype=self.dtype_policy)
-            self.projection = built(dense, self.hidden_size)
+            self.projection = self._dense(self.hidden_size, self.size)
 
     def top(self, steps: Steps, batch: Batch | None = None) -> Steps:
         means = pooled(steps, batch, self.feature)
@@ -148,8 +152,7 @@ class CtcSymbolModality(_IdModality):
             raise ConfigError("The CTC loss takes no label_smoothing.")
         self.blank_id = self.size if blank_id is None else self._count("blank_id", blank_id, 0)
         if self.has_top:
-            dense = keras.layers.Dense(max(self.size, self.blank_id + 1), dtype=self.dtype_policy)
-            self.projection = built(dense, self.hidden_size)
+            self.projection = self._dense(self.hidden_size, max(self.size, self.blank_id + 1))
             self.too_short = keras.metrics.Sum("too_short")
 
     @classmethod
@@ -162,6 +165,11 @@ class CtcSymbolModality(_IdModality):
     def loss_sums(self, outputs: Steps, batch: Batch) -> tuple[Any, Any]:
         if f"{self.feature}_segmentation" in batch:
             raise ConfigError("The CTC loss takes one example in a row. Switch packing off.")
+        if len(getattr(batch.get("loss_weights"), "shape", ())) > 1:
+            raise ConfigError(
+                "These batches are arranged for a decoder, with a loss weight for each step. For "
+                "the CTC loss, pass batch_format='ctc', or KerasFormat(inner='ctc')."
+            )
         targets, frames = self._ids(batch), outputs.lengths
         ids, lengths = targets.values, targets.lengths
         repeats = ops.logical_and(ops.equal(ids[:, 1:], ids[:, :-1]), targets.mask[:, 1:])

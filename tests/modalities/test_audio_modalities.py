@@ -60,7 +60,7 @@ def test_waveforms_become_normalised_log_mel(rate, fft_size):
     power = spectrogram(clip, 1, np.hanning(size), size, overlap, fft_size, False)[2].T
     filters = tf.signal.linear_to_mel_weight_matrix(20, fft_size // 2 + 1, rate, 20, rate / 2)
     mel = np.log(power @ filters.numpy())
-    frames = speech_layer({"sample_rate": rate}, num_mel_bins=20).frames({"inputs": clip[None]})
+    frames = speech_layer({"sample_rate": rate}, num_mel_bins=20)._frames({"inputs": clip[None]})
     np.testing.assert_allclose(array(frames.values)[0], (mel - mel.mean(0)) / mel.std(0), 0.02)
 
 
@@ -87,9 +87,14 @@ def test_a_clip_does_not_depend_on_its_batch(make, clips, lengths):
 
 
 def test_channels_are_averaged():
-    stereo = speech_layer({"audio_feature_shape": (2,)}).frames({"inputs": noise(1, 900, 2)})
-    mono = speech_layer({}).frames({"inputs": noise(1, 900, 2).mean(2)})
+    stereo = speech_layer({"audio_feature_shape": (2,)})._frames({"inputs": noise(1, 900, 2)})
+    mono = speech_layer({})._frames({"inputs": noise(1, 900, 2).mean(2)})
     np.testing.assert_allclose(array(stereo.values), array(mono.values), atol=1e-4)
+
+
+def test_log_mel_batches_leave_no_bins_to_choose():
+    with pytest.raises(ConfigError, match="Set num_mel_bins on the problem"):
+        speech_layer(log_mel(5), num_mel_bins=40)
 
 
 def test_silence_gives_no_nan():

@@ -1,6 +1,8 @@
+import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -92,6 +94,42 @@ def test_the_keras_format_gives_the_same_loss(name):
     x, y, weights = formatted(model, batch, wrap=formats.KerasFormat)
     loss = model.compute_loss(x, y, model(x), weights)
     assert float(loss) == pytest.approx(loss_of(model, batch))
+
+
+def test_ctc_refuses_batches_that_are_arranged_for_a_decoder():
+    model = model_of(("symbol", 8), ("ctc_symbol", 8))
+    x, y, weights = formatted(model, padded(SEQUENCES), wrap=lambda _: "keras")
+    with pytest.raises(ConfigError, match="inner='ctc'"):
+        model.compute_loss(x, y, model(x), weights)
+
+
+ON_REPLICAS = """
+import json, numpy as np, tensorflow as tf
+halves = [tf.config.LogicalDeviceConfiguration()] * 2
+tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], halves)
+from test_model import SEQUENCES, formatted, model_of, padded
+
+runs = []
+for strategy in tf.distribute.get_strategy(), tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]):
+    with strategy.scope():
+        model = model_of(("symbol", 8), ("symbol", 8))
+        model.compile("sgd", jit_compile=False)
+    # One replica gets five targets, and the other gets one and a filler.
+    batch = formatted(model, padded(SEQUENCES, fillers=1))
+    batches = tf.data.Dataset.from_tensor_slices(batch).batch(4)
+    losses = model.fit(batches, epochs=2, shuffle=False, verbose=0).history["loss"]
+    runs.append([*losses, *np.concatenate([w.ravel() for w in model.get_weights()]).tolist()])
+print(json.dumps(runs))
+"""
+
+
+def test_uneven_replicas_train_as_one_device_does():
+    tests = Path(__file__).parent
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tests), str(tests.parent)])}
+    command = [sys.executable, "-c", ON_REPLICAS]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert done.returncode == 0, done.stderr
+    np.testing.assert_allclose(*json.loads(done.stdout), atol=1e-5)
 
 
 def clips(*shape, dtype="f4"):

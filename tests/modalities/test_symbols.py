@@ -113,6 +113,9 @@ def test_ctc_loss_sums_every_alignment(blank_id, a, b):
         (("ctc_symbol", 5), {"label_smoothing": 0.1}, "no label_smoothing"),
         (("ctc_symbol", 5), {"blank_id": -1}, "blank_id"),
         (("audio", None), {}, "no top"),
+        (("symbol", 5), {"label_smothing": 0}, "no option 'label_smothing'.*mean label_smoothing"),
+        (("real", 5), {"blank_id": 0}, "RealModality has no option 'blank_id'"),
+        (("symbol", 5), {"share_embedding": True, "has_bottom": False}, "does not have both"),
     ],
 )
 def test_wrong_settings_are_named(pair, options, message):
