@@ -2,7 +2,6 @@
 
 from utterset.problems import (
     generator_utils,
-    mixture,
     no_code,
     penn_treebank,
     problem,
@@ -30,7 +29,6 @@ __all__ = [
     "Text2TextProblem",
     "VocabType",
     "generator_utils",
-    "mixture",
     "no_code",
     "penn_treebank",
     "problem",

@@ -1,5 +1,6 @@
 """The settings of problems whose inputs are audio, and the engine's objects for them."""
 
+import logging
 import math
 import numbers
 from collections.abc import Mapping, Sequence
@@ -14,9 +15,12 @@ from utterset.audio.log_mel import PRESETS, LogMel
 from utterset.audio.spec_augment import SpecAugment
 from utterset.errors import ConfigError
 from utterset.problems.prepared import Prepared
-from utterset.problems.settings import Check, count, of_type, one_of, setting
+from utterset.problems.settings import Check, count, declared, is_number, of_type, one_of, setting
 
 AUDIO_FORMATS = ("pcm_bytes", "waveform", "log_mel")
+LOG_MEL_SETTINGS = ("mel_preset", "num_mel_bins", "mel_deltas", "mel_normalize")
+
+_log = logging.getLogger(__name__)
 
 
 def _is_index(value: Any) -> bool:
@@ -37,8 +41,7 @@ def _selector(value: Any) -> str | None:
 
 def _between(low: float, high: float, words: str) -> Check:
     def check(value: Any) -> str | None:
-        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-        return None if value is None or (is_number and low <= value <= high) else words
+        return None if value is None or (is_number(value) and low <= value <= high) else words
 
     return check
 
@@ -98,6 +101,7 @@ class AudioSettings:
     name: str
     _prepared: Prepared
     _measured: tuple[tuple[str, LogMel], Statistics] | None = None
+    _idle_settings: Sequence[str] = ()
 
     def _audio_chain(self) -> AudioChain:
         selector: Any = "average" if self.channel_selector is None else self.channel_selector
@@ -131,6 +135,7 @@ class AudioSettings:
                     f"spec_augment masks log-mel features, but the audio_format of {self.name} "
                     f"is {self.audio_format!r}. Set it to 'log_mel', or spec_augment to None."
                 )
+            self._warn_of_idle_settings()
             return None
         return Features(
             self._log_mel(),
@@ -138,6 +143,17 @@ class AudioSettings:
             self._statistics() if self.mel_normalize == "global" else None,
             from_options(SpecAugment, masks) if isinstance(masks, Mapping) else masks,
         )
+
+    def _warn_of_idle_settings(self) -> None:
+        """No error, since one flag may switch a log-mel recipe back to waveforms."""
+        usual = declared(AudioSettings)
+        idle = [name for name in LOG_MEL_SETTINGS if getattr(self, name) != usual[name].default]
+        if idle and idle != self._idle_settings:
+            _log.warning(
+                "%s: without audio_format='log_mel', batches are not changed by %s.",
+                *(self.name, " or ".join(idle)),
+            )
+        self._idle_settings = idle
 
     def _statistics(self) -> Statistics:
         store, log_mel = self._prepared.store, self._log_mel()

@@ -157,6 +157,11 @@ def vocab_size_of(encoder: Any) -> int | None:
     return None if size is None else int(size)
 
 
+def data_dir_of(data_dir: Any, hparams: Any) -> Any:
+    """The one that is given, or else the one in a model's hparams, as Tensor2Tensor passed it."""
+    return data_dir or getattr(model_hparams(hparams, None), "data_dir", None)
+
+
 def model_hparams(given: Any, data_dir: str | os.PathLike[str] | None) -> Any:
     """The model's hparams as hooks get them: an object as it is, a mapping over the defaults."""
     if given is not None and not isinstance(given, Mapping):

@@ -12,10 +12,11 @@ from utterset.pipeline.formats_base import Tokens
 from utterset.pipeline.gather import Reading
 from utterset.pipeline.permutation import derive_keys, example_keys, permute
 from utterset.pipeline.preprocessing import Preprocessing
+from utterset.pipeline.ranks import Batch
 from utterset.pipeline.shortening import Shortening
-from utterset.pipeline.view import Batch, View
+from utterset.pipeline.view import View
 from utterset.problems import generated, records, vocabularies
-from utterset.problems.hparams import model_hparams
+from utterset.problems.hparams import data_dir_of, model_hparams
 from utterset.problems.names import mode_name, split_name
 from utterset.problems.prepared import PathLike
 from utterset.problems.reading_settings import split_list
@@ -79,8 +80,8 @@ def readings(problem: "Problem", training: bool = False) -> dict[str, Reading]:
 
 def _for_mode(ways: dict[str, Reading], training: bool) -> dict[str, Reading]:
     for name, way in ways.items():
-        if not training and (steady := getattr(way.transform, "for_evaluation", None)):
-            ways[name] = replace(way, transform=steady())
+        if not training and way.transform:
+            ways[name] = replace(way, transform=way.transform.for_evaluation())
     return ways
 
 
@@ -144,9 +145,7 @@ class Loader:
         hparams: Any = None,
     ) -> Self:
         split, mode = split_name(dataset_split or mode), mode_name(mode)
-        store = open_store(
-            problem, data_dir or getattr(model_hparams(hparams, None), "data_dir", None)
-        )
+        store = open_store(problem, data_dir_of(data_dir, hparams))
         if split not in store.manifest.splits:
             raise NotFoundError(
                 f"{problem.name} has no {split} split in {store.folder}, only "
@@ -196,10 +195,10 @@ class Loader:
 
     def hooked(self, view: View, batches: Any) -> Any:
         """A `tf.data.Dataset` of the view's batches, with `preprocess_example` run on each row."""
-        from utterset.pipeline import tf_handover
+        from utterset.pipeline import tf_examples
 
         return self._traced(
-            lambda: tf_handover.hooked_batches(view, batches, *self._hooks(), self.pad_id)
+            lambda: tf_examples.hooked_batches(view, batches, *self._hooks(), self.pad_id)
         )
 
     def pad_id(self, feature: str) -> int:
@@ -207,7 +206,7 @@ class Loader:
         return self.readings.get(self.steps.stored_name(feature), Reading()).pad_id
 
     def dataset(self, shuffle: bool | None, preprocess: bool, shard: int | None) -> Any:
-        from utterset.pipeline import tf_handover, tf_preprocessing
+        from utterset.pipeline import tf_examples, tf_handover, tf_preprocessing
 
         order, seed = self._rows(shard), Batching().seed
         if len(order) and (self.mode == "train" if shuffle is None else shuffle):
@@ -221,13 +220,13 @@ class Loader:
 
         if not preprocess:
             bare = Preprocessing(self.steps.reverse, self.steps.copy)
-            return tf_handover.examples(
+            return tf_examples.examples(
                 *(view, len(order), gather, tf_handover.plain(self._as_record)),
                 lambda example, key: tf_preprocessing.apply_suffixes(example, bare, self.readings),
             )
         if not self.is_hooked:
-            return tf_handover.examples(view, len(order), gather)
-        return self._traced(lambda: tf_handover.examples(view, len(order), gather, *self._hooks()))
+            return tf_examples.examples(view, len(order), gather)
+        return self._traced(lambda: tf_examples.examples(view, len(order), gather, *self._hooks()))
 
     def _rows(self, shard: int | None) -> Rows:
         """A shard is one TFRecord file, or else every nth row, as Tensor2Tensor dealt them."""

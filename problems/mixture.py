@@ -3,7 +3,6 @@
 import functools
 import logging
 import math
-import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -19,25 +18,19 @@ from utterset.pipeline.blend import Blend, Member
 from utterset.pipeline.examples import Examples
 from utterset.pipeline.permutation import derive_keys
 from utterset.problems import planning, settings
-from utterset.problems.hparams import ProblemHParams, model_hparams
+from utterset.problems.hparams import ProblemHParams, data_dir_of
 from utterset.problems.loading import Loader, open_store
 from utterset.problems.mixture_members import JoinedExamples, need_alike
 from utterset.problems.names import mode_name, split_name
 from utterset.problems.prepared import PathLike
 from utterset.problems.problem import Problem
-from utterset.problems.settings import one_of, setting
+from utterset.problems.settings import is_number, one_of, setting
 from utterset.registry.plugins import expanded
 from utterset.sources.choose import Location
-
-__all__ = ["Mixture"]
 
 _log = logging.getLogger(__name__)
 _OWN = ("members", "weight_by", "temperature")
 _MEMBER_SEED = 6
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool) and value >= 0  # type: ignore[operator]
 
 
 def _members(value: Any) -> str | None:
@@ -48,13 +41,13 @@ def _members(value: Any) -> str | None:
     if not isinstance(value, Mapping):
         return None
     for name, weight in value.items():
-        if not _is_number(weight) or weight == math.inf:
+        if not is_number(weight) or not 0 <= weight < math.inf:
             return f"a dict in which the weight of {name} is a number from 0"
     return "a dict with a weight above 0" if value and not any(value.values()) else None
 
 
 def _temperature(value: Any) -> str | None:
-    return None if _is_number(value) and value >= 1e-6 else "a number above 0"
+    return None if is_number(value) and value >= 1e-6 else "a number above 0"
 
 
 class Mixture(Problem):
@@ -164,7 +157,7 @@ class Mixture(Problem):
         self, model_hparams: Any = None, data_dir: PathLike | None = None
     ) -> ProblemHParams:
         """The first member's."""
-        return self._first(_folder(data_dir, model_hparams)).get_hparams(model_hparams)
+        return self._first(data_dir_of(data_dir, model_hparams)).get_hparams(model_hparams)
 
     def eval_metrics(self) -> list[str]:
         return self._open_members(None)[0][1].eval_metrics()
@@ -173,7 +166,7 @@ class Mixture(Problem):
         self, mode: str, data_dir: PathLike | None, dataset_split: str | None, hparams: Any
     ) -> dict[str, Loader]:
         split, opened = split_name(dataset_split or mode), {}
-        for label, problem, folder in self._open_members(_folder(data_dir, hparams)):
+        for label, problem, folder in self._open_members(data_dir_of(data_dir, hparams)):
             if split in open_store(problem, folder).manifest.splits or mode_name(mode) == "train":
                 opened[label] = Loader.open(problem, mode, folder, split, hparams)
             else:
@@ -212,7 +205,7 @@ class Mixture(Problem):
             batching,
             training,
             bind=lambda spec: planning.formatter(first, spec, batch_format, ids),
-            facts=lambda: {
+            facts={
                 "problem": self.name,
                 "batching": planning.batching_facts(batching),
                 "mixture": {"order": labels, **{name: getattr(self, name) for name in _OWN}},
@@ -272,10 +265,6 @@ class Mixture(Problem):
         shuffles = mode_name(mode) == "train" if shuffle_files is None else shuffle_files
         sizes = [len(loader.stored) for loader in loaders.values()] if shuffles else None
         return tf_batches.mixed_examples(parts, sizes, Batching().seed)
-
-
-def _folder(data_dir: PathLike | None, hparams: Any) -> PathLike | None:
-    return data_dir or getattr(model_hparams(hparams, None), "data_dir", None)
 
 
 settings.expose_to_gin(Mixture)

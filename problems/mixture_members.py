@@ -10,10 +10,10 @@ from utterset.errors import MismatchError
 from utterset.pipeline.examples import Example, Examples
 from utterset.pipeline.preprocessing import Preprocessing
 from utterset.problems import vocabularies
+from utterset.problems.audio_settings import LOG_MEL_SETTINGS
 from utterset.problems.loading import Loader
 from utterset.problems.problem import Problem
 
-_LOG_MEL = ("mel_preset", "num_mel_bins", "mel_deltas", "mel_normalize")
 _VOCABULARY = "vocabulary"
 
 
@@ -53,7 +53,7 @@ def _meanings(problem: Problem) -> dict[str, dict[str, Any]]:
     for name, encoder in problem.get_feature_encoders().items():
         if name in columns and columns[name].kind == "audio":
             is_log_mel = getattr(problem, "audio_format", None) == "log_mel"
-            names = ("audio_format", *(_LOG_MEL if is_log_mel else ()))
+            names = ("audio_format", *(LOG_MEL_SETTINGS if is_log_mel else ()))
             meanings[name] = {"sample_rate": columns[name].sample_rate}
             meanings[name] |= {setting: getattr(problem, setting, None) for setting in names}
         else:

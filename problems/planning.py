@@ -45,7 +45,7 @@ def batch_plan(
         batching,
         loader.mode == "train",
         bind=lambda spec: formatter(loader, spec, batch_format, ids),
-        facts=lambda: {"batching": batching_facts(batching), **facts(loader)},
+        facts={"batching": batching_facts(batching), **facts(loader)},
         reopen=functools.partial(batch_plan, problem, *arguments),
         resume_from=resume_from,
     )

@@ -19,7 +19,7 @@ from utterset.problems import check as checking
 from utterset.problems import export as exporting
 from utterset.problems import loading, planning, preparation, settings, streaming, vocabularies
 from utterset.problems.hooks import Hooks
-from utterset.problems.hparams import ProblemHParams, apply_suffixes, vocab_size_of
+from utterset.problems.hparams import ProblemHParams, apply_suffixes, data_dir_of, vocab_size_of
 from utterset.problems.hparams import model_hparams as hook_hparams
 from utterset.problems.loading import Loader
 from utterset.problems.names import DatasetSplit, SpaceID
@@ -291,8 +291,7 @@ class Problem(Hooks):
         if isinstance(model_hparams, str | os.PathLike):
             raise ConfigError(f"Give the folder by keyword: data_dir={os.fspath(model_hparams)!r}.")
         prepared = self._prepared
-        data_dir = data_dir or getattr(hook_hparams(model_hparams, None), "data_dir", None)
-        encoders = self.get_feature_encoders(data_dir)
+        encoders = self.get_feature_encoders(data_dir_of(data_dir, model_hparams))
         if prepared.hparams and (model_hparams is None or model_hparams is prepared.hparams[0]):
             return prepared.hparams[1]
         result = ProblemHParams()

@@ -8,6 +8,7 @@ plain attribute or a property, as it would in Tensor2Tensor. The arguments of a 
 
 import inspect
 import logging
+import numbers
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -32,6 +33,10 @@ _gin_arguments: dict[str, set[str]] = {}
 def setting(default: _Value, check: Check | None = None, *, shapes_data: bool = True) -> _Value:
     """Declares a setting. One that `shapes_data` is kept in the manifest, and must not change."""
     return cast(_Value, _Setting(default, check, shapes_data))
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
 def one_of(*choices: Any) -> Check:

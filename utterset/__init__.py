@@ -15,6 +15,7 @@ from utterset.errors import (
 )
 from utterset.pipeline.batch_plan import BatchPlan
 from utterset.pipeline.batching import Batching
+from utterset.pipeline.examples import Examples
 from utterset.pipeline.formats import BatchFormat
 from utterset.pipeline.stream import Stream
 from utterset.problems import (
@@ -32,6 +33,7 @@ __all__ = [
     "ClusterError",
     "ConfigError",
     "DataError",
+    "Examples",
     "MismatchError",
     "MissingExtraError",
     "Mixture",

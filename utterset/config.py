@@ -44,6 +44,7 @@ def read_gin(
 ) -> Run:
     """Binds the files in order, then `params`, as `--gin_file` and `--gin_param` do.
 
+    It gives what is bound on `Run`, as `problem` and `data_dir`.
     A file that is not found is looked for beside the file that includes it, then among those that
     utterset ships. A later budget for `Batching` replaces an earlier one of any kind.
     """

@@ -38,6 +38,14 @@ class StorageError(UttersetError, OSError):
     """The file system refused: no space, no permission."""
 
 
+class ClusterError(UttersetError, RuntimeError):
+    """Workers, or their scheduler, that cannot be reached or have died."""
+
+
+class MissingExtraError(UttersetError, ImportError):
+    """An optional dependency that is not installed."""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known names nearest to `name`, or else all of them."""
     names = sorted(known)
@@ -45,14 +53,6 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if near:
         return f"Did you mean {' or '.join(near)}?"
     return f"Known names: {', '.join(names) or 'none'}."
-
-
-class ClusterError(UttersetError, RuntimeError):
-    """Workers, or their scheduler, that cannot be reached or have died."""
-
-
-class MissingExtraError(UttersetError, ImportError):
-    """An optional dependency that is not installed."""
 
 
 def need_extra(module: str, extra: str, job: str) -> Any:

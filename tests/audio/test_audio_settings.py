@@ -295,3 +295,13 @@ def test_timit_is_augmented_as_bytes_and_converted(tmp_path):
         np.testing.assert_array_equal(values[:-16], plain[index][16:], strict=True)
     for settings in (shifted, RANDOM | shifted):
         assert_alike(AudioTimitCharactersTune(**settings), HookedTimit(**settings), data_dir)
+
+
+def test_mel_settings_without_log_mel_are_told_once(tmp_path, caplog):
+    problem = Noises(num_mel_bins=40, mel_deltas=1)
+    problem.prepare(tmp_path)
+    for audio_format in ("log_mel", "waveform", "waveform"):
+        problem.audio_format = audio_format
+        next(problem.numpy_batches("train"))
+        told = caplog.text.count("not changed by num_mel_bins or mel_deltas")
+        assert told == (audio_format == "waveform")

@@ -53,6 +53,18 @@ def test_rows_are_gathered_whole_and_padded(lengths, shards, data):
     assert batch["inputs_length"].tolist() == [lengths[row] for row in rows]
 
 
+@given(st.lists(st.integers(0, 9), min_size=3, max_size=30), st.integers(1, 3), st.data())
+def test_short_rows_take_nothing_from_their_neighbours(lengths, shards, data):
+    values = [np.full(n, np.nan if i % 3 else i, np.float32) for i, n in enumerate(lengths)]
+    stored = MemorySplit({"inputs": values}, {"inputs": Column("float")}, shards=shards)
+    last = data.draw(st.integers(0, len(lengths) - 1))
+    rows = data.draw(st.lists(st.integers(0, last), min_size=48, max_size=60))
+    width = max(lengths[row] for row in rows)
+    wanted = [np.pad(values[row], (0, width - lengths[row])) for row in rows]
+    batch = View(stored, {}, Preprocessing()).batch(np.array(rows))
+    np.testing.assert_array_equal(batch["inputs"], wanted)
+
+
 def test_rows_of_nothing_are_gathered():
     view = View(MemorySplit({"inputs": [[]] * 20}), {}, Preprocessing())
     assert view.batch(np.arange(20))["inputs"].shape == (20, 0)

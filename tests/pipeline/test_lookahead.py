@@ -20,6 +20,12 @@ def test_results_keep_their_order_and_an_error_its_place(threads):
     assert list(ahead(make, range(5), threads)) == list(range(5))
 
 
+@pytest.mark.parametrize("threads", [0, 3])
+def test_a_stray_stop_is_an_error_and_not_the_end(threads):
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        list(ahead(lambda number: next(iter(range(3 - number))), range(5), threads))
+
+
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_fork_goes_on_where_its_parent_was():
     numbers = ahead(int, range(9), 2)

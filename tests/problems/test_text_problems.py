@@ -169,6 +169,17 @@ def test_other_keys_follow_the_reading_spec_or_are_reported(tmp_path):
     assert (example["inputs"].tolist(), example["targets"].tolist()) == ([0.5, 2], [9, 10, 1])
 
 
+@pytest.mark.parametrize(("dtype", "value"), [("int64", 2**63 + 5), ("float32", 1e39)])
+def test_a_number_that_its_column_cannot_hold_is_refused(tmp_path, dtype, value):
+    import tensorflow as tf
+
+    fields = {"mark": tf.io.FixedLenFeature([1], tf.as_dtype(dtype))}
+    samples = [{"inputs": "1", "targets": "2", "mark": [value]}]
+    problem = yielding(Problem, samples, example_reading_spec=lambda self: (fields, None))
+    with pytest.raises(DataError, match=f"sample 1: its mark holds .* beyond {dtype}"):
+        problem.prepare(tmp_path)
+
+
 @pytest.mark.parametrize("moment", ["first", "last", "first, and the encoder needs it"])
 def test_a_vocabulary_that_generate_samples_writes_is_the_one_used(tmp_path, moment):
     class Words(Text2TextProblem):

@@ -73,6 +73,7 @@ def flip(path):
         ("manifest.json", lambda path: path.write_text("{"), "is damaged"),
         ("manifest.json", lambda path: edit(path, generation=3), "is damaged"),
         ("manifest.json", lambda path: edit(path, splits={"train": []}), "is damaged"),
+        ("manifest.json", lambda path: edit(path, summary={}), "is damaged"),
     ],
 )
 def test_damage_is_named_and_overwrite_mends_it(tmp_path, pattern, damage, message):

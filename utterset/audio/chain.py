@@ -62,10 +62,12 @@ class AudioChain:
 
     def frames(self, audio: Clip | Waveform) -> int:
         """The length of what `load` gives, before `trim`. A header is enough where it is exact."""
-        if isinstance(audio, Clip) and (stated := stated_length(audio)):
-            frames, rate = stated
-            return int(frames * self.sample_rate / rate + 0.5)
-        return len(self._read(audio))
+        stated = self._stated_frames(audio)
+        return len(self._read(audio)) if stated is None else stated
+
+    def _stated_frames(self, audio: Clip | Waveform) -> int | None:
+        stated = stated_length(audio) if isinstance(audio, Clip) else None
+        return None if stated is None else int(stated[0] * self.sample_rate / stated[1] + 0.5)
 
     def filters_out(self, frames: int) -> str | None:
         """The name of the setting that leaves out a clip of this length, if one does."""
@@ -78,11 +80,10 @@ class AudioChain:
 
     def filters_out_unread(self, audio: Clip | Waveform) -> str | None:
         """As `filters_out`, where a file's header settles it."""
-        if not isinstance(audio, Clip) or not (self.min_duration or self.max_duration):
+        has_limits = self.min_duration or self.max_duration
+        if not has_limits or (frames := self._stated_frames(audio)) is None:
             return None
-        if not (stated := stated_length(audio)):
-            return None
-        setting = self.filters_out(int(stated[0] * self.sample_rate / stated[1] + 0.5))
+        setting = self.filters_out(frames)
         return None if self.trim and setting == "max_duration" else setting
 
     def _read(self, audio: Clip | Waveform) -> NDArray[Any]:

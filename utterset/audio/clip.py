@@ -6,11 +6,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from utterset.audio.decoding import Clip, Waveform, decode
+from utterset.audio.decoding import Clip as Clip
+from utterset.audio.decoding import Waveform as Waveform
+from utterset.audio.decoding import decode
 from utterset.audio.stretch import check_length
 from utterset.errors import ConfigError, DataError
-
-__all__ = ["Channels", "Clip", "Waveform", "conform", "read_clip", "to_float"]
 
 Channels = Literal["average"] | int | tuple[int, ...]
 """Only a tuple of several indices gives `[frames, channels]`."""

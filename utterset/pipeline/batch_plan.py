@@ -19,8 +19,6 @@ from utterset.pipeline.formats_base import Formatter
 from utterset.pipeline.gather import Spec
 from utterset.pipeline.lookahead import ahead, gather_threads
 
-__all__ = ["BatchPlan"]
-
 _UNITS = ("batches", "examples", "tokens", "hours")
 
 
@@ -31,6 +29,13 @@ class BatchPlan:
     takes a plan as its data set. It has a length unless it repeats for ever.
     """
 
+    steps_per_epoch: int
+    """The batches in one pass, which is the same on every rank."""
+    start_step: int
+    """That of `Batching`, or of `resume_from`."""
+    left_out: int
+    """Training examples that are too long for the budget."""
+
     def __init__(
         self,
         blend: Blend,
@@ -38,17 +43,16 @@ class BatchPlan:
         training: bool,
         *,
         bind: Callable[[dict[str, Spec]], Formatter],
-        facts: Callable[[], dict[str, Any]],
+        facts: Mapping[str, Any],
         reopen: Callable[..., "BatchPlan"],
         resume_from: Mapping[str, Any] | None = None,
     ) -> None:
         """`Problem.batch_plan` makes one."""
         self._blend, self._batching = blend, batching
         self._bind, self._reopen = bind, reopen
-        self._facts = resuming.plain(facts())
+        self._facts = resuming.plain(facts)
         self.steps_per_epoch = blend.steps_per_epoch
         self.left_out = sum(member.feed.left_out for member in blend.members)
-        """Training examples that are too long for the budget."""
         self.start_step = batching.start_step
         if resume_from is not None:
             self.start_step = resuming.step_of(resume_from, self._facts)

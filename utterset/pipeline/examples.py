@@ -13,7 +13,7 @@ Example = dict[str, NDArray[Any]]
 
 
 class Examples(Sequence[Example]):
-    """Each item is a dict of NumPy arrays, by feature. Its index is a batch's `example_index`."""
+    """A split: dicts of NumPy arrays, by feature. An index is a batch's `example_index`."""
 
     def __init__(self, view: View) -> None:
         self._view = view

@@ -9,11 +9,15 @@ from numpy.typing import NDArray
 
 from utterset.pipeline.buffers import BufferPool
 from utterset.pipeline.permutation import Keys
+from utterset.store.read_ahead import ReadAhead
 from utterset.store.reader import Rows, StoredFeature
 from utterset.store.shards import PCM_SCALE
 
 _LONG_ROW = 512
 """From about this many values a row, a copy per row beats indexing the whole batch at once."""
+_BEYOND = np.arange(2 * _LONG_ROW) >= _LONG_ROW
+_PCM_SCALE = np.array(PCM_SCALE)
+"""A scalar would be made into such an array for every row."""
 
 
 class Padded(NamedTuple):
@@ -31,10 +35,14 @@ class Spec(NamedTuple):
 class Transform(Protocol):
     """Work on a gathered batch of float32, such as augmentation and log-mel.
 
-    A row's result depends on that row and its key alone, and is zero beyond its length. One that
-    lengthens audio also has `samples(lengths)`, the most samples that each row stands for, which
-    `max_seconds` counts. Outside training, `for_evaluation()` stands in for one that has it.
+    A row's result depends on that row and its key alone, and is zero beyond its length.
     """
+
+    def for_evaluation(self) -> "Transform":
+        """What stands in for it outside training."""
+
+    def samples(self, lengths: NDArray[np.int32]) -> NDArray[np.int32]:
+        """The most samples that each row stands for afterwards, which `max_seconds` counts."""
 
     def shape(self, shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
         """Of one example afterwards."""
@@ -72,7 +80,7 @@ class FeatureGather:
     def __init__(self, stored: StoredFeature, reading: Reading) -> None:
         self.stored = stored
         self.reading = reading
-        self._pool = BufferPool()
+        self._pool, self._read_ahead = BufferPool(), ReadAhead()
         kind, shape = stored.column.kind, stored.column.shape
         self.padding: Any = {"int": reading.pad_id, "bytes": b""}.get(kind, 0)
         as_bytes = kind == "audio" and reading.audio_format == "pcm_bytes"
@@ -142,11 +150,16 @@ class FeatureGather:
         out[len(rows) :] = self.padding
         flat = out.reshape(count, math.prod(shape[1:]))[: len(rows)]
         sizes = lengths.astype(np.int64) * item
-        short = stored.column.kind in ("int", "float") and flat.shape[1] < _LONG_ROW
-        if short and len(stored.parts) * 16 <= len(rows):
-            self._by_shard(flat, shards, positions, starts, sizes)
+        if stored.column.kind not in ("int", "float") or flat.shape[1] >= _LONG_ROW:
+            self._by_row(flat, self._rows(shards, positions, starts, sizes))
         else:
-            self._by_row(flat, shards, positions, starts, sizes)
+            beyond = _windows(_BEYOND, flat.shape[1])[_LONG_ROW - sizes]
+            if len(stored.parts) * 16 <= len(rows):
+                self._by_shard(flat, shards, positions, starts)
+            else:
+                flat[~beyond] = np.concatenate(self._rows(shards, positions, starts, sizes))
+            np.copyto(flat, self.padding, where=beyond)
+
         if (limit or window) and stored.column.kind == "int" and len(self._raw.shape) == 1:
             for i in np.flatnonzero(whole > lengths):
                 row = stored.row(shards[i], positions[i])
@@ -156,27 +169,38 @@ class FeatureGather:
                     out[i, lengths[i] - 1] = row[-1]
         return Padded(out if self._raw.shape else out.reshape(-1), lengths)
 
-    def _by_row(
-        self, out: NDArray[Any], shards: Rows, positions: Rows, starts: Rows, sizes: Rows
-    ) -> None:
-        # Python's own cost in this loop is a large part of a batch's, so it calls little.
-        parts, copy, padding = self._parts, self._copy, self.padding
+    def _rows(self, shards: Rows, positions: Rows, starts: Rows, sizes: Rows) -> list[Any]:
+        # Python's own cost in these loops is a large part of a batch's, so they call little.
+        parts, rows = self._parts, []
         places = (part.tolist() for part in (shards, positions, starts, sizes))
-        for target, shard, position, start, size in zip(out, *places, strict=True):
+        for shard, position, start, size in zip(*places, strict=True):
             values, offsets = parts[shard]
             first = offsets[position] + start
-            target[copy(values[first : first + size], target) :] = padding
+            rows.append(values[first : first + size])
+        return rows
 
-    def _by_shard(
-        self, out: NDArray[Any], shards: Rows, positions: Rows, starts: Rows, sizes: Rows
-    ) -> None:
-        parts, steps = self.stored.parts, np.arange(out.shape[1])
+    def _by_row(self, out: NDArray[Any], rows: list[Any]) -> None:
+        if self.stored.column.kind == "audio":
+            self._read_ahead(rows)
+        copy, padding = self._copy, self.padding
+        for target, row in zip(out, rows, strict=True):
+            target[copy(row, target) :] = padding
+
+    def _by_shard(self, out: NDArray[Any], shards: Rows, positions: Rows, starts: Rows) -> None:
+        """Copies each row with whatever follows it in its shard, for the caller to pad over."""
+        parts, width = self.stored.parts, out.shape[1]
         for shard, (values, offsets) in enumerate(parts):
             mine = slice(None) if len(parts) == 1 else np.flatnonzero(shards == shard)
-            if values.size:
-                firsts = offsets[positions[mine]] + starts[mine]
-                out[mine] = values.take(firsts[:, None] + steps, mode="clip")
-        np.putmask(out, steps >= sizes[:, None], self.padding)
+            firsts = offsets[positions[mine]] + starts[mine]
+            if firsts.max(initial=0) + width <= values.size:
+                out[mine] = _windows(values, width)[firsts]
+            elif values.size:
+                out[mine] = values.take(firsts[:, None] + np.arange(width), mode="clip")
+
+
+def _windows(values: NDArray[Any], width: int) -> NDArray[Any]:
+    """NumPy's `sliding_window_view`, whose checks take longer than a batch's copy does."""
+    return np.ndarray((values.size - width + 1, width), values.dtype, values, 0, values.strides * 2)
 
 
 def capped(lengths: NDArray[Any], limit: int) -> NDArray[Any]:
@@ -200,7 +224,7 @@ def _copy_waveform(row: NDArray[Any], target: NDArray[Any]) -> int:
     samples[:] = row
     if row.itemsize == 2:
         # While the row is in the cache. One multiply that also casts is slower than these two.
-        samples *= PCM_SCALE
+        np.multiply(samples, _PCM_SCALE, samples)
     return row.size
 
 

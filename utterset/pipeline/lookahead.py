@@ -38,4 +38,5 @@ def ahead(make: Callable[[int], Any], numbers: Iterable[int], threads: int) -> I
             if os.getpid() == owner:
                 pool.shutdown(wait=False, cancel_futures=True)
         yield from (make(number) for number, _ in waiting)
-    yield from map(make, numbers)
+    # `map` would take a StopIteration from a user's perturbation for the end of the batches.
+    yield from (make(number) for number in numbers)

@@ -13,6 +13,7 @@ from utterset.pipeline.blend import Blend, Member, as_spec
 from utterset.pipeline.formats_base import Formatter
 from utterset.pipeline.gather import Spec
 from utterset.pipeline.lookahead import gather_threads
+from utterset.pipeline.ranks import Batch
 from utterset.pipeline.tf_handover import (
     PREFETCH,
     computed,
@@ -22,7 +23,6 @@ from utterset.pipeline.tf_handover import (
     plain,
     spec_of,
 )
-from utterset.pipeline.view import Batch
 
 _RUN_BYTES = 2 << 20
 _LONGEST_RUN = 64

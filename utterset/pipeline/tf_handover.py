@@ -1,4 +1,4 @@
-"""Hands batches, or single examples, to `tf.data`. Importing this module imports TensorFlow."""
+"""Hands batches to `tf.data`. Importing this module imports TensorFlow."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -6,126 +6,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from utterset.errors import ConfigError
 from utterset.pipeline.gather import Spec
+from utterset.pipeline.ranks import Batch
 from utterset.pipeline.tf_exit import guarded
-from utterset.pipeline.view import INDEX, KEY, Batch, View, length_name
 
 Tensors = dict[str, Any]
-Hook = Callable[[Tensors], Any]
-"""Maps one example to one example, or to a `tf.data.Dataset` of any number."""
-Finish = Callable[[Tensors, Any], Tensors]
-"""Works on one result of a hook, with its row's random key."""
-
 PREFETCH = 2
-_ROW_BITS = 24
-_MOST_PIECES = 1 << 20
-
 # AutoGraph is for users' code. On ours it would only cost time.
 plain = tf.autograph.experimental.do_not_convert
-
-
-def examples(
-    view: View,
-    count: int,
-    gather: Callable[[slice], Batch],
-    hook: Hook | None = None,
-    finish: Finish | None = None,
-) -> Any:
-    """`count` rows, one by one. A `hook`'s results each go through `finish`."""
-    size = 1 if view.sample_rates else 64
-    steps = tf.data.Dataset.range(-(-count // size))
-    chunks = computed(steps, lambda step: gather(slice(step * size, (step + 1) * size)), view.spec)
-    rows = chunks.unbatch()
-    if hook is None or finish is None:
-        result = rows.map(plain(lambda row: _unpadded(view, row)))
-    else:
-        result = _results(rows.map(lambda row: (_origin(row), hook(_example(view, row)))))
-        result = result.map(plain(lambda origin, example: _finished(view, finish, origin, example)))
-    return result.prefetch(PREFETCH)
-
-
-def hooked_batches(
-    view: View, batches: Any, hook: Hook, finish: Finish, pad_id: Callable[[str], int]
-) -> Any:
-    """The view's `batches`, with `hook`, then `finish`, run on each row of each."""
-
-    def keyed(step: Any, batch: Tensors) -> tuple[Any, Tensors]:
-        # One key tells the rows of a step from the next step's, and says how many they are.
-        count = tf.size(batch[INDEX], out_type=tf.int64)
-        return tf.fill([count], (step % 2) * (1 << _ROW_BITS) + count), batch
-
-    def described(origin: Tensors, example: Tensors) -> Tensors:
-        features = _finished(view, finish, origin, example)
-        if unknown := [name for name, value in features.items() if value.shape.rank is None]:
-            raise ConfigError(
-                f"preprocess_example gave {unknown[0]} no known number of axes, so it cannot be "
-                "padded. Give it one with tf.ensure_shape."
-            )
-        lengths = {
-            length_name(name): tf.shape(value)[0] if value.shape.rank != 0 else tf.constant(1)
-            for name, value in features.items()
-        }
-        return {**features, **lengths, INDEX: origin[INDEX]}
-
-    def rebatched(key: Any, window: Any) -> Any:
-        gives_pieces = isinstance(window.element_spec[2], tf.data.DatasetSpec)
-        size = _MOST_PIECES if gives_pieces else key % (1 << _ROW_BITS)
-        rows = _results(window.map(plain(lambda _, *row: row))).map(plain(described))
-        paddings = _paddings(rows.element_spec, pad_id)
-        batch = rows.padded_batch(size, padding_values=paddings)
-        return _or_filler(batch, paddings) if gives_pieces else batch
-
-    # The hook runs in one long-lived map. Inside a dataset per batch, a seeded random op would
-    # start again, and draw the same numbers, for every batch.
-    return (
-        batches.enumerate()
-        .map(plain(keyed))
-        .unbatch()
-        .map(lambda key, row: (key, _origin(row), hook(_example(view, row))))
-        .group_by_window(
-            plain(lambda key, *_: key),
-            plain(rebatched),
-            window_size_func=plain(lambda key: key % (1 << _ROW_BITS)),
-        )
-    )
-
-
-def _or_filler(batch: Any, paddings: Tensors) -> Any:
-    """A step whose rows were all dropped still gives a batch, or resuming would miscount."""
-    values = paddings | {INDEX: tf.constant(-1, tf.int64)}
-    shapes = {name: [n or 1 for n in spec.shape] for name, spec in batch.element_spec.items()}
-    filler = {name: tf.fill(shape, values[name]) for name, shape in shapes.items()}
-    return (
-        batch.concatenate(tf.data.Dataset.from_tensors(filler))
-        .enumerate()
-        .filter(plain(lambda place, found: (place == 0) | (found[INDEX][0] >= 0)))
-        .map(plain(lambda _, found: found))
-    )
-
-
-def _results(rows: Any) -> Any:
-    """Pairs of a row's origin and one example, however many the hook gave for the row."""
-    if not isinstance(rows.element_spec[1], tf.data.DatasetSpec):
-        return rows
-    return rows.flat_map(plain(lambda origin, pieces: pieces.map(plain(lambda e: (origin, e)))))
-
-
-@plain  # type: ignore[untyped-decorator]
-def _origin(row: Tensors) -> Tensors:
-    return {name: row[name] for name in (INDEX, KEY) if name in row}
-
-
-@plain  # type: ignore[untyped-decorator]
-def _example(view: View, row: Tensors) -> Tensors:
-    """With integers as a TFRecord's parser gives them, which Tensor2Tensor's hooks expect."""
-    example = _unpadded(view, row)
-    return {n: tf.cast(x, tf.int64) if x.dtype == tf.int32 else x for n, x in example.items()}
-
-
-def _finished(view: View, finish: Finish, origin: Tensors, example: Tensors) -> Tensors:
-    key = tf.bitcast(origin[KEY], tf.uint64) if KEY in origin else None
-    return _narrowed(view, finish(example, key))
 
 
 def _of_step(
@@ -157,17 +45,25 @@ def computed_on_demand(
 
     Passing a large batch between threads costs as much as copying it, and spoils the cache.
     """
-    call = _of_step(batch, spec, nest)
+    return _unprefetched(_mapped_in_place(steps, _of_step(batch, spec, nest)))
+
+
+def _mapped_in_place(dataset: Any, function: Any) -> Any:
+    """`map`, which has no public way to keep its function off TensorFlow's thread pool."""
     try:
-        # `map` has no public way to keep its function off TensorFlow's thread pool.
         from tensorflow.python.data.ops.map_op import _MapDataset
 
-        made = _MapDataset(steps, call, use_inter_op_parallelism=False, force_synchronous=True)
+        return _MapDataset(
+            dataset, function, use_inter_op_parallelism=False, force_synchronous=True
+        )
     except (ImportError, TypeError):
-        made = steps.map(call)
+        return dataset.map(function)
+
+
+def _unprefetched(dataset: Any) -> Any:
     options = tf.data.Options()
     options.experimental_optimization.inject_prefetch = False
-    return made.with_options(options)
+    return dataset.with_options(options)
 
 
 def computed_in_runs(
@@ -204,10 +100,10 @@ def computed_in_runs(
             return nest(result)
 
         where = {name: tuple(tf.split(found[f"{name}/"], [1, 1, -1], 1)) for name in spec}
-        return tf.data.Dataset.from_tensor_slices(where).map(plain(one))
+        return _mapped_in_place(tf.data.Dataset.from_tensor_slices(where), plain(one))
 
     runs = steps.batch(size).map(plain(lambda numbers: _called(run, [numbers], joined | places)))
-    return runs.prefetch(1).flat_map(plain(apart))
+    return _unprefetched(runs.prefetch(1).flat_map(plain(apart)))
 
 
 def converted(batches: Any, convert: Callable[[Batch], Batch], spec: Mapping[str, Spec]) -> Any:
@@ -239,34 +135,3 @@ def _called(function: Callable[..., Batch], inputs: list[Any], spec: Mapping[str
     for name, tensor in batch.items():
         tensor.set_shape((None, *spec[name].shape))
     return batch
-
-
-@plain  # type: ignore[untyped-decorator]
-def _unpadded(view: View, row: Tensors) -> Tensors:
-    return {
-        name: row[name][: row[length_name(name)]] if spec.shape[:1] == (None,) else row[name]
-        for name, spec in view.features.items()
-    }
-
-
-def _narrowed(view: View, example: Tensors) -> Tensors:
-    """Integers as int32, unless the stored ones need more."""
-    any_wide = any(gather.stored.needs_int64 for gather in view.gathers.values())
-    result = {}
-    for name, value in example.items():
-        result[name] = value = tf.convert_to_tensor(value)
-        gather = view.gathers.get(name)
-        if value.dtype == tf.int64 and not (gather.stored.needs_int64 if gather else any_wide):
-            narrow = tf.cast(value, tf.int32)
-            message = f"preprocess_example gave {name} a value beyond int32. Cast it to tf.uint64."
-            fits = tf.debugging.assert_equal(tf.cast(narrow, tf.int64), value, message)
-            with tf.control_dependencies([fits]):
-                result[name] = tf.identity(narrow)
-    return result
-
-
-def _paddings(spec: Mapping[str, Any], pad_id: Callable[[str], int]) -> Tensors:
-    return {
-        name: tf.constant(pad_id(name), s.dtype) if s.dtype.is_integer else tf.zeros((), s.dtype)
-        for name, s in spec.items()
-    }

@@ -11,8 +11,7 @@ from utterset.errors import ConfigError, DataError
 from utterset.pipeline.gather import FeatureGather, Padded, Reading, Spec, Window, capped
 from utterset.pipeline.permutation import Keys, example_keys
 from utterset.pipeline.preprocessing import Preprocessing, join, split, truncate
-from utterset.pipeline.ranks import INDEX as INDEX
-from utterset.pipeline.ranks import Batch as Batch
+from utterset.pipeline.ranks import INDEX, Batch
 from utterset.pipeline.shortening import Shortening
 from utterset.store.reader import Rows, StoredSplit
 
@@ -114,9 +113,7 @@ class View:
         transform = gather.reading.transform
         if transform is None:
             return capped(lengths, self._limit(name))
-        samples: NDArray[Any] = lengths
-        if not as_stored and hasattr(transform, "samples"):
-            samples = transform.samples(lengths)
+        samples: NDArray[Any] = lengths if as_stored else transform.samples(lengths)
         if self._limit(name):
             # The limit counts what the transform gives, which may be frames of many samples.
             frames = np.maximum(transform.lengths(lengths), 1)

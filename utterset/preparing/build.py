@@ -197,7 +197,14 @@ class Builder:
             raise DataError(f"its {name} has {array.size} values, for the shape {column.shape}.")
         if column.kind == "int":
             self._check_ids(name, array)
-        return array.astype({"int": np.int64, "float": np.float32}.get(column.kind, object))
+        if column.kind == "bytes":
+            return array
+        with np.errstate(over="ignore"):
+            stored = array.astype(np.int64 if column.kind == "int" else np.float32)
+        lost = stored != array if column.kind == "int" else np.isinf(stored) != np.isinf(array)
+        if lost.any():
+            raise DataError(f"its {name} holds {array[lost][0]}, which is beyond {stored.dtype}.")
+        return stored
 
     def _check_ids(self, name: str, ids: NDArray[Any]) -> None:
         if name not in self.vocab_sizes or not ids.size:

@@ -5,12 +5,13 @@ it. Those folders outlive a run that is killed or fails, until one succeeds.
 """
 
 import json
+import platform
 import secrets
 import shutil
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from utterset.errors import DataError
@@ -21,6 +22,7 @@ from utterset.preparing.scan import Task
 from utterset.store.manifest import Shard
 from utterset.store.reader import StoredSplit
 from utterset.store.shards import merge_shards
+from utterset.store.transaction import sync
 
 UNFINISHED = "unfinished"
 _OUTCOME = "outcome.json"
@@ -33,6 +35,7 @@ class _Work:
     builder: Builder
     unfinished: Path
     key: str
+    host: str = field(default_factory=platform.node)
 
     def folder(self, task: Task) -> Path:
         return self.unfinished / f"{task.path.name}-{self.key[:16]}-{task.digest[:16]}"
@@ -43,6 +46,9 @@ class _Work:
         draft.mkdir()
         try:
             outcome = replace(self.builder, folder=draft).shard(task)
+            # On its own machine, the process that waits for the workers does this while they go on.
+            if outcome.shard and platform.node() != self.host:
+                sync(draft / outcome.shard.file)
             # A fault may be gone by the next run, so its task is not one to go on from.
             if not outcome.faults:
                 counts = [[*name, int(count)] for name, count in outcome.counts.items()]
@@ -91,6 +97,7 @@ def build_shards(
                 faults.add(fault)
             if shard:
                 _link(work.folder(task) / shard.file, builder.folder / shard.file)
+                sync(builder.folder / shard.file)
                 built.splits.setdefault(task.split, []).append(shard)
             built.counts[task.split].update(counts)
             task.path.unlink()

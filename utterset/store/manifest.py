@@ -10,6 +10,7 @@ from utterset.errors import DataError, StorageError
 FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
 REBUILD = "Run prepare again with --overwrite."
+_SUMMARY_KEYS = {"splits", "vocabularies", "size_bytes", "skipped", "notes", "facts"}
 
 
 class NewerFormatError(DataError):
@@ -131,4 +132,6 @@ class Manifest:
         }
         if not isinstance(fields["generation"], str) or not all(fields["splits"].values()):
             raise ValueError("it names no files")
+        if missing := _SUMMARY_KEYS - fields["summary"].keys():
+            raise ValueError(f"its summary lacks {min(missing)}")
         return cls(**{**fields, **nested})

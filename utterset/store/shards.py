@@ -1,6 +1,6 @@
 """One shard: an uncompressed Arrow IPC file with one record batch, a list column per feature."""
 
-import os
+import io
 import tempfile
 import zlib
 from collections.abc import Mapping, Sequence
@@ -64,7 +64,7 @@ def write_shard(
     columns: Mapping[str, Column],
     extras: Sequence[str | None] | None = None,
 ) -> Shard:
-    """Writes the rows through to the disk, with integers in the narrowest type that holds them."""
+    """Integers get the narrowest type that holds them. The file is not yet synced."""
     strings = {ID_COLUMN: ids, EXTRAS_COLUMN: [None] * len(ids) if extras is None else extras}
     arrays = {name: _strings(values, pa.large_string()) for name, values in strings.items()}
     for name, column in columns.items():
@@ -75,13 +75,18 @@ def write_shard(
             items = _numbers(_narrowed(values) if column.kind == "int" else values)
         arrays[name] = pa.LargeListArray.from_arrays(_numbers(offsets), items)
     batch = pa.record_batch(arrays)
-    with path.open("wb") as file:
+    with _SummedFile(io.FileIO(path, "w")) as file:
         with pa.ipc.new_file(file, batch.schema) as writer:
             writer.write_batch(batch)
-        file.flush()
-        os.fsync(file.fileno())
-    content = _map(path)
-    return Shard(path.name, len(ids), content.size, zlib.crc32(content))
+        return Shard(path.name, len(ids), file.tell(), file.crc32)
+
+
+class _SummedFile(io.BufferedWriter):
+    crc32 = 0
+
+    def write(self, data: Any) -> int:
+        self.crc32 = zlib.crc32(data, self.crc32)
+        return super().write(data)
 
 
 def _numbers(values: NDArray[Any]) -> Any:

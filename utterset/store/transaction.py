@@ -39,9 +39,9 @@ class Transaction:
         draft.write_text(manifest.to_json(), encoding="utf-8")
         for path in [*self.files.rglob("*"), self.files]:
             if not path.is_symlink():
-                _sync(path)
+                sync(path)
         draft.replace(self.files.parent / MANIFEST_FILE)
-        _sync(self.files.parent)
+        sync(self.files.parent)
 
 
 @contextmanager
@@ -106,7 +106,8 @@ def _sweep(folder: Path) -> None:
             shutil.rmtree(path, ignore_errors=True)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
+    """Waits until a file, or a folder's list of names, is on the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
