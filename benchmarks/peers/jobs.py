@@ -43,20 +43,25 @@ def _ours(function: str, layout: str, *imports: str) -> Contender:
 
 
 _BUCKETS = grid(buckets=(False, True))
-_WORKERS = grid(workers=(0, 2))
-_ACCESS = [
-    *grid(access=("random", "grouped"), workers=(0, 2)),
-    {"access": "iterable", "workers": 2},
+_MAPS = grid(buckets=(False, True), late=(False, True))
+_LHOTSE = [
+    *grid(workers=(0, 2), threads=(0,), buckets=(8, 30)),
+    {"workers": 0, "threads": 2, "buckets": 8},
 ]
-_GRAIN = [*grid(threads=(0, 2, 4), workers=(0,)), {"threads": 0, "workers": 2}]
+_ACCESS = grid(access=("random", "grouped", "iterable"), workers=(0, 2))
+_GRAIN = [
+    *grid(threads=(0, 2, 4, 16), workers=(0,)),
+    {"threads": 2, "workers": 0, "together": True},
+    {"threads": 0, "workers": 2},
+]
 
 _AUDIO = [
     _ours("audio", "audio"),
     Contender("T2T's layout", "with_t2t", "audio", "audio", _BUCKETS, 20),
-    Contender("TFDS", "with_tfds", "audio", "audio", _BUCKETS, 20),
-    Contender("TFDS, raw PCM", "with_tfds", "audio", "pcm", _BUCKETS),
-    Contender("Lhotse", "with_lhotse", "audio", "audio", _WORKERS, 10),
-    Contender("datasets", "with_datasets", "audio", "audio", _ACCESS[:-1], 4),
+    Contender("TFDS", "with_tfds", "audio", "audio", _MAPS, 20),
+    Contender("TFDS, raw PCM", "with_tfds", "audio", "pcm", _MAPS),
+    Contender("Lhotse", "with_lhotse", "audio", "audio", _LHOTSE, 10),
+    Contender("datasets", "with_datasets", "audio", "audio", _ACCESS, 4),
     Contender("Grain", "with_grain", "audio", "audio", _GRAIN, 1.5),
 ]
 _NUMPY = [
@@ -67,16 +72,16 @@ _NUMPY = [
 ]
 _TEXT = [
     _ours("text", "text"),
-    Contender("SeqIO", "with_seqio", "text", "text", _BUCKETS, 25),
+    Contender("SeqIO", "with_seqio", "text", "text", _MAPS, 25),
     Contender("datasets", "with_datasets", "text", "text", _ACCESS, 4),
 ]
 _LOG_MEL = [
     _ours("log_mel", "audio", "scipy.fft"),
-    Contender("Lhotse", "with_lhotse", "log_mel", "audio", _WORKERS, 2),
+    Contender("Lhotse", "with_lhotse", "log_mel", "audio", _LHOTSE, 2),
 ]
 _AUGMENTED = [
     _ours("augmented", "audio", "scipy.fft"),
-    Contender("Lhotse", "with_lhotse", "augmented", "audio", _WORKERS),
+    Contender("Lhotse", "with_lhotse", "augmented", "audio", _LHOTSE),
 ]
 _HOOKED = [
     _ours("inverted", "inverted"),
@@ -88,7 +93,7 @@ def _preparing(kind: str, target: float) -> Job:
     """Shar may keep WAV files as they are. If it keeps FLAC, it has left the decoding for later."""
 
     def shar(label: str, stored: tuple[str, ...], target: float | None) -> Contender:
-        settings = grid(kind=(kind,), stored=stored, workers=(1, 2))
+        settings = grid(kind=(kind,), stored=stored, workers=(1, 2), readers=(1, 2))
         return Contender(label, "with_lhotse", "prepare", None, settings, target)
 
     contenders = [Contender("utterset", OURS, "prepare", None, [{"kind": kind}])]

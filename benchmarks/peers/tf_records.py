@@ -1,6 +1,6 @@
 """What the peers that are built on `tf.data` share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -35,17 +35,23 @@ def with_lengths(inputs: tf.Tensor, targets: tf.Tensor) -> dict[str, tf.Tensor]:
 
 
 def batched(
-    examples: tf.data.Dataset, size: int, lengths: np.ndarray, buckets: bool
+    examples: tf.data.Dataset,
+    size: int,
+    lengths: np.ndarray,
+    buckets: bool,
+    convert: Callable | None = None,
 ) -> tf.data.Dataset:
     if buckets:
         cuts = np.unique(np.quantile(lengths, np.arange(1, _BUCKETS) / _BUCKETS).astype(int))
         batches = examples.bucket_by_sequence_length(
-            lambda example: tf.maximum(example["inputs_length"], example["targets_length"]),
+            lambda example: tf.maximum(tf.size(example["inputs"]), tf.size(example["targets"])),
             cuts.tolist(),
             [size] * (len(cuts) + 1),
         )
     else:
         batches = examples.padded_batch(size)
+    if convert:
+        batches = batches.map(convert, AUTOTUNE)
     options = tf.data.Options()
     options.deterministic = False
     return batches.prefetch(AUTOTUNE).with_options(options)

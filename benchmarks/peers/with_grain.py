@@ -36,11 +36,20 @@ def _collate(records):
     return padded("inputs", clips, np.float32) | padded("targets", targets)
 
 
-def audio(corpus: Corpus, folder: Path, epochs: int | None, threads: int, workers: int):
+def audio(
+    corpus: Corpus,
+    folder: Path,
+    epochs: int | None,
+    threads: int,
+    workers: int,
+    together: bool = False,
+):
+    """With `together`, a batch's records are asked for in one call."""
     source = grain.sources.ArrayRecordDataSource(str(folder / _FILE))
     # Grain has no buckets, so it is handed rows of like length, as `datasets` is.
     rows = list(row_numbers(corpus.lengths, CLIPS_A_BATCH, True, epochs or _ORDERS))
-    batches = grain.MapDataset.source(rows).map(lambda some: _collate([source[i] for i in some]))
+    read = source.__getitems__ if together else lambda some: [source[i] for i in some]
+    batches = grain.MapDataset.source(rows).map(lambda some: _collate(read(some)))
     options = grain.ReadOptions(num_threads=threads, prefetch_buffer_size=2 * threads)
     result = batches.repeat(epochs and 1).to_iter_dataset(options)
     if workers:

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from collate import padded, passes
 from corpus import CLIPS_A_BATCH, Corpus, byte_ids
-from lhotse import CutSet, Fbank, FbankConfig, Recording, SupervisionSegment
+from lhotse import CutSet, Fbank, FbankConfig, Recording, RecordingSet, SupervisionSegment
 from lhotse.dataset import (
     AudioSamples,
     DynamicBucketingSampler,
@@ -17,12 +17,17 @@ from lhotse.dataset import (
 )
 from torch.utils.data import DataLoader
 
-_BUCKETS = 8
 _SHARDS = 8
 
 
-def _cuts(corpus: Corpus, kind: str) -> CutSet:
-    cuts = [Recording.from_file(corpus.path(i, kind)).to_cut() for i in range(corpus.num_clips)]
+def _cuts(corpus: Corpus, kind: str, readers: int = 1) -> CutSet:
+    paths = [corpus.path(i, kind) for i in range(corpus.num_clips)]
+    if readers > 1:
+        found = RecordingSet.from_dir(paths[0].parent, f"*.{kind}", readers)
+        by_name = {recording.id: recording for recording in found}
+        cuts = [by_name[path.stem].to_cut() for path in paths]
+    else:
+        cuts = [Recording.from_file(path).to_cut() for path in paths]
     for cut, text in zip(cuts, corpus.transcripts, strict=True):
         cut.supervisions = [
             SupervisionSegment(cut.id, cut.recording_id, 0, cut.duration, text=text)
@@ -53,11 +58,11 @@ class _Speech(torch.utils.data.Dataset):
         return {"inputs": values, "inputs_length": lengths, **targets}
 
 
-def _batches(dataset: _Speech, folder: Path, epochs: int | None, workers: int):
+def _batches(dataset: _Speech, folder: Path, epochs: int | None, workers: int, buckets: int):
     # Read once, so that no pass pays for parsing the manifest.
     cuts = CutSet.from_file(folder / "cuts.jsonl.gz").to_eager()
     sampler = DynamicBucketingSampler(
-        cuts, max_cuts=CLIPS_A_BATCH, num_buckets=_BUCKETS, shuffle=True
+        cuts, max_cuts=CLIPS_A_BATCH, num_buckets=buckets, shuffle=True
     )
 
     def sampled():
@@ -69,27 +74,30 @@ def _batches(dataset: _Speech, folder: Path, epochs: int | None, workers: int):
     return DataLoader(dataset, None, sampler=sampled(), num_workers=workers)
 
 
-def _fbank() -> OnTheFlyFeatures:
-    return OnTheFlyFeatures(Fbank(FbankConfig(num_mel_bins=80, high_freq=0)))
+def _fbank(threads: int) -> OnTheFlyFeatures:
+    return OnTheFlyFeatures(Fbank(FbankConfig(num_mel_bins=80, high_freq=0)), num_workers=threads)
 
 
-def audio(corpus: Corpus, folder: Path, epochs: int | None, workers: int):
-    return _batches(_Speech(AudioSamples()), folder, epochs, workers)
+def audio(corpus: Corpus, folder: Path, epochs: int | None, threads: int, **setting):
+    """`threads` read a batch's files, and `workers` are the loader's processes."""
+    return _batches(_Speech(AudioSamples(threads)), folder, epochs, **setting)
 
 
-def log_mel(corpus: Corpus, folder: Path, epochs: int | None, workers: int):
-    return _batches(_Speech(_fbank()), folder, epochs, workers)
+def log_mel(corpus: Corpus, folder: Path, epochs: int | None, threads: int, **setting):
+    return _batches(_Speech(_fbank(threads)), folder, epochs, **setting)
 
 
-def augmented(corpus: Corpus, folder: Path, epochs: int | None, workers: int):
+def augmented(corpus: Corpus, folder: Path, epochs: int | None, threads: int, **setting):
     changes = [PerturbSpeed([0.9, 1.1], p=2 / 3), PerturbVolume(p=1)]
     masks = SpecAugment(time_warp_factor=None, p=1)
-    return _batches(_Speech(_fbank(), changes, masks), folder, epochs, workers)
+    return _batches(_Speech(_fbank(threads), changes, masks), folder, epochs, **setting)
 
 
-def prepare(corpus: Corpus, folder: Path, kind: str, stored: str, workers: int) -> None:
+def prepare(
+    corpus: Corpus, folder: Path, kind: str, stored: str, workers: int, readers: int
+) -> None:
     size = -(-corpus.num_clips // _SHARDS)
-    _cuts(corpus, kind).to_shar(folder, {"recording": stored}, size, num_jobs=workers)
+    _cuts(corpus, kind, readers).to_shar(folder, {"recording": stored}, size, num_jobs=workers)
 
 
 def prepared(corpus: Corpus, folder: Path):

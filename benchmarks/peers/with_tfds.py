@@ -1,7 +1,7 @@
 """TensorFlow Datasets, by its performance guide, but for the cache in memory.
 
-The `audio` layout is its `Audio` feature, as in its own speech sets. The `pcm` layout goes round
-that feature, and keeps the samples as the bytes of a `Tensor`.
+The `audio` layout is its `Audio` feature, as in its own speech sets. The `pcm` layout keeps the
+samples as bytes, with `encoding="bytes"`.
 """
 
 from pathlib import Path
@@ -15,7 +15,6 @@ from tensorflow_datasets.core.utils import gcs_utils
 
 # There is no public switch for its look-ups in Google's cloud.
 gcs_utils._is_gcs_disabled = True
-_SHUFFLED = 1024
 
 
 def write(corpus: Corpus, folder: Path, layout: str) -> None:
@@ -42,13 +41,20 @@ def write(corpus: Corpus, folder: Path, layout: str) -> None:
     Clips(data_dir=folder).download_and_prepare(download_config=config)
 
 
-def audio(corpus: Corpus, folder: Path, epochs: int | None, buckets: bool):
+def audio(corpus: Corpus, folder: Path, epochs: int | None, buckets: bool, late: bool):
+    """With `late`, whole batches become floats, as its guide advises."""
+
+    def floats(fields):
+        return fields | {"inputs": tf.cast(fields["inputs"], tf.float32) * (1 / FULL_SCALE)}
+
     def convert(example):
-        samples = tf.cast(example["speech"], tf.float32) * (1 / FULL_SCALE)
-        return tf_records.with_lengths(samples, example["targets"])
+        fields = tf_records.with_lengths(example["speech"], example["targets"])
+        return fields if late else floats(fields)
 
     builder = tfds.builder_from_directory(folder / "clips/1.0.0")
     config = tfds.ReadConfig(try_autocache=False, skip_prefetch=True)
     examples = builder.as_dataset("train", shuffle_files=True, read_config=config)
-    examples = examples.repeat(epochs).shuffle(_SHUFFLED).map(convert, tf_records.AUTOTUNE)
-    return tf_records.batched(examples, CLIPS_A_BATCH, corpus.lengths, buckets)
+    examples = examples.shuffle(corpus.num_clips).repeat(epochs).map(convert, tf_records.AUTOTUNE)
+    return tf_records.batched(
+        examples, CLIPS_A_BATCH, corpus.lengths, buckets, floats if late else None
+    )
