@@ -40,6 +40,12 @@ class AggregateEncoder(Encoder):
                     f"The language {lang!r} needs an encoder of one language, not {member!r}. "
                     "In gin, write it with brackets: @CharTokenizer()."
                 )
+            for option in ("special_token_to_prepend", "special_token_to_append"):
+                if getattr(member, option, None):
+                    raise ConfigError(
+                        f"The encoder of {lang!r} has {option}, which would mark every span, and "
+                        "not each text once. Set the problem's use_start_end_token instead."
+                    )
             if member.is_trained and member.vocab_size is None:
                 raise ConfigError(f"The encoder of {lang!r} has no vocab_size to offset ids by.")
         self.encoders = dict(encoders)

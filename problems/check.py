@@ -15,7 +15,7 @@ from utterset.pipeline import budget
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.preprocessing import Preprocessing
 from utterset.preparing.faults import SKIPPED_FILE
-from utterset.problems import loading, records, vocabularies
+from utterset.problems import loading, vocabularies
 from utterset.problems.hparams import vocab_size_of
 from utterset.problems.prepared import PathLike, absolute
 from utterset.problems.references import TREE_SPACES, reads_as_text
@@ -73,7 +73,7 @@ def _survey(
     prepared.store = None
     prepared.forget()
     try:
-        store = prepared.retrying(lambda: _unmapped_store(problem))
+        store = prepared.retrying(lambda: loading.checked_store(problem))
     except (DataError, NotFoundError) as error:
         is_absent = isinstance(error, NotFoundError) and prepared.store is None
         if is_absent or isinstance(error, NewerFormatError):
@@ -96,18 +96,6 @@ def _survey(
         message = f"prepare skipped {counted(skipped, 'example')}, listed in {listed}."
         survey.findings.append(Finding("skipped_examples", "warning", message, count=skipped))
     return survey
-
-
-def _unmapped_store(problem: "Problem") -> Store:
-    """As `open_store`, which would stop at the first damaged shard."""
-    prepared = problem._prepared
-    records.copy_if_needed(problem)
-    if prepared.store is None:
-        raise prepared.not_prepared("prepared data")
-    prepared.encoders()
-    if prepared.store.manifest.origin.kind == "samples":
-        prepared.check_source(prepared.store)
-    return prepared.store
 
 
 def _meaning(problem: "Problem", store: Store, hparams: Any) -> Meaning:

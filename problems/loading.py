@@ -49,17 +49,24 @@ def open_store(problem: "Problem", data_dir: PathLike | None) -> Store:
     prepared.use(data_dir)
     prepared.need_data_dir()
 
-    def checked() -> Store:
-        records.copy_if_needed(problem)
-        if prepared.store is None:
-            raise prepared.not_prepared("prepared data")
-        prepared.encoders()
-        if prepared.store.manifest.origin.kind == "samples":
-            prepared.check_source(prepared.store)
-        prepared.store.map()
-        return prepared.store
+    def mapped() -> Store:
+        store = checked_store(problem)
+        store.map()
+        return store
 
-    return prepared.retrying(checked)
+    return prepared.retrying(mapped)
+
+
+def checked_store(problem: "Problem") -> Store:
+    """Not yet mapped, which would stop at the first damaged shard."""
+    prepared = problem._prepared
+    records.copy_if_needed(problem)
+    if prepared.store is None:
+        raise prepared.not_prepared("prepared data")
+    prepared.encoders()
+    if prepared.store.manifest.origin.kind == "samples":
+        prepared.check_source(prepared.store)
+    return prepared.store
 
 
 def readings(problem: "Problem", training: bool = False) -> dict[str, Reading]:

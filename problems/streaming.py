@@ -24,7 +24,7 @@ from utterset.pipeline.view import View
 from utterset.preparing.build import Builder
 from utterset.preparing.scan import Row, to_row
 from utterset.problems import planning, vocabularies
-from utterset.problems.hparams import model_hparams
+from utterset.problems.hparams import data_dir_of
 from utterset.problems.loading import Loader
 from utterset.problems.names import mode_name, split_name
 from utterset.problems.prepared import PathLike
@@ -64,9 +64,7 @@ def stream(
     _check(problem, batching, on_error, shuffle_n=shuffle_n, shuffle_seed=shuffle_seed)
     split = "all" if dataset_split == "all" else split_name(dataset_split or mode)
     mode, batch_format = mode_name(mode), formats.resolve(batch_format)
-    encoders = _encoders(
-        problem, data_dir or getattr(model_hparams(hparams, None), "data_dir", None)
-    )
+    encoders = _encoders(problem, data_dir_of(data_dir, hparams))
     supply = StreamSource(problem, source, split, bool(dataset_split), on_error == "skip")
     builder = make_builder(problem, encoders, Path())
     own_split = split_name(mode) if split == "all" else split
@@ -130,11 +128,6 @@ def _check(problem: "Problem", batching: Batching, on_error: str, **counts: Any)
         raise ConfigError(
             "fixed_shapes needs every length in advance, which a stream does not have. Set it to "
             "None, or prepare the data and use batches."
-        )
-    if hasattr(problem, "_open_members"):
-        raise ConfigError(
-            f"{problem.name} is a mixture, whose weights need its members' sizes. Prepare it, or "
-            "stream one member."
         )
 
 

@@ -22,11 +22,15 @@ ROOTS = [
     "utterset.modalities.layers",
     "utterset.testing",
     "utterset.demo",
+    "utterset.cli",
 ]
 
 
 # Users are given these, and never construct them.
-HANDED_OUT = {"BatchPlan", "CheckReport", "FeatureInfo", "RebuiltTree", "Scores", "Stream"}
+HANDED_OUT = {
+    *("BatchPlan", "CheckReport", "Examples", "FeatureInfo", "Finding", "Instance"),
+    *("RebuiltTree", "Scores", "Stream"),
+}
 
 
 def is_ours(value):
@@ -82,12 +86,14 @@ def members(cls):
     found = {}
     for base in reversed(cls.__mro__):
         if is_ours(base):
-            found |= {n: (base, v) for n, v in vars(base).items() if not n.startswith("_")}
+            declared = dict.fromkeys(inspect.get_annotations(base)) | dict(vars(base))
+            found |= {n: (base, v) for n, v in declared.items() if not n.startswith("_")}
     bases = [base for base in cls.__mro__[1:] if base in public_classes()]
+    inherited = {name for base in bases for name in (*dir(base), *members(base))}
     return {
         name: (base, value)
         for name, (base, value) in found.items()
-        if not isinstance(value, settings._Setting) and not any(hasattr(b, name) for b in bases)
+        if not isinstance(value, settings._Setting) and name not in inherited
     }
 
 

@@ -1,6 +1,16 @@
 """Speech and text training data: define a problem once, and get fast batches by its name."""
 
-from utterset import audio, encoders, formats, modalities, problems, registry, scoring, sources
+from utterset import (
+    audio,
+    checking,
+    encoders,
+    formats,
+    modalities,
+    problems,
+    registry,
+    scoring,
+    sources,
+)
 from utterset.config import read_gin
 from utterset.errors import (
     ClusterError,
@@ -47,6 +57,7 @@ __all__ = [
     "UnknownNameError",
     "UttersetError",
     "audio",
+    "checking",
     "encoders",
     "formats",
     "modalities",

@@ -22,6 +22,10 @@ class ConfigError(UttersetError, ValueError):
     """An argument, setting or problem definition that cannot work."""
 
 
+class NoLengthError(ConfigError, TypeError):
+    """`list` and progress bars take a TypeError from `len` to mean that there is none."""
+
+
 class DataError(UttersetError, ValueError):
     """A corpus, vocabulary, example or shard whose content is wrong."""
 

@@ -122,3 +122,9 @@ def test_training_gives_each_member_its_own_language():
 def test_members_that_cannot_serve(encoders, said):
     with pytest.raises(ConfigError, match=said):
         AggregateEncoder(encoders)
+
+
+def test_a_member_may_not_mark_each_span():
+    member = CharTokenizer(eos_token="<EOS>", special_token_to_append="eos")
+    with pytest.raises(ConfigError, match=r"special_token_to_append.*use_start_end_token"):
+        AggregateEncoder({"en": member})

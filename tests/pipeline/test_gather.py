@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from utterset import Batching, ConfigError
-from utterset.pipeline.buffers import BufferPool
 from utterset.pipeline.feed import Feed
 from utterset.pipeline.gather import Reading
 from utterset.pipeline.preprocessing import Preprocessing
 from utterset.pipeline.shortening import Shortening
 from utterset.pipeline.view import View
+from utterset.store.buffers import BufferPool
 from utterset.store.manifest import Column
 
 AUDIO = Column("audio", sample_rate=100)

@@ -1,12 +1,14 @@
 """Data that a release prepared opens, whole, for ever, and gives its batches in the same order."""
 
+import json
 import shutil
 
 import numpy as np
 import pytest
-from promises.stored_examples import LABELS, STORES, TEXTS, samples
+from promises.stored_examples import BATCHING, FIELDS, LABELS, STORES, TEXTS, Fields, samples
 
 from utterset import Batching, Text2TextProblem, registry
+from utterset.problems.vocabularies import identity
 from utterset.store.manifest import FORMAT_VERSION
 
 AUDIO = [samples(i) / 32768 for i in range(4)]
@@ -14,6 +16,9 @@ LEVELLED = [x * 0.1 / np.sqrt(np.mean(x**2)) for x in AUDIO]
 HELD = {
     "pcm16": ("speech_to_text", AUDIO, TEXTS),
     "float32": ("speech_to_text", LEVELLED, TEXTS),
+    "stereo": ("speech_to_text", [np.stack([x, -x], 1) for x in AUDIO], TEXTS),
+    "export": ("speech_to_text", AUDIO, TEXTS),
+    "bpe": ("speech_to_text", AUDIO, TEXTS),
     "labels": ("speech_to_text", AUDIO, TEXTS),
     "languages": ("speech_to_text", AUDIO, TEXTS),
     "audio_class": ("audio_to_class", AUDIO, LABELS),
@@ -22,10 +27,11 @@ HELD = {
     "trees": ("parsing_english_ptb8k", ["We rowed"], ["S NP PRP /NP VP VBD /VP /S"]),
     "records": ("parsing_english_ptb8k", TEXTS, TEXTS),
 }
+every_version = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 
 
 @pytest.mark.parametrize("kind", HELD)
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@every_version
 def test_a_released_store_opens_whole(tmp_path, version, kind):
     name, inputs, targets = HELD[kind]
     data_dir = shutil.copytree(STORES / f"v{version}" / kind, tmp_path / "data")
@@ -43,6 +49,32 @@ def test_a_released_store_opens_whole(tmp_path, version, kind):
                 assert encoders[feature].decode(ids[: len(ids) - has_eos]) == right
             else:
                 np.testing.assert_allclose(example[feature], right, rtol=1e-5)
+
+
+@every_version
+def test_floats_bytes_and_wide_integers_open_whole(tmp_path, version):
+    data_dir = shutil.copytree(STORES / f"v{version}/fields", tmp_path / "data")
+    (example,) = Fields().examples("train", data_dir)
+    found = {name: np.asarray(value, object).tolist() for name, value in example.items()}
+    assert found == {"inputs": [5, 1], "targets": [6, 7, 1], **FIELDS}
+
+
+@every_version
+def test_a_released_state_resumes(tmp_path, version):
+    data_dir = shutil.copytree(STORES / f"v{version}/pcm16", tmp_path / "data")
+    state = json.loads((STORES / f"v{version}/state.json").read_text())
+    plan = registry.problem("speech_to_text").batch_plan
+    whole, rest = (plan("train", data_dir, BATCHING, resume_from=s) for s in (None, state))
+    assert [b["example_index"][0] for b in rest] == [b["example_index"][0] for b in whole][2:]
+    assert len(rest) == 4
+
+
+@pytest.mark.parametrize(
+    ("phones", "digest"), [(61, "7ef17b1742fa"), (48, "420edc2633e8"), (39, "fd585d428e55")]
+)
+def test_stores_of_timit_phones_know_their_encoder_by_this(phones, digest):
+    encoder = registry.problem("timit_phones", num_phones=phones).get_feature_encoders()["targets"]
+    assert (type(encoder).__name__, identity(encoder)[:12]) == ("PhoneEncoder", digest)
 
 
 class Lengths(Text2TextProblem):

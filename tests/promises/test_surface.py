@@ -1,11 +1,15 @@
 """What a release made public stays. `python tools/reference.py --promise` records additions."""
 
+import importlib
+import inspect
 import json
 from pathlib import Path
 
 import pytest
 import reference
 import surface
+
+import utterset
 
 PROMISED = json.loads(Path(__file__).with_name("surface.json").read_text())
 
@@ -57,6 +61,9 @@ def reach(name):
     module = max((m for m in surface.modules() if name.startswith(f"{m}.")), key=len)
     item, _, member = name.removeprefix(f"{module}.").partition(".")
     value = surface.modules()[module][item]
+    if member and not hasattr(value, member):
+        assert any(member in inspect.get_annotations(base) for base in value.__mro__), name
+        return None
     return getattr(value, member) if member else value
 
 
@@ -69,6 +76,14 @@ def test_every_promised_word_is_still_known(kind):
 
 def test_nothing_becomes_public_unnoticed():
     assert surface.surface() == PROMISED
+
+
+def test_only_public_modules_say_what_is_public():
+    root = Path(utterset.__file__).parent
+    files = [*root.glob("*.py"), *(path for part in root.iterdir() for path in part.glob("*.py"))]
+    saying = {path.resolve() for path in files if "\n__all__ = " in path.read_text()}
+    public = [importlib.import_module(name) for name in surface.modules()]
+    assert saying == {Path(module.__file__).resolve() for module in public}
 
 
 def test_the_reference_pages_are_current():

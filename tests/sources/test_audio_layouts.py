@@ -57,6 +57,20 @@ def test_lj_speech_has_bare_quotes_and_two_texts(tmp_path):
     assert as_written.field("targets")[0] == '"In 1455'
 
 
+def test_a_stray_bar_does_not_cut_an_lj_speech_transcript(tmp_path):
+    text = "a|one two\nb|this | that\nc|three four\n"
+    write(tmp_path, {"metadata.csv": text} | {f"wavs/{name}.wav": "" for name in "abc"})
+    result = recognised(tmp_path)
+    assert result.field("targets") == ["one two", "three four"]
+    assert [fault.id for fault in result.faults] == ["b"]
+
+
+@pytest.mark.parametrize(("header", "unread"), [("channel", 1), ("end", 1), ("age", 0)])
+def test_a_column_that_may_mean_a_part_of_the_audio_is_not_passed_over(tmp_path, header, unread):
+    write(tmp_path, {"list.csv": f"path,text,{header}\na.wav,one,1\n", "a.wav": ""})
+    assert recognised(tmp_path).notes.count(f"The column '{header}' is not read") == unread
+
+
 def test_common_voice_keeps_its_splits_and_quotes(tmp_path):
     header = "client_id\tpath\tsentence\tup_votes\tlocale\n"
     texts = {"a": '"Wait, now"', "b": '"Go', "c": 'on."', "d": "spare"}

@@ -55,6 +55,11 @@ class Clip:
         if not isinstance(self.path, Path):
             object.__setattr__(self, "path", Path(self.path))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Several times as fast as the default, which takes a path apart.
+        others = self.offset_seconds, self.duration_seconds, self.content, self.channel
+        return Clip, (os.fspath(self.path), *others)
+
 
 class Waveform(NamedTuple):
     """Audio that is decoded already: `[frames]` or `[frames, channels]`."""
@@ -73,11 +78,11 @@ def decode(clip: Clip, raw_sample_rate: int | None = None) -> Waveform:
                 return _from_raw(clip, file, raw_sample_rate)
             # soundfile would go by the name.
             source = io.BytesIO(path.read_bytes()) if clip.content is None else file
+        if plain := _from_plain_wav(clip, file):
+            return plain
         header = check_header(file)
         if header.for_ffmpeg:
             return _from_ffmpeg(clip, file, header.for_ffmpeg)
-        if not header.repaired and (plain := _from_plain_wav(clip, file)):
-            return plain
         import soundfile
 
         try:

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
 from utterset.audio.log_mel import LogMel
+from utterset.store.shards import as_pcm16
 
 _COLOURS = {"train": "#2f6fb2", "dev": "#e08a1e", "test": "#2e9469"}
 _FLAGGED, _INK = "#c62f3b", "#5b6472"
@@ -101,8 +102,7 @@ def spectrogram(samples: NDArray[Any], sample_rate: int) -> str:
 
 def clip(samples: NDArray[Any], sample_rate: int) -> str:
     file = io.BytesIO()
-    pcm = np.clip(np.rint(samples * 32768), -32768, 32767).astype(np.int16)
-    soundfile.write(file, pcm, sample_rate, "PCM_16", format="WAV")
+    soundfile.write(file, as_pcm16(samples), sample_rate, "PCM_16", format="WAV")
     return _uri("audio/wav", file)
 
 

@@ -40,7 +40,7 @@ def _vocab(context: Context) -> None:
     try:
         _write(encoder, output)
     except OSError as error:
-        raise StorageError(f"Cannot write {output}: {error.strerror}.") from None
+        raise StorageError(f"Cannot write {output}: {error.strerror or error}.") from None
     name, size = type(encoder).__name__, encoder.vocab_size
     if given.json:
         print_json({"encoder": name, "vocab_size": size, "output": str(output)})

@@ -15,7 +15,7 @@ from utterset.exporting.parts import read_rows
 from utterset.preparing.tf_records import field_column
 from utterset.store.manifest import Column
 from utterset.store.reader import Rows, StoredSplit
-from utterset.store.shards import PCM_SCALE
+from utterset.store.shards import as_pcm16
 
 _Values = Callable[[Mapping[str, NDArray[Any]]], NDArray[Any]]
 
@@ -98,6 +98,4 @@ def _audio_fields(
 
 
 def _pcm_bytes(samples: NDArray[Any]) -> NDArray[np.uint8]:
-    if samples.dtype != np.int16:
-        samples = np.clip(np.rint(samples / PCM_SCALE), -32768, 32767)
-    return samples.astype("<i2", copy=False).view(np.uint8)
+    return as_pcm16(samples).view(np.uint8)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from utterset.errors import ConfigError
+from utterset.errors import ConfigError, NoLengthError
 from utterset.pipeline import resuming
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.blend import Blend, as_spec
@@ -55,12 +55,7 @@ class BatchPlan:
         self.left_out = sum(member.feed.left_out for member in blend.members)
         self.start_step = batching.start_step
         if resume_from is not None:
-            self.start_step = resuming.step_of(resume_from, self._facts)
-            if batching.start_step not in (0, self.start_step):
-                raise ConfigError(
-                    f"Batching.start_step is {batching.start_step}, but resume_from goes on at "
-                    f"step {self.start_step}. Give only one of them."
-                )
+            self.start_step = resuming.step_of(resume_from, self._facts, self.start_step)
         epochs = batching.epochs or (None if training else 1)
         self._stop = None
         if epochs is not None:
@@ -74,7 +69,7 @@ class BatchPlan:
 
     def __len__(self) -> int:
         if self._stop is None:
-            raise _EndlessError(
+            raise NoLengthError(
                 "Training repeats for ever, so this plan has no length. Set Batching.epochs, or "
                 "give a DataLoader sampler=range(steps)."
             )
@@ -177,10 +172,6 @@ class BatchPlan:
             for amounts in result.values():
                 amounts[f"{unit}_share"] = amounts[unit] / total if total else 0.0
         return result
-
-
-class _EndlessError(ConfigError, TypeError):
-    """`len` raises a TypeError for what has no length, and progress bars count on that."""
 
 
 def _reopened(reopen: Callable[..., BatchPlan], state: dict[str, Any]) -> BatchPlan:

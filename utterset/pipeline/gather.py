@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from utterset.pipeline.buffers import BufferPool
 from utterset.pipeline.permutation import Keys
+from utterset.store.buffers import BufferPool
 from utterset.store.read_ahead import ReadAhead
 from utterset.store.reader import Rows, StoredFeature
-from utterset.store.shards import PCM_SCALE
+from utterset.store.shards import PCM_SCALE, as_pcm16
 
 _LONG_ROW = 512
 """From about this many values a row, a copy per row beats indexing the whole batch at once."""
@@ -229,12 +229,10 @@ def _copy_waveform(row: NDArray[Any], target: NDArray[Any]) -> int:
 
 
 def _copy_pcm_bytes(row: NDArray[Any], target: NDArray[Any]) -> int:
-    if row.dtype != np.int16:
-        row = np.clip(np.rint(row / PCM_SCALE), -32768, 32767)
-    return _copy_values(row.astype("<i2", copy=False).view(np.uint8), target)
+    return _copy_values(as_pcm16(row).view(np.uint8), target)
 
 
 def _as_pcm_bytes(samples: NDArray[np.float32]) -> NDArray[np.int32]:
-    pcm = np.clip(np.rint(samples / PCM_SCALE), -32768, 32767).astype(np.int32)
+    pcm = as_pcm16(samples).astype(np.int32)
     pcm = pcm[:, :, None] if pcm.ndim == 2 else pcm
     return np.stack([pcm & 0xFF, (pcm >> 8) & 0xFF], axis=2)

@@ -40,7 +40,7 @@ def plain(value: Any) -> Any:
     return name
 
 
-def step_of(state: Any, facts: Mapping[str, Any]) -> int:
+def step_of(state: Any, facts: Mapping[str, Any], start_step: int) -> int:
     """The step to go on from, if `state` was made with these `facts`."""
     # A framework's checkpoint may give numbers back as arrays.
     step = plain(state.get("step")) if isinstance(state, Mapping) else None
@@ -61,6 +61,11 @@ def step_of(state: Any, facts: Mapping[str, Any]) -> int:
             f"The run cannot be resumed at step {step:,} with the same examples: "
             f"{'; '.join(changes[:_MOST_NAMED])}{more}. Set these back, or go on with other "
             "batches by Batching(start_step=...)."
+        )
+    if start_step not in (0, step):
+        raise ConfigError(
+            f"Batching.start_step is {start_step}, but resume_from goes on at step {step}. "
+            "Give only one of them."
         )
     return step
 

@@ -8,8 +8,8 @@ from contextlib import closing
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from utterset.errors import ConfigError, DataError, MismatchError
-from utterset.pipeline import ranks, resuming
+from utterset.errors import ConfigError, DataError, MismatchError, NoLengthError
+from utterset.pipeline import resuming
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.blend import Member
 from utterset.pipeline.feed import Feed
@@ -18,8 +18,6 @@ from utterset.pipeline.gather import Spec
 from utterset.pipeline.ranks import Batch
 from utterset.pipeline.stream_reading import Place, Window, Windows
 from utterset.pipeline.tf_exit import guarded
-
-__all__ = ["Stream"]
 
 _BOOKMARKS = 64
 """Enough for any loop that asks for the state of a step while later batches are prefetched."""
@@ -46,6 +44,11 @@ class Stream:
     share. So ranks have the same number of steps, however uneven the source's shards are.
     """
 
+    skipped: Mapping[str, str]
+    """Under `on_error="skip"`, the reason for each example that this rank has passed over."""
+    start_step: int
+    """That of `Batching`, or of `resume_from`."""
+
     def __init__(
         self,
         windows: Windows,
@@ -64,7 +67,6 @@ class Stream:
         self._epochs = batching.epochs or (None if training else 1)
         self._bind, self._facts = bind, resuming.plain(facts)
         self.skipped = skipped
-        """Under `on_error="skip"`, the reason for each example that this rank has passed over."""
         self.start_step = batching.start_step
         self._first = _Bookmark(0, Place(), None)
         self._bookmarks: deque[_Bookmark] = deque(maxlen=_BOOKMARKS)
@@ -83,14 +85,9 @@ class Stream:
             raise ConfigError(
                 "A stream's resume_from takes the dict from Stream.state(step)."
             ) from None
-        step = resuming.step_of({k: v for k, v in state.items() if k != "bookmark"}, self._facts)
-        if self.start_step not in (0, step):
-            raise ConfigError(
-                f"Batching.start_step is {self.start_step}, but resume_from goes on at step "
-                f"{step}. Give only one of them."
-            )
-        self.start_step = step
-        if self._first.step > step:
+        rest = {name: value for name, value in state.items() if name != "bookmark"}
+        self.start_step = resuming.step_of(rest, self._facts, self.start_step)
+        if self._first.step > self.start_step:
             self._first = _Bookmark(0, Place(), None)
 
     @cached_property
@@ -113,7 +110,7 @@ class Stream:
         return (self._formatter(batch) for batch in self._batches())
 
     def __len__(self) -> int:
-        raise _NoLengthError(
+        raise NoLengthError(
             "A stream has no length: its batches are not known until its source has been read. "
             "Train for a number of steps, or prepare the data and use batch_plan."
         )
@@ -123,21 +120,14 @@ class Stream:
 
     def as_dataset(self) -> Any:
         """The same batches as a `tf.data.Dataset`. Its iterators resume by `state` alone."""
-        import tensorflow as tf
-
-        from utterset.pipeline.tf_handover import PREFETCH, converted, plain
+        from utterset.pipeline.tf_handover import PREFETCH, converted, plain, unsharded
 
         formatter = self._formatter
         if self._blank.hook:
             dataset = converted(self._hooked(self._blank.hook), formatter.convert, formatter.spec)
         else:
             dataset = _generated(lambda: map(formatter.convert, self._batches()), formatter.spec)
-        options = tf.data.Options()
-        if self._batching.world_size > 1:
-            # Ranks are dealt here. `tf.distribute` must not shard a rank's batches again.
-            off = tf.data.experimental.AutoShardPolicy.OFF
-            options.experimental_distribute.auto_shard_policy = off
-        return dataset.map(plain(formatter.nest)).prefetch(PREFETCH).with_options(options)
+        return unsharded(dataset.map(plain(formatter.nest)).prefetch(PREFETCH), self._batching)
 
     def state(self, step: int) -> dict[str, Any]:
         """JSON for a checkpoint made after `step` steps in all. `resume_from` takes it back.
@@ -152,19 +142,10 @@ class Stream:
         return {"version": resuming.VERSION, "step": step, **facts}
 
     def _hooked(self, hook: Callable[[Any], Any]) -> Any:
-        from utterset.pipeline.tf_handover import converted, spec_of
+        from utterset.pipeline.tf_handover import rank_part
 
         dataset = hook(_generated(self._batches, self._blank.feed.spec))
-        rank, world_size, pad_id = (
-            self._batching.rank,
-            self._batching.world_size,
-            self._blank.pad_id,
-        )
-        if world_size == 1:
-            return dataset
-        return converted(
-            dataset, lambda batch: ranks.part(batch, rank, world_size, pad_id), spec_of(dataset)
-        )
+        return rank_part(dataset, self._batching, self._blank.pad_id)
 
     def _batches(self) -> Iterator[Batch]:
         step, place, expected = self._first
@@ -203,10 +184,6 @@ class Stream:
                 "has other examples there now. Put the earlier data back, or go on with other "
                 "batches by Batching(start_step=...)."
             )
-
-
-class _NoLengthError(ConfigError, TypeError):
-    """`list` and progress bars take a TypeError from `len` to mean that there is none."""
 
 
 def _generated(batches: Callable[[], Iterator[Batch]], spec: Mapping[str, Spec]) -> Any:

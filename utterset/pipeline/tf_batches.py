@@ -21,7 +21,9 @@ from utterset.pipeline.tf_handover import (
     computed_on_demand,
     converted,
     plain,
+    rank_part,
     spec_of,
+    unsharded,
 )
 
 _RUN_BYTES = 2 << 20
@@ -44,11 +46,7 @@ def batches(
         dataset = dataset.map(plain(formatter.nest)).prefetch(PREFETCH)
     else:
         dataset = _plain(blend, _steps(start, stop), bind(blend.spec))
-    options = tf.data.Options()
-    # Ranks are dealt here. `tf.distribute` must not shard a rank's batches again.
-    if batching.world_size > 1:
-        options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
-    return dataset.with_options(options)
+    return unsharded(dataset, batching)
 
 
 def _plain(blend: Blend, steps: Any, formatter: Formatter) -> Any:
@@ -98,16 +96,7 @@ def _hooked(blend: Blend, batching: Batching, start: int, stop: int | None) -> A
 def _member(member: Member, batching: Batching, steps: Any) -> Any:
     feed = member.feed
     dataset = computed(steps, feed.batch, feed.spec)
-    if member.hook is None:
-        return dataset
-    dataset, pad_id = member.hook(dataset), member.pad_id
-    if batching.world_size == 1:
-        return dataset
-    # Only the whole batch, once it has been through the hook, tells the shape that ranks share.
-    rank, world_size = batching.rank, batching.world_size
-    return converted(
-        dataset, lambda batch: ranks.part(batch, rank, world_size, pad_id), spec_of(dataset)
-    )
+    return rank_part(member.hook(dataset), batching, member.pad_id) if member.hook else dataset
 
 
 def mixed_examples(parts: dict[int, Any], sizes: list[int] | None, seed: int) -> Any:

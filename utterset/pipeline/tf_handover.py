@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from utterset.pipeline.batching import Batching
 from utterset.pipeline.gather import Spec
-from utterset.pipeline.ranks import Batch
+from utterset.pipeline.ranks import Batch, part
 from utterset.pipeline.tf_exit import guarded
 
 Tensors = dict[str, Any]
@@ -73,10 +74,10 @@ def computed_in_runs(
     nest: Callable[[Tensors], Any],
     size: int,
 ) -> Any:
-    """As `computed`, with one call into Python for `size` steps.
+    """As `computed_on_demand`, with one call into Python for `size` steps.
 
     The call costs several times as much as a small batch does. Each entry's batches cross over
-    end to end, with their shapes.
+    end to end, with their shapes. A thread that ran ahead would only fight for Python's lock.
     """
     joined = {name: Spec(entry.dtype, ()) for name, entry in spec.items()}
     places = {f"{name}/": Spec(np.dtype(np.int64), (3 + len(spec[name].shape),)) for name in spec}
@@ -94,16 +95,16 @@ def computed_in_runs(
         def one(where: Tensors) -> Any:
             result = {}
             for name, (start, count, shape) in where.items():
-                part = tf.slice(found[name], start, count)
-                result[name] = tf.reshape(part, shape) if spec[name].shape else part
+                flat = tf.slice(found[name], start, count)
+                result[name] = tf.reshape(flat, shape) if spec[name].shape else flat
                 result[name].set_shape((None, *spec[name].shape))
             return nest(result)
 
         where = {name: tuple(tf.split(found[f"{name}/"], [1, 1, -1], 1)) for name in spec}
         return _mapped_in_place(tf.data.Dataset.from_tensor_slices(where), plain(one))
 
-    runs = steps.batch(size).map(plain(lambda numbers: _called(run, [numbers], joined | places)))
-    return _unprefetched(runs.prefetch(1).flat_map(plain(apart)))
+    call = plain(lambda numbers: _called(run, [numbers], joined | places))
+    return _unprefetched(_mapped_in_place(steps.batch(size), call).flat_map(plain(apart)))
 
 
 def converted(batches: Any, convert: Callable[[Batch], Batch], spec: Mapping[str, Spec]) -> Any:
@@ -114,6 +115,23 @@ def converted(batches: Any, convert: Callable[[Batch], Batch], spec: Mapping[str
         return convert(dict(zip(names, arrays, strict=True)))
 
     return batches.map(plain(lambda batch: _called(call, [batch[name] for name in names], spec)))
+
+
+def rank_part(batches: Any, batching: Batching, pad_id: Callable[[str], int]) -> Any:
+    """Only a whole batch, once it has been through a hook, tells the shape that ranks share."""
+    rank, world_size = batching.rank, batching.world_size
+    if world_size == 1:
+        return batches
+    return converted(batches, lambda batch: part(batch, rank, world_size, pad_id), spec_of(batches))
+
+
+def unsharded(batches: Any, batching: Batching) -> Any:
+    """Ranks are dealt here, so `tf.distribute` must not shard a rank's batches again."""
+    if batching.world_size == 1:
+        return batches
+    options = tf.data.Options()
+    options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
+    return batches.with_options(options)
 
 
 def spec_of(batches: Any) -> dict[str, Spec]:

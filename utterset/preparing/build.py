@@ -16,6 +16,7 @@ from utterset.encoders.transcript import TranscriptEncoder
 from utterset.errors import DataError, MissingExtraError, UttersetError
 from utterset.preparing.scan import Row, Task
 from utterset.sources.sample import Fault
+from utterset.store.buffers import BufferPool
 from utterset.store.manifest import Column, Shard
 from utterset.store.shards import Ragged, write_shard
 
@@ -76,6 +77,7 @@ class Builder:
     """For the features that are text."""
     vocab_sizes: Mapping[str, int | None]
     chain: AudioChain | None = None
+    pool: BufferPool = field(default_factory=BufferPool)
 
     def shard(self, task: Task) -> Outcome:
         """Writes one task's shard. Run again, here or in another process, it writes the same."""
@@ -111,7 +113,7 @@ class Builder:
         if not kept:
             return Encoded(kept, {}, counts, faults)
         data = {
-            name: Ragged.from_rows([values[i] for i in kept], self.columns[name])
+            name: Ragged.from_rows([values[i] for i in kept], self.columns[name], self.pool)
             for name, values in arrays.items()
         }
         for name, batch in texts.items():

@@ -58,6 +58,9 @@ def _start(work: Callable[[Any], Any], parent: int) -> None:
     global _work
     _work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Once glibc has freed a block this large, it keeps freed memory for the next task (mallopt(3),
+    # the dynamic threshold). Otherwise each task pays for fresh pages.
+    bytes(30 << 20)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 
 

@@ -17,7 +17,8 @@ SPEECH: Wanted = {"inputs": "audio", "targets": "text"}
 
 
 class Source:
-    """Yields samples, and knows nothing of encoders.
+    """Yields samples, and knows nothing of encoders. A `corpus` has the paths `files` under
+    `root`, and `place(path, line=None)`, which names one for messages.
 
     A subclass takes its options as keyword arguments that JSON can hold. They are its gin names,
     and are kept with the data.

@@ -124,6 +124,8 @@ class Columns:
     """The roles whose columns the user named."""
     idle: tuple[str, ...] = ()
     """Keys that were given for a role that the problem does not have."""
+    unread: tuple[tuple[str, str], ...] = ()
+    """Columns that may mean only a part of the audio, each with what to know."""
 
     @property
     def names(self) -> list[str]:
@@ -132,11 +134,12 @@ class Columns:
 
     def note(self) -> Note:
         used = (f"{role} is {'.'.join(path)!r}" for role, path in self.paths.items())
-        text = f"Columns: {', '.join(used)}."
+        text, omitted = f"Columns: {', '.join(used)}.", ""
         if self.idle:
             keys = " and ".join(f"{role}_key" for role in self.roles.values())
-            return Omission(f"{text} This problem reads {keys}, and not {' or '.join(self.idle)}.")
-        return Note(text)
+            omitted += f" This problem reads {keys}, and not {' or '.join(self.idle)}."
+        omitted += "".join(f" The column {name!r} is not read: {why}." for name, why in self.unread)
+        return Omission(text + omitted) if omitted else Note(text)
 
     def value(self, row: Row, role: str) -> Any:
         """None where the role has no column, or the row no value."""
@@ -231,7 +234,18 @@ def find_columns(row: Row, wanted: Wanted, keys: Keys, where: str, owner: str = 
         _refuse_other_times(row, where)
     ordered = {role: paths[role] for role in [*needed.values(), *optional] if role in paths}
     idle = tuple(f"{role}_key" for role in USUAL_NAMES if keys.of(role) and role not in ordered)
-    return Columns(wanted, needed, ordered, named=frozenset(filter(keys.of, ordered)), idle=idle)
+    named, unread = frozenset(filter(keys.of, ordered)), _unread(row, paths, keys)
+    return Columns(wanted, needed, ordered, named=named, idle=idle, unread=unread)
+
+
+def _unread(row: Row, paths: Mapping[str, KeyPath], keys: Keys) -> tuple[tuple[str, str], ...]:
+    if "audio" not in paths:
+        return ()
+    reasons = {"channel": "channel_selector chooses the same channels of every file"}
+    if keys.end_key is None and "offset" not in paths and _is_sought("offset", row, paths):
+        reasons |= dict.fromkeys(("end", "endtime"), "with no start, only end_key cuts a clip")
+    names = ((name, plain_name(str(name))) for name in _free(row, paths))
+    return tuple((name, reasons[plain]) for name, plain in names if plain in reasons)
 
 
 def _free(row: Row, paths: Mapping[str, KeyPath]) -> list[str]:

@@ -59,10 +59,12 @@ class LjSpeechSource(Source):
 
     def _items(self, corpus: Corpus, path: Path, split: str) -> Iterator[Sample | Fault | Note]:
         file = TextFile(path, corpus.place(path), self._encoding)
-        has_speakers = _ends_in_speakers(file.head(_LINES_LOOKED_AT))
+        head = [line for line in file.head(_LINES_LOOKED_AT) if line.strip()]
+        has_one_text = 2 * sum(line.count("|") == 1 for line in head) > len(head)
+        has_speakers = not has_one_text and _ends_in_speakers(head)
         if has_speakers:
             yield Note(f"The third field of {corpus.name(path)} is taken as the speaker.")
-        elif self._normalized:
+        elif self._normalized and not has_one_text:
             yield Note(f"A transcript is the normalised text, where {corpus.name(path)} has one.")
         for number, line in file.lines():
             place = f"{file.place}:{number}"
@@ -76,6 +78,8 @@ class LjSpeechSource(Source):
             if len(texts) not in (1, 2):
                 count = counted(len(texts) + 1, "field")
                 yield Fault(place, f"this line has {count}, and not id|text|normalised text.")
+            elif has_one_text and any(texts[1:]):
+                yield Fault(place, "most lines are id|text, and this one has a second bar.", name)
             elif not (text := texts[-1] if self._normalized and texts[-1] else texts[0]):
                 yield Fault(place, "the transcript is missing: the line has only an id.", name)
             elif audio := _audio(path, name):

@@ -10,7 +10,7 @@ from utterset.errors import DataError, StorageError
 FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
 REBUILD = "Run prepare again with --overwrite."
-_SUMMARY_KEYS = {"splits", "vocabularies", "size_bytes", "skipped", "notes", "facts"}
+_SUMMARY_KEYS = {"splits", "vocabularies", "size_bytes", "skipped", "notes"}
 
 
 class NewerFormatError(DataError):
@@ -132,6 +132,8 @@ class Manifest:
         }
         if not isinstance(fields["generation"], str) or not all(fields["splits"].values()):
             raise ValueError("it names no files")
-        if missing := _SUMMARY_KEYS - fields["summary"].keys():
+        # An export's description has no files of its own, and no summary.
+        missing = _SUMMARY_KEYS - fields["summary"].keys()
+        if missing and fields["generation"] != ".":
             raise ValueError(f"its summary lacks {min(missing)}")
         return cls(**{**fields, **nested})

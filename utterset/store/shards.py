@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from utterset.errors import DataError
+from utterset.store.buffers import BufferPool
 from utterset.store.manifest import REBUILD, Column, Shard
 
 ID_COLUMN = "__id__"
@@ -20,6 +21,13 @@ PCM_SCALE = np.float32(1 / 32768)
 MERGED_BYTES = 256 << 20
 
 _INTEGER_TYPES = (np.uint8, np.int8, np.uint16, np.int16, np.int32, np.int64)
+
+
+def as_pcm16(samples: NDArray[Any]) -> NDArray[np.int16]:
+    """Little-endian. Floats are rounded, and clipped at full scale."""
+    if samples.dtype.kind == "f":
+        samples = np.clip(np.rint(samples / PCM_SCALE), -32768, 32767)
+    return samples.astype("<i2", copy=False)
 
 
 class Ragged(NamedTuple):
@@ -36,11 +44,15 @@ class Ragged(NamedTuple):
         return cls(values, offsets)
 
     @classmethod
-    def from_rows(cls, rows: Sequence[NDArray[Any]], column: Column) -> Self:
+    def from_rows(
+        cls, rows: Sequence[NDArray[Any]], column: Column, pool: BufferPool | None = None
+    ) -> Self:
         if column.kind == "audio" and any(row.dtype != np.int16 for row in rows):
             rows = [row * PCM_SCALE if row.dtype == np.int16 else row for row in rows]
-        values = np.concatenate([row.reshape(-1) for row in rows])
-        return cls.from_lengths(values, [row.size for row in rows])
+        sizes = [row.size for row in rows]
+        dtype = np.result_type(*{row.dtype for row in rows})
+        out = pool.empty((sum(sizes),), dtype) if pool else None
+        return cls.from_lengths(np.concatenate([row.reshape(-1) for row in rows], out=out), sizes)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
