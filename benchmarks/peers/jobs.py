@@ -44,6 +44,7 @@ def _ours(function: str, layout: str, *imports: str) -> Contender:
 
 _BUCKETS = grid(buckets=(False, True))
 _MAPS = grid(buckets=(False, True), late=(False, True))
+_BY_EXAMPLE = grid(buckets=(False, True), late=(False,))
 _LHOTSE = [
     *grid(workers=(0, 2), threads=(0,), buckets=(8, 30)),
     {"workers": 0, "threads": 2, "buckets": 8},
@@ -73,6 +74,7 @@ _NUMPY = [
 _TEXT = [
     _ours("text", "text"),
     Contender("SeqIO", "with_seqio", "text", "text", _MAPS, 25),
+    Contender("SeqIO, mapped by example", "with_seqio", "text", "text", _BY_EXAMPLE),
     Contender("datasets", "with_datasets", "text", "text", _ACCESS, 4),
 ]
 _LOG_MEL = [
@@ -115,7 +117,11 @@ JOBS = {
     "cold": Job(
         "Audio from a cold page cache: opening and one pass",
         "waveform",
-        [replace(contender, target=None) for contender in _AUDIO],
+        [
+            _AUDIO[0],
+            replace(_NUMPY[0], label="utterset, through NumPy"),
+            *(replace(contender, target=None) for contender in _AUDIO[1:]),
+        ],
         cold=True,
     ),
     "augmented": Job("Speed, gain, log-mel and SpecAugment", "augmented", _AUGMENTED),

@@ -86,11 +86,11 @@ class FeatureGather:
         as_bytes = kind == "audio" and reading.audio_format == "pcm_bytes"
         # A memoryview gives Python integers, several times faster than an array gives its own.
         self._parts = [(values, offsets.data) for values, offsets in stored.parts]
-        self._copy = _copy_strings if kind == "bytes" else _copy_values
-        if as_bytes and reading.transform is None and len(shape) == 1:
-            self._raw, self._copy = Spec(np.dtype(np.int32), (None, 2, 1)), _copy_pcm_bytes
+        self._as_bytes = as_bytes and reading.transform is None and len(shape) == 1
+        if self._as_bytes:
+            self._raw = Spec(np.dtype(np.int32), (None, 2, 1))
         elif kind == "audio":
-            self._raw, self._copy = Spec(np.dtype(np.float32), shape), _copy_waveform
+            self._raw = Spec(np.dtype(np.float32), shape)
         elif kind == "int":
             self._raw = Spec(np.dtype(np.int64 if stored.needs_int64 else np.int32), shape)
         else:
@@ -98,7 +98,7 @@ class FeatureGather:
         self.spec = self._raw
         if reading.transform is not None:
             self.spec = self.spec._replace(shape=tuple(reading.transform.shape(shape)))
-        self._bytes_last = as_bytes and self._copy is _copy_waveform
+        self._bytes_last = as_bytes and not self._as_bytes
         if self._bytes_last:
             self.spec = Spec(np.dtype(np.int32), (None, 2, *(self.spec.shape[1:] or (1,))))
 
@@ -180,11 +180,23 @@ class FeatureGather:
         return rows
 
     def _by_row(self, out: NDArray[Any], rows: list[Any]) -> None:
-        if self.stored.column.kind == "audio":
+        kind, padding = self.stored.column.kind, self.padding
+        if kind == "audio":
             self._read_ahead(rows)
-        copy, padding = self._copy, self.padding
+        if kind == "bytes":
+            rows = [row.to_pylist() for row in rows]
+        elif self._as_bytes:
+            rows = [as_pcm16(row).view(np.uint8) for row in rows]
+        heads = []
         for target, row in zip(out, rows, strict=True):
-            target[copy(row, target) :] = padding
+            target[len(row) :] = padding
+            heads.append(target[: len(row)])
+        # Each copy pushes the interpreter out of the cache, so little else is done between them.
+        for head, row in zip(heads, rows, strict=True):
+            head[:] = row
+            if kind == "audio" and row.itemsize == 2:
+                # One multiply that also casts is slower than these two steps.
+                np.multiply(head, _PCM_SCALE, head)
 
     def _by_shard(self, out: NDArray[Any], shards: Rows, positions: Rows, starts: Rows) -> None:
         """Copies each row with whatever follows it in its shard, for the caller to pad over."""
@@ -206,30 +218,6 @@ def _windows(values: NDArray[Any], width: int) -> NDArray[Any]:
 def capped(lengths: NDArray[Any], limit: int) -> NDArray[Any]:
     """A `limit` of 0 is none."""
     return np.minimum(lengths, min(limit, 2**31 - 1)) if limit else lengths
-
-
-def _copy_values(row: NDArray[Any], target: NDArray[Any]) -> int:
-    """Each `_copy` fills the start of `target`, and says how much of it."""
-    target[: row.size] = row
-    return row.size
-
-
-def _copy_strings(row: Any, target: NDArray[Any]) -> int:
-    target[: len(row)] = row.to_pylist()
-    return len(row)
-
-
-def _copy_waveform(row: NDArray[Any], target: NDArray[Any]) -> int:
-    samples = target[: row.size]
-    samples[:] = row
-    if row.itemsize == 2:
-        # While the row is in the cache. One multiply that also casts is slower than these two.
-        np.multiply(samples, _PCM_SCALE, samples)
-    return row.size
-
-
-def _copy_pcm_bytes(row: NDArray[Any], target: NDArray[Any]) -> int:
-    return _copy_values(as_pcm16(row).view(np.uint8), target)
 
 
 def _as_pcm_bytes(samples: NDArray[np.float32]) -> NDArray[np.int32]:
