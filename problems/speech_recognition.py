@@ -131,7 +131,7 @@ class SpeechRecognitionProblem(AudioSettings, Problem):
         """Audio as a record holds it, though augmented. `_model_audio` converts it afterwards."""
         augmentor, features = self._augmentor(), self._features()
         mask = partial(masked_tensor, features) if features and features.spec_augment else None
-        transform = AudioTransform(augmentor, None, features, mask) if augmentor or mask else None
+        transform = AudioTransform(augmentor, after_hook=mask) if augmentor or mask else None
         return {"inputs": Reading(audio_format=audio_format, transform=transform)}
 
     def _as_record(self, example: dict[str, Any], origin: Origin) -> dict[str, Any]:

@@ -20,10 +20,8 @@ class AudioTransform:
 
     augmentor: Augmentor | None = None
     features: Features | None = None
-    later_features: Features | None = None
-    """Those that are computed only after a user's `preprocess_example`."""
     after_hook: Callable[[Any, Any], Any] | None = field(default=None, compare=False)
-    """Masks one example's `later_features`, given as tensors with the example's key."""
+    """Masks features that exist only after a user's `preprocess_example`: tensors, and a key."""
 
     def for_evaluation(self) -> Self:
         return replace(self, augmentor=None)
