@@ -1,5 +1,6 @@
-"""Finds what is public: Python names with their arguments, flags, gin names, registered names."""
+"""Finds what is public: Python names, flags, gin and registered names, and what they stand for."""
 
+import enum
 import functools
 import importlib
 import inspect
@@ -31,6 +32,7 @@ HANDED_OUT = {
     *("BatchPlan", "CheckReport", "Examples", "FeatureInfo", "Finding", "Instance"),
     *("RebuiltTree", "Scores", "Stream"),
 }
+PROTOCOLS = ("__call__", "__getitem__", "__iter__", "__len__")
 
 
 def is_ours(value):
@@ -168,10 +170,43 @@ def problem_classes():
     return list(dict.fromkeys(base for base in bases if issubclass(base, utterset.Problem)))
 
 
+def traits(cls):
+    """What `except`, `isinstance`, `len` and the like find in a class."""
+    bases = [
+        base.__name__
+        for base in cls.__mro__[1:-1]
+        if base in public_classes() or base.__module__ in ("builtins", "collections.abc")
+    ]
+    ours = [vars(base) for base in cls.__mro__ if is_ours(base)]
+    return " ".join(sorted({*bases, *(n for n in PROTOCOLS if any(n in own for own in ours))}))
+
+
+def values():
+    """Constants, and the defaults of settings and flags, where a program gets them unasked."""
+    found = {}
+    for module, items in modules().items():
+        found |= {f"{module}.{item}": value for item, value in items.items()}
+    for cls in public_classes():
+        found |= {f"{cls.__name__}.{n}": v for n, (_, v) in members(cls).items() if n.isupper()}
+    for cls in problem_classes():
+        own = {n: v for n, v in vars(cls).items() if isinstance(v, settings._Setting)}
+        found |= {f"{cls.__name__}.{name}": setting.default for name, setting in own.items()}
+    for command, flag_values in command_flags().items():
+        found |= {f"{command} --{name}": flag_values[name].default for name in flag_values}
+    return {
+        name: repr(getattr(value, "value", value))
+        for name, value in sorted(found.items())
+        if isinstance(value, str | int | float | list | tuple | enum.Enum | None)
+        and (value is not None or "--" not in name)
+    }
+
+
 def surface():
     tables = [table for table in vars(registry).values() if isinstance(table, registry.Table)]
     return {
         "python": python_names(),
+        "traits": dict(sorted((c.__name__, traits(c)) for c in public_classes() if traits(c))),
+        "values": values(),
         "flags": {name: " ".join(sorted(values)) for name, values in command_flags().items()},
         "gin": {name: " ".join(arguments) for name, arguments in gin_arguments().items()},
         "registered": {table.kind: " ".join(built_in(table)) for table in tables},

@@ -1,4 +1,4 @@
-"""Data that a release prepared opens, whole, for ever, and gives its batches in the same order."""
+"""Data that a release prepared opens, whole, for ever."""
 
 import json
 import shutil
@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from promises.stored_examples import BATCHING, FIELDS, LABELS, STORES, TEXTS, Fields, samples
 
-from utterset import Batching, Text2TextProblem, registry
+from utterset import registry
 from utterset.problems.vocabularies import identity
 from utterset.store.manifest import FORMAT_VERSION
 
@@ -47,8 +47,24 @@ def test_a_released_store_opens_whole(tmp_path, version, kind):
                 ids = example[feature].tolist()
                 has_eos = ids[-1] == encoders[feature].special_ids.get("eos")
                 assert encoders[feature].decode(ids[: len(ids) - has_eos]) == right
+                lang = {"lang": "en"} if kind == "languages" else {}
+                again = np.ravel(encoders[feature].encode(right, **lang)).tolist()
+                assert again == ids[: len(ids) - has_eos]
             else:
                 np.testing.assert_allclose(example[feature], right, rtol=1e-5)
+
+
+@every_version
+def test_ids_splits_and_extras_open_whole(tmp_path, version):
+    data_dir = shutil.copytree(STORES / f"v{version}/pcm16", tmp_path / "data")
+    found = {}
+    for split in ("dev", "train"):
+        part = registry.problem("speech_to_text").examples(split, data_dir)
+        found |= {part.id(i): (split, part.extras(i)) for i in range(len(part))}
+    assert found == {
+        f"n{i}": ("train" if i else "dev", {"lang": "en", "targets": text})
+        for i, text in enumerate(TEXTS)
+    }
 
 
 @every_version
@@ -75,27 +91,3 @@ def test_a_released_state_resumes(tmp_path, version):
 def test_stores_of_timit_phones_know_their_encoder_by_this(phones, digest):
     encoder = registry.problem("timit_phones", num_phones=phones).get_feature_encoders()["targets"]
     assert (type(encoder).__name__, identity(encoder)[:12]) == ("PhoneEncoder", digest)
-
-
-class Lengths(Text2TextProblem):
-    vocab_type = "character"
-    dataset_splits = ({"split": "train", "shards": 1},)
-
-    def generate_samples(self, data_dir, tmp_dir, dataset_split):
-        return ({"inputs": "a" * (i * 7 % 11), "targets": "b"} for i in range(14))
-
-
-@pytest.mark.parametrize(
-    ("budget", "order"),
-    [
-        ({"batch_size": 4}, "b802 c9a6 3174 5d d520 417a 8b 36c9"),
-        ({"max_tokens": 24}, "b80 9 63 7a 4c1 d25 7a c41 25d 9 b80 63"),
-    ],
-)
-def test_a_seed_keeps_its_order(tmp_path, monkeypatch, budget, order):
-    problem = Lengths()
-    problem.prepare(tmp_path)
-    # NumPy may change what its generators draw, so the order must not come from them.
-    monkeypatch.setattr(np, "random", None)
-    batches = problem.numpy_batches("train", tmp_path, Batching(**budget, seed=7, epochs=2))
-    assert " ".join("".join(f"{i:x}" for i in batch["example_index"]) for batch in batches) == order

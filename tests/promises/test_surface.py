@@ -67,11 +67,16 @@ def reach(name):
     return getattr(value, member) if member else value
 
 
-@pytest.mark.parametrize("kind", ["flags", "gin", "registered"])
+@pytest.mark.parametrize("kind", ["flags", "gin", "registered", "traits"])
 def test_every_promised_word_is_still_known(kind):
     now = surface.surface()[kind]
     for owner, words in PROMISED[kind].items():
         assert set(words.split()) <= set(now[owner].split()), owner
+
+
+def test_constants_and_defaults_keep_their_values():
+    now = surface.values()
+    assert {name: now.get(name) for name in PROMISED["values"]} == PROMISED["values"]
 
 
 def test_nothing_becomes_public_unnoticed():
