@@ -73,3 +73,11 @@ def test_shards_named_for_no_split_are_checked_too(tmp_path):
     save(tmp_path / "part-00000-of-00002-c9.parquet", table)
     with pytest.raises(DataError, match=r"3f\.parquet and .*c9\.parquet are shards of different"):
         recognised(tmp_path, CLASSES)
+
+
+def test_shards_with_an_inner_ending_are_a_set_of_their_own(tmp_path):
+    for name in ("00000-of-00002.en", "00001-of-00002.en", "00000-of-00002.de"):
+        path = save(tmp_path / f"train-{name}.parquet", {"text": [name], "label": ["x"]})
+    result = recognised(tmp_path, CLASSES)
+    assert len(result.field("inputs")) == 3
+    assert [fault.place for fault in result.faults] == [str(path)]

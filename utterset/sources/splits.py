@@ -147,12 +147,17 @@ def splits_note(
     return Note(f"{opening}: {'; '.join(parts)}.")
 
 
+def _shard_set(match: re.Match[str]) -> tuple[str, str]:
+    """`a-00000-of-00002.en.csv` is of another set than `.de.csv`, but not than `-3f.en.csv`."""
+    return match[1], ".".join((match[4] or "").split(".")[1:-1])
+
+
 def missing_shards(names: Iterable[str]) -> Iterator[Fault]:
     """Yields a fault for each set of files named like `test-00000-of-00004` that is not whole."""
-    sets: dict[tuple[str, int], dict[int, str]] = defaultdict(dict)
+    sets: dict[tuple[tuple[str, str], int], dict[int, str]] = defaultdict(dict)
     for name in names:
         if match := _SHARD.fullmatch(name):
-            sets[match[1], int(match[3])][int(match[2])] = name
+            sets[_shard_set(match), int(match[3])][int(match[2])] = name
     for (_, total), found in sets.items():
         if len(found) < total:
             reason = f"only {len(found)} of the {total} shards that are named like this are there."
@@ -161,13 +166,14 @@ def missing_shards(names: Iterable[str]) -> Iterator[Fault]:
 
 def shard_faults(corpus: Corpus, files: Sequence[Path]) -> Iterator[Fault]:
     """Yields what is missing of a folder's shards, and refuses those of two runs."""
-    seen: dict[tuple[Path, str], dict[int, Path]] = defaultdict(dict)
-    totals: dict[tuple[Path, str], tuple[str, Path]] = {}
+    seen: dict[tuple[Path, str, str], dict[int, Path]] = defaultdict(dict)
+    totals: dict[tuple[Path, str, str], tuple[str, Path]] = {}
     for path in files:
         if match := _SHARD.fullmatch(path.name):
-            total, first = totals.setdefault((path.parent, match[1]), (match[3], path))
+            key = path.parent, *_shard_set(match)
+            total, first = totals.setdefault(key, (match[3], path))
             # The Hub has put a hash after the total, so two runs can have the same numbers.
-            twin = seen[path.parent, match[1]].setdefault(int(match[2]), path)
+            twin = seen[key].setdefault(int(match[2]), path)
             if (other := twin if total == match[3] else first) != path:
                 raise DataError(
                     f"{corpus.place(other)} and {corpus.place(path)} are shards of different runs, "
