@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 from spoken import write_clips
@@ -21,6 +23,9 @@ def test_help_has_an_example_whose_flags_exist(cli, name):
     [
         (["prepair"], "Did you mean prepare"),
         (["show", "--limt=1"], "Did you mean --limit"),
+        (["batches", "--audio_format=log_mel"], '"SpeechRecognitionProblem.audio_format = VALUE"'),
+        (["prepare", "--normalize_text"], '--gin_param="Problem.normalize_text = VALUE"'),
+        (["prepare", "--approx_vocab_size", "99"], "Text2TextProblem.approx_vocab_size"),
         (["show", "--limit=-1"], "limit"),
         (["show", "--split=validation"], "train|dev|test|all"),
         (["show", "speech_to_text"], "takes only flags"),
@@ -36,6 +41,23 @@ def test_help_has_an_example_whose_flags_exist(cli, name):
 def test_a_users_error_is_one_message(cli, argv, message):
     outcome = cli(*argv, status=1)
     assert message in outcome.err and outcome.err.count("\n") == 1 and not outcome.out
+
+
+def test_version_is_the_installed_one(cli):
+    assert cli("--version").out == f"utterset {version('utterset')}\n"
+
+
+def test_a_command_prints_no_notice_from_onednn(cli, tmp_path):
+    flags = "--gin_file=demo_speech.gin", f"--data_dir={tmp_path}"
+    cli("prepare", *flags)
+    env = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+    done = subprocess.run(
+        [sys.executable, "-m", "utterset", "batches", *flags],
+        env=env,
+        capture_output=True,
+        text=True,
+    )
+    assert "throughput" in done.stdout and "oneDNN" not in done.stderr
 
 
 def test_a_gin_file_is_enough_and_flags_override_it(cli, tmp_path, monkeypatch):

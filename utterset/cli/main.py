@@ -1,6 +1,6 @@
 """Finds the command, parses its flags, and turns a user's error into one message."""
 
-import importlib
+import importlib.metadata
 import io
 import logging
 import os
@@ -13,8 +13,10 @@ from typing import Any
 
 from absl import flags
 
+from utterset import Problem, SpeechRecognitionProblem, Text2TextProblem
 from utterset.cli.command import Command, Context, define_common_flags, print_table
 from utterset.errors import ConfigError, UttersetError, suggestion
+from utterset.problems.settings import declared
 
 _MODULES = (
     importlib.import_module(f"{__package__}.{module.name}")
@@ -29,6 +31,9 @@ _HELP = {"-h", "-help", "--help", "--helpfull"}
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs `utterset` with these arguments, and gives its exit status."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if argv is None:
+        # oneDNN announces itself at any log level. A caller in Python may go on to train with it.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
@@ -50,6 +55,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: list[str]) -> int:
+    if argv == ["--version"]:
+        print("utterset", importlib.metadata.version("utterset"))
+        return 0
     # In `--data_dir vocab show`, the first command's name is a flag's value.
     places = [i for i, word in enumerate(argv) if word in COMMANDS]
     place = min(places, key=lambda i: i > 0 and _is_bare_flag(argv[i - 1]), default=None)
@@ -59,7 +67,7 @@ def _run(argv: list[str]) -> int:
     if place is None:
         print("usage: utterset COMMAND [flags]\n")
         print_table([(c.name, c.summary) for c in COMMANDS.values()], "  ")
-        print("\n`utterset COMMAND --help` gives a command's flags.")
+        print("\n`utterset COMMAND --help` gives a command's flags, and `--version` the release.")
         return 0 if wants_help else 2
     name = argv.pop(place)
     command, values = COMMANDS[name], flags.FlagValues()  # type: ignore[no-untyped-call]
@@ -71,7 +79,9 @@ def _run(argv: list[str]) -> int:
     try:
         arguments = values([name, *argv])[1:]
     except flags.UnrecognizedFlagError as error:
-        offer = suggestion(f"--{error.flagname}", (f"--{known}" for known in values))
+        offer = _as_setting(error.flagname) or suggestion(
+            f"--{error.flagname}", (f"--{known}" for known in values)
+        )
         raise ConfigError(f"{name} has no flag --{error.flagname}. {offer}") from None
     except flags.Error as error:
         raise ConfigError(f"{error}.") from None
@@ -80,6 +90,15 @@ def _run(argv: list[str]) -> int:
     # Code ported from Tensor2Tensor defines global flags, and reads their defaults.
     flags.FLAGS.mark_as_parsed()
     return command.run(Context(values, arguments)) or 0
+
+
+def _as_setting(name: str) -> str | None:
+    """How to give a problem's setting that was written as a flag."""
+    for base in Problem, SpeechRecognitionProblem, Text2TextProblem:
+        if name in declared(base):
+            binding = f"{base.__name__}.{name} = VALUE"
+            return f'It is a setting: pass --gin_param="{binding}", with quotes round a string.'
+    return None
 
 
 def _is_bare_flag(word: str) -> bool:
