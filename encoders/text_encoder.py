@@ -1,5 +1,7 @@
 """Tensor2Tensor's encoders under the name of its module, so that a port changes only imports."""
 
+import reprlib
+
 from utterset.encoders.byte_text import ByteTextEncoder
 from utterset.encoders.class_label import ClassLabelEncoder
 from utterset.encoders.subword import SubwordTextEncoder
@@ -13,6 +15,7 @@ from utterset.encoders.text import (
     TextEncoder,
 )
 from utterset.encoders.token_text import TokenTextEncoder
+from utterset.errors import DataError
 
 __all__ = [
     "EOS",
@@ -26,4 +29,17 @@ __all__ = [
     "SubwordTextEncoder",
     "TextEncoder",
     "TokenTextEncoder",
+    "native_to_unicode",
+    "to_unicode_utf8",
 ]
+
+
+def to_unicode_utf8(s: str | bytes) -> str:
+    """A string as it is, and bytes as UTF-8."""
+    try:
+        return s if isinstance(s, str) else s.decode()
+    except UnicodeDecodeError as error:
+        raise DataError(f"Byte {error.start} of {reprlib.repr(s)} is not UTF-8.") from None
+
+
+native_to_unicode = to_unicode_utf8

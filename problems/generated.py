@@ -25,6 +25,10 @@ _UNSUPPORTED = {
     "generate_encoded_samples": "Yield text, or lists of ids, from generate_samples",
     "generate_text_for_vocab": "Build the vocabulary with `utterset vocab`, and put it in data_dir",
     "use_vocab_from_other_problem": "Return that problem's encoders from feature_encoders",
+    "get_or_create_vocab": "Return its encoder from feature_encoders",
+    "inputs_prefix": "Put the prefix before each text that generate_samples yields",
+    "targets_prefix": "Put the prefix before each text that generate_samples yields",
+    "packed_spacing": "Remove it: segmentation tells packed examples apart",
 }
 
 
@@ -58,7 +62,9 @@ def shard_counts(problem: "Problem") -> dict[str, int]:
 
 def generated_samples(problem: "Problem", data_dir: Path, tmp_dir: Path) -> Samples:
     for hook, advice in _UNSUPPORTED.items():
-        if getattr(problem, hook, None):
+        # A problem's own `feature_encoders` may well call this one.
+        is_used = hook == "get_or_create_vocab" and problem._overrides("feature_encoders")
+        if getattr(problem, hook, None) and not is_used:
             raise ConfigError(f"{problem.name} has {hook}, which utterset does not use. {advice}.")
     counts = shard_counts(problem)
     if problem.is_generate_per_split:

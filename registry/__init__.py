@@ -188,4 +188,7 @@ def list_encoders() -> list[str]:
 def _lookup(table: Table, name: str) -> Any:
     plugins.load_entry_points()
     broken = "".join(f"\n  {plugin}: {why}" for plugin, why in plugins.failures.items())
-    return table.get(name, broken and f"\nIt may be in a plug-in that failed to load:{broken}")
+    hint = broken and f"\nIt may be in a plug-in that failed to load:{broken}"
+    if not hint and not plugins.usr_dirs():
+        hint = "\nFor one of your own, import its module, or name its folder with --usr_dir."
+    return table.get(name, hint)

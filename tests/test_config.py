@@ -40,6 +40,7 @@ def test_a_later_budget_replaces_an_earlier_one(tmp_path):
         ("Problem.sorce = 'a'", "no setting sorce. Did you mean source"),
         ("Problem.targets_encoder = @CharTokeniser()", "Did you mean CharTokenizer"),
         ("Problem.source = /a/b", "needs quotes"),
+        ("Problem.source = clips", "not a Python literal.*needs quotes"),
         ("Problem.source = 'a", "needs quotes"),
         ("import no_such_module", "no_such_module"),
     ],

@@ -107,6 +107,8 @@ def _bind(text: str, path: Path | None) -> None:
     except (SyntaxError, TokenError) as error:
         line = getattr(error, "lineno", None) or error.args[1][0]
         cause = str(error.args[0]).splitlines()[0].rstrip(".")
+        if cause.startswith("malformed node"):
+            cause = "the value is not a Python literal"
         raise ConfigError(
             f"{f'{path}:{line}' if path else f'The gin parameter {text!r}'}: {cause}. "
             "A binding is Name.argument = value, and a string needs quotes."

@@ -65,5 +65,5 @@ def need_extra(module: str, extra: str, job: str) -> Any:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise MissingExtraError(
-            f"{job} needs {error.name}. In utterset's folder, run: pip install '.[{extra}]'"
+            f"{job} needs {error.name}. Run: pip install 'utterset[{extra}]'"
         ) from None

@@ -1,7 +1,7 @@
 import gin
 import pytest
 
-from utterset import registry
+from utterset import DataError, registry
 from utterset.encoders import text_encoder
 
 
@@ -26,3 +26,9 @@ def test_each_encoder_is_registered_and_set_from_gin(name, class_name, argument,
     assert kind is getattr(text_encoder, class_name)
     gin.parse_config(f"{class_name}.{argument} = {value!r}")
     assert gin.get_configurable(class_name)().fingerprint == kind(**{argument: value}).fingerprint
+
+
+def test_bytes_become_text_and_bad_ones_an_error():
+    assert text_encoder.to_unicode_utf8("é".encode()) == text_encoder.native_to_unicode("é") == "é"
+    with pytest.raises(DataError, match="Byte 1 of"):
+        text_encoder.to_unicode_utf8(b"a\xff")

@@ -132,9 +132,19 @@ def test_no_samples_is_no_success(tmp_path):
         Text2TextProblem().prepare(tmp_path)
 
 
-def test_a_hook_that_would_be_ignored_is_refused(tmp_path):
-    problem = yielding(Text2TextProblem, [], generate_encoded_samples=lambda *_: [])
-    with pytest.raises(ConfigError, match="generate_encoded_samples"):
+@pytest.mark.parametrize(
+    ("hook", "value"),
+    [
+        ("generate_encoded_samples", lambda *_: []),
+        ("inputs_prefix", "translate: "),
+        ("targets_prefix", property(lambda _: "<de> ")),
+        ("packed_spacing", 2),
+        ("get_or_create_vocab", lambda *_: None),
+    ],
+)
+def test_a_hook_that_would_be_ignored_is_refused(tmp_path, hook, value):
+    problem = yielding(Text2TextProblem, [], **{hook: value})
+    with pytest.raises(ConfigError, match=hook):
         problem.prepare(tmp_path)
 
 

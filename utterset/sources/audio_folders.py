@@ -109,9 +109,9 @@ class SidecarSource(Source):
             return ""
         return (
             "If transcripts have a folder of their own, copy each beside its recording, as with "
-            "`cp -r txt/. wav/`. If files list lines of path|text, end their names in .psv, and "
-            "give a folder that holds both them and the audio. For more fields, also bind "
-            "TableSource.column_names, as to ['audio', 'speaker', 'text']."
+            "`cp -r txt/. wav/`. If files list lines of path|text, end their names in .psv (in "
+            ".tsv for tabs), and give a folder that holds both them and the audio. For more "
+            "fields, also bind TableSource.column_names, as to ['audio', 'speaker', 'text']."
         )
 
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
