@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from utterset import Batching, ConfigError
+from utterset.pipeline.buckets import make_buckets
 from utterset.pipeline.permutation import derive_keys, permute
 from utterset.pipeline.plan import Plan
 
@@ -25,6 +26,14 @@ def test_small_permutations_put_anything_anywhere_about_equally_often():
     for position in range(7):
         counts = np.bincount(permute(np.full(7000, position), 7, keys))
         assert 850 < counts.min() <= counts.max() < 1150
+
+
+@pytest.mark.parametrize("size", [2**16, 2**16 + 1, 300_007])
+@pytest.mark.parametrize(("bits", "ignored"), [(1, 0), (6, 0), (16, 0), (20, 4)])
+def test_a_large_split_is_ordered_as_one_stable_sort_would(size, bits, ignored):
+    lengths = np.random.default_rng(size).integers(2**bits, size=size, dtype=np.int32)
+    order = make_buckets(lengths, batch_size=32).order
+    np.testing.assert_array_equal(order, np.argsort(-(lengths >> ignored), kind="stable"))
 
 
 def test_the_order_never_changes_between_releases():

@@ -11,6 +11,7 @@ MAX_PADDING = 0.05
 
 _FEW_BATCHES = 16
 _CANDIDATE_CUTS = 96
+_SORT_ROWS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,9 @@ def make_buckets(
     bucket's longest, and never fewer than one. With `most_buckets`, the cuts are those that waste
     least when every batch is padded to its bucket's one shape.
     """
-    # On 16-bit keys NumPy's stable sort is a radix sort, several times faster than on lengths.
     longest = int(lengths.max())
     shift = max(longest.bit_length() - 16, 0)
-    keys = ((longest >> shift) - (lengths >> shift)).astype(np.uint16)
-    order = np.argsort(keys, kind="stable").astype(np.int64, copy=False)
-    per_key = np.bincount(keys)
+    order, per_key = _longest_first(lengths, longest, shift)
     present = np.flatnonzero(per_key)
     # A run is the examples of one key: equal in length to within 2**shift.
     run_ends = np.cumsum(per_key[present])
@@ -72,6 +70,30 @@ def make_buckets(
         start += count
     starts, counts, sizes = np.array(cuts, np.int64).T
     return Buckets(order, starts, counts, sizes)
+
+
+def _longest_first(
+    lengths: NDArray[Any], longest: int, shift: int
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The stable order by `lengths >> shift`, and how many examples have each key, from the top.
+
+    On 16-bit keys NumPy's stable sort is a radix sort, several times faster than on lengths. It
+    runs on a chunk at a time: scratch arrays of the whole size cost as much again in page faults.
+    """
+    top = longest >> shift
+    firsts = range(0, len(lengths), _SORT_ROWS)
+    chunks = [(top - (lengths[i : i + _SORT_ROWS] >> shift)).astype(np.uint16) for i in firsts]
+    per_key = np.zeros(top + 1, np.int64)
+    for keys in chunks:
+        per_key += np.bincount(keys, minlength=top + 1)
+    order = np.empty(len(lengths), np.int64)
+    ends = np.cumsum(per_key) - per_key
+    for first, keys in zip(firsts, chunks, strict=True):
+        counts = np.bincount(keys, minlength=top + 1)
+        ends += counts
+        places = np.repeat(ends - np.cumsum(counts), counts) + np.arange(len(keys))
+        order[places] = np.argsort(keys, kind="stable") + first
+    return order, per_key
 
 
 def _few_buckets(

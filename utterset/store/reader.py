@@ -31,8 +31,8 @@ class StoredFeature:
     @cached_property
     def lengths(self) -> NDArray[np.int32]:
         """The size of each row's first axis; 1 for a scalar."""
-        sizes = [(np.diff(part.offsets) // self.item_size).astype(np.int32) for part in self.parts]
-        return np.concatenate(sizes)
+        sizes = [np.diff(part.offsets) // self.item_size for part in self.parts]
+        return np.concatenate(sizes, dtype=np.int32)
 
     @cached_property
     def needs_int64(self) -> bool:
