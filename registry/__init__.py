@@ -190,5 +190,5 @@ def _lookup(table: Table, name: str) -> Any:
     broken = "".join(f"\n  {plugin}: {why}" for plugin, why in plugins.failures.items())
     hint = broken and f"\nIt may be in a plug-in that failed to load:{broken}"
     if not hint and not plugins.usr_dirs():
-        hint = "\nFor one of your own, import its module, or name its folder with --usr_dir."
+        hint = " For one of your own, import its module, or name its folder with --usr_dir."
     return table.get(name, hint)

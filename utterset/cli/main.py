@@ -13,9 +13,9 @@ from typing import Any
 
 from absl import flags
 
-from utterset import Problem, SpeechRecognitionProblem, Text2TextProblem
 from utterset.cli.command import Command, Context, define_common_flags, print_table
 from utterset.errors import ConfigError, UttersetError, suggestion
+from utterset.problems import Problem, SpeechRecognitionProblem, Text2TextProblem
 from utterset.problems.settings import declared
 
 _MODULES = (
