@@ -57,7 +57,8 @@ def test_two_ranks_train_one_is_killed_and_one_process_goes_on(tmp_path):
             log += rank.stdout.readlines()
         assert zero.wait() != 0
     pairs = [(json.loads(a), json.loads(b)) for a, b in zip(*logs, strict=False)]
-    steps = len(logs[0]) + 20
+    # Wherever the kill lands, this ends beyond step 31, whose one example still has a high loss.
+    steps = len(logs[0]) + 50
     wanted = unbroken(tmp_path, steps)
     assert [a["examples"] + b["examples"] for a, b in pairs] == wanted[: len(pairs)]
 
