@@ -4,7 +4,7 @@ from typing import Any
 
 from absl import flags
 
-from utterset.checking.findings import CheckReport, duration
+from utterset.checking.findings import CheckReport
 from utterset.cli.command import (
     Command,
     Context,
@@ -12,6 +12,7 @@ from utterset.cli.command import (
     print_json,
     print_table,
     printable,
+    split_size,
 )
 from utterset.pipeline.batching import BUDGETS, Batching
 from utterset.sources.corpus import counted
@@ -58,9 +59,7 @@ def _print(report: CheckReport) -> None:
 
 
 def _split_line(facts: dict[str, Any]) -> str:
-    parts = [counted(facts["examples"], "example")]
-    if "seconds" in facts:
-        parts.append(duration(facts["seconds"]))
+    parts = split_size(facts)
     if "speakers" in facts:
         parts.append(counted(facts["speakers"], "speaker"))
     padding = [f"{share:.1%} of {name}" for name, share in facts.get("padding", {}).items()]

@@ -8,9 +8,11 @@ from typing import Any
 from absl import flags
 
 from utterset import registry
+from utterset.checking.findings import duration
 from utterset.config import read_gin
 from utterset.errors import ConfigError
 from utterset.problems.problem import Problem
+from utterset.sources.corpus import counted
 
 
 def define_common_flags(values: flags.FlagValues) -> None:
@@ -80,6 +82,14 @@ def _plain(value: Any) -> Any:
 def printable(text: str) -> str:
     """An id may hold what a terminal would obey."""
     return text if text.isprintable() else repr(text)
+
+
+def split_size(facts: dict[str, Any]) -> list[str]:
+    """How a split's line opens: its examples, and its audio if it has any."""
+    parts = [counted(facts["examples"], "example")]
+    if "seconds" in facts:
+        parts.append(duration(facts["seconds"]))
+    return parts
 
 
 def print_table(rows: list[tuple[str, str]], indent: str = "") -> None:

@@ -6,9 +6,7 @@ from typing import Any
 
 from absl import flags
 
-from utterset.checking.findings import duration
-from utterset.cli.command import Command, Context, print_json, print_table
-from utterset.sources.corpus import counted
+from utterset.cli.command import Command, Context, print_json, print_table, split_size
 
 
 def _define_flags(values: flags.FlagValues) -> None:
@@ -58,10 +56,8 @@ def _print(summary: dict[str, Any]) -> None:
 
 
 def _split_line(facts: dict[str, Any]) -> str:
-    parts = [counted(facts["examples"], "example")]
-    if "seconds" in facts:
-        parts.append(duration(facts["seconds"]))
-    return ", ".join(parts + [f"{n:,} ids of {name}" for name, n in facts["tokens"].items()])
+    tokens = [f"{n:,} ids of {name}" for name, n in facts["tokens"].items()]
+    return ", ".join(split_size(facts) + tokens)
 
 
 def _vocabulary_line(facts: dict[str, Any]) -> str:

@@ -63,8 +63,8 @@ def unread_tables(corpus: Corpus) -> Iterator[Note]:
         )
 
 
-def folder_of(name: str) -> str:
-    return name.rpartition("/")[0]
+def folder_of(name: str, height: int = 1) -> str:
+    return "/".join(name.split("/")[:-height])
 
 
 class Tally:

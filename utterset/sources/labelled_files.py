@@ -32,6 +32,7 @@ _BY_NAME = re.compile(
     r"(?:^|/)(?=(?:\d+_(?P<speaker>[a-z]+)_\d+\.\w+$)?)"
     r"(?P<label>[^\W\d_]+(?=\d+\.\w+$)|[^/_\-. ]+(?=[_\-. ][^/]*\.\w+$))[^/]*$"
 )
+_RULES = ("the start of its name", "the name of its folder", "the folder above its split")
 _SPLIT_LISTS = {"validation_list.txt": "dev", "testing_list.txt": "test"}
 _ADVICE = (
     "Put each class in a folder of its own, list the files in a table with a label column, or set "
@@ -82,29 +83,32 @@ class LabelledFilesSource(Source):
         pattern = self._pattern or _BY_FOLDER.get(height, _BY_NAME)
         if pattern is _BY_NAME:
             _check_names(corpus, endings)
-        rule = ("the start of its name", "the name of its folder", "the folder above its split")[
-            height
-        ]
-        yield Note(f"A file's label is {'found by label_pattern' if self._pattern else rule}.")
+        rule = "found by label_pattern" if self._pattern else _RULES[height]
+        yield Note(f"A file's label is {rule}.")
         yield from unread_tables(corpus)
 
         def home(name: str) -> str:
             """A class may be called `train`, so its own folder states no split."""
-            return folder_of(folder_of(name) if height == 1 else name)
+            return folder_of(name, 2 if height == 1 else 1)
 
         # A text that lies beside the classes' folders is about them.
-        above = {"", *(_up(name, height + 1) for name in _names(corpus, endings))}
+        above: set[str] = set()
+        if height and endings == (".txt",):
+            above = {"", *(folder_of(name, height + 1) for name in _names(corpus, endings))}
 
         def is_outside(name: str) -> bool:
-            is_beside = endings == (".txt",) and folder_of(name) in above
+            is_beside = folder_of(name) in above
             return height > 0 and (is_beside or _folder_name(name, height).startswith("_"))
 
-        names = (name for name in _names(corpus, endings) if not is_outside(name))
-        splits, notes = folder_splits(corpus, map(home, names))
-        listed = _listed_splits(corpus)
-        if unlisted := "train" if listed else None:
-            splits, notes = {}, [Note(f"Splits follow {' and '.join(_SPLIT_LISTS)}.")]
-        yield from notes
+        splits: dict[str, str] = {}
+        unlisted = None
+        if listed := _listed_splits(corpus):
+            unlisted = "train"
+            yield Note(f"Splits follow {' and '.join(_SPLIT_LISTS)}.")
+        else:
+            names = (name for name in _names(corpus, endings) if not is_outside(name))
+            splits, notes = folder_splits(corpus, map(home, names))
+            yield from notes
         twins, outside = Tally(TWINS), Tally("Passed over {}, in no folder of a class.", Omission)
         guessed = Tally(f"Each of {{}}, {GUESSED}.")
         for name, *others in namesakes(corpus, endings):
@@ -152,12 +156,8 @@ def _names(corpus: Corpus, endings: tuple[str, ...]) -> Iterator[str]:
     return (name for name in corpus.files.names() if ending(name) in endings)
 
 
-def _up(name: str, height: int) -> str:
-    return "/".join(name.split("/")[:-height])
-
-
 def _folder_name(name: str, height: int) -> str:
-    return _up(name, height).rpartition("/")[2]
+    return folder_of(name, height).rpartition("/")[2]
 
 
 def _class_height(corpus: Corpus, endings: tuple[str, ...]) -> int:

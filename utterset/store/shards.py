@@ -50,8 +50,9 @@ class Ragged(NamedTuple):
         if column.kind == "audio" and any(row.dtype != np.int16 for row in rows):
             rows = [row * PCM_SCALE if row.dtype == np.int16 else row for row in rows]
         sizes = [row.size for row in rows]
-        dtype = np.result_type(*{row.dtype for row in rows})
-        out = pool.empty((sum(sizes),), dtype) if pool else None
+        out = None
+        if pool:
+            out = pool.empty((sum(sizes),), np.result_type(*{row.dtype for row in rows}))
         return cls.from_lengths(np.concatenate([row.reshape(-1) for row in rows], out=out), sizes)
 
     @classmethod
