@@ -1,15 +1,16 @@
 """Puts an export into its folder only once it is whole."""
 
 import filecmp
-import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
 
 from utterset.errors import ConfigError, StorageError, UttersetError
+from utterset.store.lock import lock
+from utterset.store.transaction import sync
 
 
 class Destination:
@@ -40,8 +41,7 @@ class Destination:
         self.check_replaced()
         moves = sorted(self._moves(), key=lambda m: (m[0].name == last, "-of-" in m[0].name))
         for path, _ in moves:
-            with path.open("rb+") as file:
-                os.fsync(file.fileno())
+            sync(path)
         # All of the old goes before any of the new comes, so that the two are never mixed.
         for path in self._earlier:
             _remove(path)
@@ -56,10 +56,10 @@ def destination(
     folder: Path, name: str, find_earlier: Callable[[], list[Path]], overwrite: bool
 ) -> Iterator[Destination]:
     """`find_earlier` lists an earlier export's files. The first is one that it cannot lack."""
-    draft, lock = folder / f".{name}.incomplete", folder / f".{name}.lock"
+    draft, lock_file = folder / f".{name}.incomplete", folder / f".{name}.lock"
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(lock, timeout=0):
+        with lock(lock_file, wait=False):
             try:
                 _remove(draft)  # A killed run's.
                 made = Destination(folder, draft, find_earlier(), overwrite)
@@ -67,7 +67,9 @@ def destination(
                 yield made
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
-                lock.unlink(missing_ok=True)
+                # Windows may refuse while it is open. There, releasing the lock deletes it.
+                with suppress(PermissionError):
+                    lock_file.unlink(missing_ok=True)
     except filelock.Timeout:
         raise StorageError(f"Another export is writing {name} to {folder}. Wait for it.") from None
     except OSError as error:

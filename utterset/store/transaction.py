@@ -11,16 +11,18 @@ import re
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import filelock
 
 from utterset.errors import DataError, StorageError, UttersetError
+from utterset.store.lock import lock
 from utterset.store.manifest import MANIFEST_FILE, Manifest
 
 _GENERATION = re.compile(r"data-[0-9a-f]{12}")
 _FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+_CANNOT_SYNC = {errno.EACCES, errno.EBADF, errno.EINVAL}
 _log = logging.getLogger(__name__)
 
 
@@ -46,21 +48,18 @@ class Transaction:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Holds the right to write in `folder`. The system takes it back if the process dies."""
-    lock = filelock.FileLock(folder / "lock")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
+    """Holds the right to write in `folder`, which a process loses when it dies."""
+    with ExitStack() as held:
         try:
-            lock.acquire(timeout=0)
-        except filelock.Timeout:
-            _log.warning("Another prepare is writing %s. Waiting for it.", folder)
-            lock.acquire()
-    except OSError as error:
-        raise _storage_error(folder, error) from None
-    try:
+            folder.mkdir(parents=True, exist_ok=True)
+            try:
+                held.enter_context(lock(folder / "lock", wait=False))
+            except filelock.Timeout:
+                _log.warning("Another prepare is writing %s. Waiting for it.", folder)
+                held.enter_context(lock(folder / "lock", wait=True))
+        except OSError as error:
+            raise _storage_error(folder, error) from None
         yield
-    finally:
-        lock.release()
 
 
 @contextmanager
@@ -107,9 +106,17 @@ def _sweep(folder: Path) -> None:
 
 
 def sync(path: Path) -> None:
-    """Waits until a file, or a folder's list of names, is on the disk."""
-    descriptor = os.open(path, os.O_RDONLY)
+    """Waits until a file, or a folder's list of names, is on the disk.
+
+    Windows can do so only for a file that it may write, and some network mounts not for a folder.
+    """
+    is_writable_file = path.is_file() and os.access(path, os.W_OK)
     try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        descriptor = os.open(path, os.O_RDWR if is_writable_file else os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if is_writable_file or error.errno not in _CANNOT_SYNC:
+            raise
