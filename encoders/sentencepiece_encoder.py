@@ -136,7 +136,7 @@ class SentencePieceEncoder(Encoder):
         return self._model is not None
 
     def train(self, texts: Iterable[str]) -> Self:
-        """Holds all the text in memory while it trains."""
+        """Holds the text in memory, or a sample of it beyond 500 million characters."""
         size = self._wanted_size or _DEFAULT_SIZE
         trained = copy.copy(self)
         trained._model = train_model(

@@ -1,8 +1,11 @@
 """Trains SentencePiece models that lose nothing, and that come out the same each time."""
 
 import io
+import logging
+import random
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 from utterset.errors import ConfigError, DataError
@@ -32,6 +35,12 @@ _MAX_CHARACTERS = 1000
 _UNKNOWN_MARK = "\u2585"
 # Far above any model's size. The trainer does not return for sizes near 2**31.
 _MAX_SIZE = 10_000_000
+# The trainer aborts the process at 2**31 characters, and needs some 30 bytes of memory for each.
+_MAX_CORPUS = 500_000_000
+# It adds a space before each sentence, and a boundary after it.
+_ADDED = 2
+_KEPT_ON_THINNING = 0.9
+_log = logging.getLogger(__name__)
 
 
 def train_model(
@@ -40,8 +49,9 @@ def train_model(
     """The bytes of a `.model` file."""
     import sentencepiece
 
+    parts = (part for text in texts for part in _sentences(text))
     # The trainer holds them all anyway, and would hide an error that reading them raises.
-    sentences = [part for text in texts for part in _sentences(text)]
+    sentences = list(parts) if options.get("train_extremely_large_corpus") else _sample(parts)
     if not sentences:
         raise DataError("SentencePieceEncoder has no text to learn from: all of it is empty.")
     model = io.BytesIO()
@@ -71,6 +81,38 @@ def too_small(vocab_size: int, needed: str) -> ConfigError:
         f"256 bytes that make it lossless need {needed}. Raise it, or give up the bytes with "
         "trainer_options={'byte_fallback': False}."
     )
+
+
+def _sample(sentences: Iterable[str]) -> list[str]:
+    """All of them if they fit, and otherwise a share that is drawn evenly from first to last."""
+    draw = random.Random(0).random
+    kept: list[str] = []
+    characters: set[str] = set()
+    share, size, seen = 1.0, 0, 0
+    for sentence in sentences:
+        seen += len(sentence)
+        if share < 1:
+            characters.update(sentence)
+        if draw() < share:
+            kept.append(sentence)
+            size += len(sentence) + _ADDED
+        while size > _MAX_CORPUS:
+            if share == 1:
+                characters.update(chain.from_iterable(kept))
+            share *= _KEPT_ON_THINNING
+            kept = [each for each in kept if draw() < _KEPT_ON_THINNING]
+            size = sum(map(len, kept)) + _ADDED * len(kept)
+    if share == 1:
+        return kept
+    _log.warning(
+        "The text has %s characters, so SentencePiece learns from a sample of %s. To learn from "
+        "all of it, which takes far more memory, set "
+        "trainer_options={'train_extremely_large_corpus': True}.",
+        f"{seen:,}",
+        f"{sum(map(len, kept)):,}",
+    )
+    # A rare character keeps its piece, though its sentences were not drawn.
+    return kept + sorted(characters.difference(chain.from_iterable(kept), "\r\n"))
 
 
 def _sentences(text: str) -> Iterator[str]:
