@@ -13,7 +13,7 @@ from utterset import registry
 from utterset.encoders import checks
 from utterset.encoders.base import EncodedBatch, Encoder, Ids
 from utterset.encoders.char_table import NO_ID, CharTable
-from utterset.encoders.label_parsers import PARSERS
+from utterset.encoders.label_parsers import PARSERS, BaseParser
 from utterset.encoders.own_parsers import Parser, SavedParser, offer, saved_name
 from utterset.encoders.rows import to_lists, without
 from utterset.encoders.vocab_file import read_json, read_lines
@@ -135,6 +135,11 @@ class LabelEncoder(Encoder):
         if not isinstance(parsed, str):
             raise ConfigError(f"The parser must return a string, but gave {parsed!r} for {text!r}.")
         return parsed
+
+    def _dotless(self, text: str) -> str:
+        """Turkish text, made ready for the parser. Only "base" would lower its I wrongly."""
+        parse = self._parse
+        return parse.dotless(text) if self._normalize and type(parse) is BaseParser else text
 
     def decode(self, ids: Ids) -> str:
         """The labels, joined. The blank and ids without a label give nothing; repeats stay."""

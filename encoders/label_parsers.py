@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from itertools import groupby
 from typing import Any
 
+from utterset.encoders import casing
+
 _ABBREVIATIONS = {
     "mr": "mister",
     "mrs": "missus",
@@ -72,11 +74,15 @@ class BaseParser:
 
     def __call__(self, text: str) -> str:
         if not self._words:
-            return text.strip().lower()
+            return casing.lower(text.strip())
         return " ".join(map(self._lower, text.strip().split(" ")))
 
+    def dotless(self, text: str) -> str:
+        """Lowers I to ı ahead of parsing, which knows no language."""
+        return " ".join(w if w in self._words else casing.dotless(w) for w in text.split(" "))
+
     def _lower(self, word: str) -> str:
-        return word if word in self._words else word.lower()
+        return word if word in self._words else casing.lower(word)
 
 
 class EnglishParser(BaseParser):

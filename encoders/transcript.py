@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from utterset.encoders import casing
 from utterset.encoders.aggregate import AggregateEncoder
 from utterset.encoders.base import EncodedBatch, Encoder, Ids
 from utterset.encoders.checks import id_list
+from utterset.encoders.label_encoder import LabelEncoder
 from utterset.encoders.rows import framed
 from utterset.encoders.spans import Text, join_spans, read_spans, row_langs
 from utterset.errors import ConfigError
@@ -31,7 +33,7 @@ def _kept(symbols: str) -> _Kept:
 
 def normalize_text(text: str, symbols_to_keep: Iterable[str] | None = "") -> str:
     """Lower-cases, and keeps letters, combining marks, digits, white space and these symbols."""
-    return text.lower().translate(_kept("".join(symbols_to_keep or "")))
+    return casing.lower(text).translate(_kept("".join(symbols_to_keep or "")))
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class TranscriptEncoder:
         if isinstance(self.encoder, AggregateEncoder):
             batch = self.encoder.encode_arrays(list(map(self._spans, texts, langs)))
         else:
-            batch = self.encoder.encode_arrays([self._string(text) for text in texts])
+            batch = self.encoder.encode_arrays(list(map(self.string, texts, langs)))
         # A model must not see them twice.
         bos = None if self.encoder_adds_bos else self.bos_id
         return framed(batch, bos, None if self.encoder_adds_eos else self.eos_id)
@@ -127,19 +129,33 @@ class TranscriptEncoder:
     def normalized(self, text: Text, lang: str | None = None) -> Any:
         """What the encoder is given: a string, or spans if it has languages."""
         has_languages = isinstance(self.encoder, AggregateEncoder)
-        return self._spans(text, lang) if has_languages else self._string(text)
+        return self._spans(text, lang) if has_languages else self.string(text, lang)
+
+    def string(self, text: Text, lang: str | None = None) -> str:
+        """The text as one string, normalised if that is set."""
+        lang = lang or self.lang
+        if isinstance(text, str):
+            text = self._in_language(text, lang)
+        else:
+            text = join_spans(self._in_language(*span) for span in read_spans(text, lang))
+        return normalize_text(text, self.symbols_to_keep) if self.normalize_text else text
 
     def _pad_is_symbol(self) -> bool:
         # NeMo's configs name id 0 for padding even where label 0 is a letter.
         return "pad" not in self.encoder.special_ids or len(self.encoder.decode([self.pad_id])) == 1
 
-    def _string(self, text: Text) -> str:
-        if not isinstance(text, str):
-            text = join_spans(string for string, _ in read_spans(text, None))
-        return normalize_text(text, self.symbols_to_keep) if self.normalize_text else text
+    def _in_language(self, text: str, lang: str | None) -> str:
+        """Where Turkish is about to be lower-cased, its I becomes ı first."""
+        if lang is None or not casing.has_dotless_i(lang):
+            return text
+        if self.normalize_text:
+            return casing.dotless(text)
+        encoder = self.encoder
+        member = encoder.encoders.get(lang) if isinstance(encoder, AggregateEncoder) else encoder
+        return member._dotless(text) if isinstance(member, LabelEncoder) else text
 
     def _spans(self, text: Text, lang: str | None) -> Text:
         return [
-            {"str": self._string(string), "lang": language}
+            {"str": self.string(string, language), "lang": language}
             for string, language in read_spans(text, lang or self.lang)
         ]

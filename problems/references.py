@@ -9,14 +9,14 @@ import numpy as np
 from utterset.encoders.label_encoder import LabelEncoder
 from utterset.encoders.spans import join_spans, read_spans
 from utterset.encoders.text_encoder import ClassLabelEncoder, TextEncoder
-from utterset.encoders.transcript import normalize_text
+from utterset.encoders.transcript import TranscriptEncoder
 from utterset.errors import ConfigError
 from utterset.pipeline.preprocessing import Preprocessing
 from utterset.pipeline.view import View
 from utterset.problems import loading, vocabularies
 from utterset.problems.names import SpaceID
 from utterset.scoring import rebuild_tree
-from utterset.scoring.normalizers import Normalizer
+from utterset.scoring.normalizers import NamedNormalizer, find_normalizer
 from utterset.sources.standard import why_not_standard
 
 if TYPE_CHECKING:
@@ -76,19 +76,33 @@ class Split:
             return ["wer", "cer"]
         return ["bleu", "chrf", "accuracy"]
 
-    def texts(self, feature: str, extras: Sequence[dict[str, Any]]) -> list[str]:
-        """As they were before encoding, wherever the data has kept that."""
-        decode = None
+    def texts(
+        self, feature: str, extras: Sequence[dict[str, Any]], as_written: bool = False
+    ) -> list[str]:
+        """As the encoder was given them, or else as written, wherever the data has kept that."""
+        decode, way = None, None if as_written else self._way(feature)
         texts = []
         for row, kept in enumerate(extras):
             text = kept.get(feature)
-            if isinstance(text, list) and text and all(isinstance(span, dict) for span in text):
-                text = join_spans(string for string, _ in read_spans(text, None))
-            if not isinstance(text, str):
+            is_spans = isinstance(text, list) and text and all(isinstance(s, dict) for s in text)
+            if not is_spans and not isinstance(text, str):
                 decode = decode or self.decoder(feature)
-                text = decode(row)
-            texts.append(text)
+                texts.append(decode(row))
+            elif way:
+                texts.append(way.string(kept[feature], kept.get("lang")))
+            else:
+                texts.append(join_spans(string for string, _ in read_spans(text, None)))
         return texts
+
+    def languages(self, extras: Sequence[dict[str, Any]]) -> list[str | None]:
+        """Each example's own, or else the problem's."""
+        way = self._way(self.targets)
+        default = way.lang if way else None
+        return [kept.get("lang") or default for kept in extras]
+
+    def _way(self, feature: str) -> TranscriptEncoder | None:
+        encoder = self.problem.get_feature_encoders().get(feature)
+        return None if encoder is None else vocabularies.transcript(self.problem, feature, encoder)
 
     def decoder(self, feature: str) -> Callable[[int], str]:
         """From a row's number to the text of what is stored for it."""
@@ -114,8 +128,8 @@ class Split:
         column = self.loader.store.manifest.columns.get(inputs)
         if column is None or column.kind != "int":
             raise ConfigError(f"evalb needs words as inputs, which {self.problem.name} lacks.")
-        pairs = zip(self.texts(self.targets, extras), self.texts(inputs, extras), strict=True)
-        return [self._tree(row, *pair) for row, pair in enumerate(pairs)]
+        sides = (self.texts(side, extras, as_written=True) for side in (self.targets, inputs))
+        return [self._tree(row, *pair) for row, pair in enumerate(zip(*sides, strict=True))]
 
     def _tree(self, row: int, targets: str, words: str) -> str:
         tree = rebuild_tree(targets, words)
@@ -126,27 +140,25 @@ class Split:
             )
         return tree.text
 
-    def own_normalizer(self) -> Normalizer:
+    def own_normalizer(self) -> NamedNormalizer:
         """What the problem does to its text on purpose. What its encoder loses is not in this."""
-        encoder = self.problem.get_feature_encoders().get(self.targets)
-        if encoder is None:
-            return "none"
-        way = vocabularies.transcript(self.problem, self.targets, encoder)
-        symbols = "".join(way.symbols_to_keep or "")
+        if (way := self._way(self.targets)) is None:
+            return find_normalizer("none")
+        encoder, symbols = way.encoder, "".join(way.symbols_to_keep or "")
         steps: dict[str, Callable[[str], str]] = {}
         if way.normalize_text:
             name = f"normalize_text({symbols!r})" if symbols else "normalize_text"
-            steps[name] = lambda text: " ".join(normalize_text(text, symbols).split())
+            steps[name] = lambda text: " ".join(text.split())
         if isinstance(encoder, LabelEncoder) and encoder.options()["normalize"]:
             steps[f"parser({encoder.options()['parser']})"] = encoder._parsed
 
-        def normalize(text: str) -> str:
+        def normalize(text: str, lang: str | None = None) -> str:
+            text = way.string(text, lang)
             for step in steps.values():
                 text = step(text)
             return text
 
-        normalize.__name__ = "+".join(steps) or "none"
-        return normalize
+        return NamedNormalizer("+".join(steps), normalize) if steps else find_normalizer("none")
 
     def elsewhere(self, example_id: str) -> str | None:
         """The split that has this id."""

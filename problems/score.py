@@ -9,7 +9,6 @@ from utterset.problems.references import Split
 from utterset.scoring import Scores, score
 from utterset.scoring.evalb import Evalb
 from utterset.scoring.hypotheses import in_split_order
-from utterset.scoring.normalizers import find_normalizer
 from utterset.scoring.totals import References, metric_classes
 
 if TYPE_CHECKING:
@@ -34,11 +33,12 @@ def score_problem(
     kinds = metric_classes(metrics)
     if Evalb in kinds and len(kinds) > 1:
         raise ConfigError("evalb compares trees, and the other metrics text. Ask for it by itself.")
-    if options.get("normalizer") is None and Evalb in kinds:
+    as_written = options.get("normalizer") is not None
+    if not as_written and Evalb in kinds:
         options["normalizer"] = "none"
-    elif options.get("normalizer") is None:
+    elif not as_written:
         normalizers = [part.own_normalizer() for part in parts.values()]
-        _agreed(problem, "normalizer", [find_normalizer(each)[0] for each in normalizers])
+        _agreed(problem, "normalizer", [each.name for each in normalizers])
         options["normalizer"] = normalizers[0]
 
     ids, texts, languages, members = [], [], [], []
@@ -46,8 +46,11 @@ def score_problem(
         stored = part.loader.stored
         extras = [stored.extras(row) for row in range(len(stored))]
         ids += [f"{label}/" * bool(label) + stored.id(row) for row in range(len(stored))]
-        texts += part.trees(extras) if Evalb in kinds else part.texts(part.targets, extras)
-        languages += [kept.get("lang") for kept in extras]
+        if Evalb in kinds:
+            texts += part.trees(extras)
+        else:
+            texts += part.texts(part.targets, extras, as_written)
+        languages += part.languages(extras)
         members += [label] * len(stored)
     options.setdefault("languages", languages)
     given = in_split_order(hypotheses, "hypotheses", ids, first.name, first.elsewhere)

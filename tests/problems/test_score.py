@@ -1,3 +1,6 @@
+import json
+import re
+
 import pandas
 import pytest
 
@@ -61,10 +64,10 @@ def test_audio_cannot_be_scored(tmp_path):
 
 
 def test_a_lossy_encoder_does_not_flatter(tmp_path):
-    encoder = TokenTextEncoder(vocab_list=["a", "UNK"], replace_oov="UNK")
-    samples = [{"inputs": "x", "targets": "a rare a word"}]
+    encoder = TokenTextEncoder(vocab_list=["known", "UNK"], replace_oov="UNK")
+    samples = [{"inputs": "x", "targets": "known b known c"}]
     problem = prepared(tmp_path, samples, targets_encoder=encoder, score_metrics=["wer"])
-    assert decoded(problem) == ["a UNK a UNK"]
+    assert decoded(problem) == ["known UNK known UNK"]
     assert problem.score(decoded(problem), "train")["wer"] == 50
 
 
@@ -163,3 +166,48 @@ def test_bad_calls(tmp_path):
         problem.score(["a", "b"], "train")
     with pytest.raises(ConfigError, match="dict of texts"):
         problem.score(None, "train")
+
+
+@pytest.mark.parametrize("by_problem", [True, False])
+def test_the_command_notes_chinese_and_its_advice_works(tmp_path, cli, by_problem):
+    texts = ["我们今天下午去公园散步", "他昨天在家里看了一本书"]
+    (tmp_path / "train.zh").write_text("\n".join(texts))
+    flags = [f"--references={tmp_path}/train.zh", f"--hypotheses={tmp_path}/train.zh"]
+    if by_problem:
+        rows = [{"inputs": "x", "targets": text, "split": "train"} for text in texts]
+        output = [{"example_index": i, "text": text} for i, text in enumerate(texts)]
+        for name, lines in {"train": rows, "output": output}.items():
+            (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, lines)))
+        flags = ["--problem=text_to_text", f"--data_dir={tmp_path}/data"]
+        cli("prepare", *flags, f"--source={tmp_path}/train.jsonl", "--workers=1")
+        flags += ["--split=train", f"--hypotheses={tmp_path}/output.jsonl"]
+    for metric, advised, wanted in [("bleu", "bleu", 100), ("wer", "cer", 0)]:
+        (flag,) = re.findall(r"\((--\S+)\)", cli("score", *flags, f"--metric={metric}").out)
+        (scores,) = cli("score", *flags, f"--metric={advised}", flag, "--json").json
+        assert (scores[advised], scores["notes"]) == (wanted, [])
+
+
+@pytest.mark.parametrize(
+    "lowering", [{"normalize_text": True}, {"targets_encoder": LabelEncoder(parser="base")}]
+)
+@pytest.mark.parametrize(
+    ("sample", "settings"),
+    [
+        ({"targets": "Işık İzmir", "lang": "tr"}, {}),
+        ({"targets": "Işık İzmir"}, {"lang": {"targets": "tr"}}),
+        ({"targets": [{"str": "Işık", "lang": "tr"}, {"str": "Izmir", "lang": "en"}]}, {}),
+    ],
+    ids=["the example's", "the problem's", "the spans'"],
+)
+def test_turkish_is_stored_and_scored_by_its_language(tmp_path, sample, settings, lowering):
+    problem = prepared(tmp_path, [{"inputs": "x", **sample}], **settings, **lowering)
+    encoder = problem.get_feature_encoders()["targets"]
+    assert (
+        problem.examples("train")[0]["targets"][:10].tolist() == encoder.encode("ışık izmir")[:10]
+    )
+    assert problem.score(["ışık izmir"], "train", metrics="wer")["wer"] == 0
+    assert problem.score(["işik izmir"], "train", metrics="wer")["wer"] == 50
+    if isinstance(sample["targets"], str):
+        for normalizer in (None, "basic"):
+            scores = problem.score(["IŞIK İZMİR"], "train", metrics="wer", normalizer=normalizer)
+            assert scores["wer"] == 0

@@ -1,3 +1,4 @@
+import re
 import unicodedata
 
 import pytest
@@ -60,3 +61,54 @@ def test_options_of_the_wrong_type():
     for metrics in (3, None, [], [3]):
         with pytest.raises(ConfigError, match="no metric"):
             notes(PLAIN, PLAIN, metrics)
+
+
+@pytest.mark.parametrize("normalizer", ["none", "lower", str.strip])
+@pytest.mark.parametrize(
+    ("one", "other"), [("tiếng Việt", "tiê\u0301ng Việt"), ("한 말", "\u1112\u1161\u11ab 말")]
+)
+def test_text_that_is_partly_decomposed(one, other, normalizer):
+    (note,) = notes([one], [other], normalizer=normalizer)
+    assert "NFD" in note
+    assert score([one], [other], "wer", normalizer="basic")["wer"] == 0
+    assert notes([other], [f"{other} x"], normalizer=normalizer) == []
+
+
+def test_texts_too_short_for_bleu():
+    texts = ["good morning", "thank you all"]
+    scores = score(texts, texts, "bleu")
+    assert scores["bleu"] == 0 and "--metric=chrf" in scores["notes"][0]
+    assert score(texts, texts, "chrf")["chrf"] == 100
+    assert notes(["thank you all."], ["no"], "bleu") == []
+
+
+@pytest.mark.parametrize("normalizer", ["english", lambda text: re.sub("[^a-z ]", "", text)])
+@pytest.mark.parametrize(("wanted", "given"), [("他 来 a", "她 来 a"), ("má tôi", "mà tôi")])
+def test_a_normalizer_that_loses_a_script(wanted, given, normalizer):
+    scores = score([wanted], [given], "wer", normalizer=normalizer)
+    assert scores["wer"] == 0 and "Set the normalizer to basic" in scores["notes"][0]
+    followed = score([wanted], [given], "wer", normalizer="basic")
+    assert followed["wer"] > 0 and followed["notes"] == []
+
+
+def test_english_may_borrow_a_word():
+    assert notes(PLAIN, PLAIN, normalizer="english") == []
+
+
+@pytest.mark.parametrize("normalizer", ["lower", "basic"])
+def test_turkish_capitals(normalizer):
+    def scored(wanted, given, **options):
+        return score(wanted, given, "wer", normalizer=normalizer, **options)
+
+    assert scored(["İzmir uzak"], ["izmir uzak"])["wer"] == 0
+    assert scored(["İzmir"], ["İzmir".lower()])["wer"] == 0
+    unknown = scored(["Işık az"], ["ışık az"])
+    assert unknown["wer"] == 50 and "--languages=tr" in unknown["notes"][0]
+    known = scored(["Işık az"], ["ışık az"], languages="tr")
+    assert (known["wer"], known["notes"]) == (0, []) and "|lang:tr|" in known["signature"]
+    assert scored(["I", "I"], ["i", "ı"], languages=["en", "az"])["wer"] == 0
+    assert scored(["Işık ışık"], ["Işık ışık"])["notes"] == []
+
+
+def test_basic_composes_what_it_has_lowered():
+    assert score(["τῆς"], ["τῆς".upper()], "wer", normalizer="basic")["wer"] == 0

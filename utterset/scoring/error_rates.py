@@ -1,7 +1,7 @@
 """Word, character and phone error rates: total edits over the references' total length."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, ClassVar
 
@@ -9,6 +9,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from utterset.errors import DataError
+from utterset.scoring import unspaced
 from utterset.scoring.metric import Counts, Metric, Task, per_cent
 from utterset.sources.timit_phones import PHONES, SILENCE, fold
 
@@ -33,7 +34,8 @@ class _ErrorRate(Metric):
             return [numbers.setdefault(unit, len(numbers)) for unit in units]
 
         rows = []
-        for reference, hypothesis in zip(self.references, self.normalized(hypotheses), strict=True):
+        given = self.task.normalized(hypotheses)
+        for reference, hypothesis in zip(self.references, given, strict=True):
             wanted = numbered(reference)
             edits = Levenshtein.editops(wanted, numbered(hypothesis)).as_list()
             kinds = Counter(edit[0] for edit in edits)
@@ -63,6 +65,13 @@ class _ErrorRate(Metric):
 class WordErrorRate(_ErrorRate):
     key, title, unit = "wer", "WER", "words"
 
+    def notes(self, hypotheses: Sequence[str]) -> Iterator[str]:
+        if scripts := unspaced.unspaced(self.references, hypotheses):
+            yield (
+                f"The {unspaced.names(scripts)} text has no spaces between its words, so WER "
+                "counts a whole clause as one word. Use the metric cer (--metric=cer)."
+            )
+
 
 class CharacterErrorRate(_ErrorRate):
     """Code points, with the spaces between words. As in jiwer, two spaces are two."""
@@ -71,6 +80,15 @@ class CharacterErrorRate(_ErrorRate):
 
     def units(self, text: str) -> str:
         return text.strip()
+
+    def notes(self, hypotheses: Sequence[str]) -> Iterator[str]:
+        wanted, given = unspaced.spacing(self.references), unspaced.spacing(hypotheses)
+        if scripts := [s for s, spaced in wanted.items() if given.get(s, spaced) != spaced]:
+            yield (
+                f"One side has spaces between its {unspaced.names(scripts)} words, and the other "
+                "does not, so CER counts each space as an error. Take the spaces out of both, or "
+                "use the metric chrf (--metric=chrf), which ignores them."
+            )
 
 
 class PhoneErrorRate(_ErrorRate):

@@ -3,12 +3,15 @@
 Corpus totals, totals by language, the bootstrap and the paired test all just add up rows.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from utterset.encoders.casing import has_dotless_i
+from utterset.scoring.normalizers import Normalize
 
 Counts = NDArray[np.float64]
 """Whole numbers, held as floats since NumPy multiplies those matrices much faster."""
@@ -22,12 +25,19 @@ class Task:
     """As they were written."""
     place: Callable[[int], str]
     """Where a reference is, for messages."""
+    languages: Sequence[str | None]
+    """One for each reference."""
     normalizer: str
-    normalize: Callable[[str], str]
+    normalize: Normalize
     fold_phones: bool | None
     count_silence: bool
     merge_repeats: bool
     tokenizer: str
+
+    def normalized(self, texts: Sequence[str | None]) -> list[str]:
+        """The references, or their hypotheses. A missing one is empty."""
+        pairs = zip(texts, self.languages, strict=True)
+        return [self.normalize(text or "", lang) for text, lang in pairs]
 
 
 class Metric:
@@ -41,7 +51,7 @@ class Metric:
 
     def __init__(self, task: Task) -> None:
         self.task = task
-        self.references = [task.normalize(text) for text in task.references]
+        self.references = task.normalized(task.references)
 
     def count(self, hypotheses: Sequence[str | None]) -> Counts:
         """A row for each example. None is a hypothesis that is missing."""
@@ -60,10 +70,13 @@ class Metric:
 
     def signature(self, totals: Counts) -> dict[str, Any]:
         """All that the value depends on, beside the texts."""
-        return {"normalizer": self.task.normalizer}
+        name = self.task.normalizer
+        dotless = ",".join(sorted({str(x) for x in self.task.languages if has_dotless_i(x)}))
+        return {"normalizer": name, "lang": dotless if dotless and name != "none" else None}
 
-    def normalized(self, hypotheses: Sequence[str | None]) -> list[str]:
-        return [self.task.normalize(text or "") for text in hypotheses]
+    def notes(self, hypotheses: Sequence[str]) -> Iterator[str]:
+        """Why its value would mislead on these hypotheses, which are normalized."""
+        yield from ()
 
 
 def per_cent(part: float, whole: float) -> float:

@@ -4,13 +4,20 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from rapidfuzz.distance import Levenshtein
+
+from utterset.encoders import casing
 from utterset.encoders.text import RESERVED_TOKENS
+from utterset.scoring.metric import Task
 
 # Kaldi's `text` has the id first, and sclite's `trn` has it last, in brackets.
 _IDS = {
     "starts": re.compile(r"\A\s*(\S*\d\S*)(?!\S)"),
     "ends": re.compile(r"(?<!\S)(\(\S*\d\S*\))\s*\Z"),
 }
+_OUTSIDE_ASCII = re.compile(r"[^\W\d\0-\x7f]")
+_MOST_LOST = 0.05
+"""Of the references' characters. English with a borrowed word or two stays below it."""
 
 
 def reserved_tokens(references: Sequence[str], hypotheses: Sequence[str]) -> Iterator[str]:
@@ -19,7 +26,7 @@ def reserved_tokens(references: Sequence[str], hypotheses: Sequence[str]) -> Ite
         yield f"The hypotheses hold {' and '.join(marks)}. Cut each row at its EOS, then decode it."
 
 
-def spelling(references: Sequence[str], hypotheses: Sequence[str]) -> Iterator[str]:
+def capitals(references: Sequence[str], hypotheses: Sequence[str]) -> Iterator[str]:
     """For texts that no normalizer has touched."""
     wanted, given = "\n".join(references), "\n".join(hypotheses)
     for mark in RESERVED_TOKENS:
@@ -29,20 +36,54 @@ def spelling(references: Sequence[str], hypotheses: Sequence[str]) -> Iterator[s
             "The hypotheses and the references differ in their use of capitals. "
             "To leave that out of the score, set the normalizer to lower or basic."
         )
-    if {_form(wanted), _form(given)} == {"NFC", "NFD"}:
-        yield (
-            "One side has its accents as separate code points (NFD), and the other does not. "
-            "Save both as NFC, or set the normalizer to basic."
-        )
 
 
 def _case(text: str) -> tuple[bool, bool] | None:
     return None if text.lower() == text.upper() else (text.islower(), text.isupper())
 
 
-def _form(text: str) -> str:
-    """Its only normal form. Text with no accents has both."""
-    return " ".join(form for form in ("NFC", "NFD") if unicodedata.is_normalized(form, text))
+def capital_i(task: Task, hypotheses: Sequence[str]) -> Iterator[str]:
+    """Words that would match if their unknown language were Turkish."""
+    rows = zip(task.references, hypotheses, task.languages, strict=True)
+    pairs = [(a, b) for a, b, lang in rows if lang is None and "ı" in a + b and "I" in a + b]
+    if any(_odd_words(task, pair, "tr") < _odd_words(task, pair, None) for pair in pairs):
+        yield (
+            "Some words differ only in that one side has I and the other ı. If the text is "
+            "Turkish or Azerbaijani, set languages to tr or az (--languages=tr)."
+        )
+
+
+def _odd_words(task: Task, texts: Sequence[str], lang: str | None) -> int:
+    wanted, given = (set(task.normalize(text, lang).split()) for text in texts)
+    return len(wanted ^ given)
+
+
+def unicode_forms(references: Sequence[str], hypotheses: Sequence[str]) -> Iterator[str]:
+    if any(map(_differ_in_form, references, hypotheses)):
+        yield (
+            "One side has its accents as separate code points (NFD), and the other does not. "
+            "Save both as NFC, or set the normalizer to basic."
+        )
+
+
+def _differ_in_form(one: str, other: str) -> bool:
+    if unicodedata.is_normalized("NFC", one) and unicodedata.is_normalized("NFC", other):
+        return False
+    decomposed = (unicodedata.normalize("NFD", text) for text in (one, other))
+    return bool(Levenshtein.distance(*decomposed) < Levenshtein.distance(one, other))
+
+
+def lost_letters(written: Sequence[str], normalized: Sequence[str], name: str) -> Iterator[str]:
+    before, after = (
+        len(_OUTSIDE_ASCII.findall(casing.lower(unicodedata.normalize("NFKC", " ".join(texts)))))
+        for texts in (written, normalized)
+    )
+    if before - after > _MOST_LOST * sum(map(len, written)):
+        yield (
+            f"The normalizer {name} removes or respells {before - after:,} of the references' "
+            f"{before:,} letters outside ASCII, so different words can count as the same. "
+            "Set the normalizer to basic, which keeps every script."
+        )
 
 
 def ids_as_words(references: Sequence[str], hypotheses: Sequence[str]) -> Iterator[str]:

@@ -1,10 +1,11 @@
 """BLEU and chrF from sacrebleu, and exact matches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from utterset.scoring import unspaced
 from utterset.scoring.metric import Counts, Metric, Task, per_cent
 
 TOKENIZERS = ("13a", "intl", "zh", "char", "none")
@@ -31,7 +32,7 @@ class Bleu(_Sacrebleu):
         self.peer = BLEU(tokenize=task.tokenizer)
 
     def count(self, hypotheses: Sequence[str | None]) -> Counts:
-        pairs = zip(self.normalized(hypotheses), self.references, strict=True)
+        pairs = zip(self.task.normalized(hypotheses), self.references, strict=True)
         each = (self.peer.corpus_score([given], [[wanted]]) for given, wanted in pairs)
         return np.array([[r.sys_len, r.ref_len, *r.counts, *r.totals] for r in each], np.float64)
 
@@ -62,6 +63,24 @@ class Bleu(_Sacrebleu):
             f"{details['hypothesis_length']:,} tokens for {details['reference_length']:,}"
         ]
 
+    def notes(self, hypotheses: Sequence[str]) -> Iterator[str]:
+        tokenizer, order = self.task.tokenizer, self.peer.max_ngram_order
+        scripts = unspaced.unspaced(self.references, hypotheses)
+        if unsplit := [
+            s for s in scripts if tokenizer not in ("char", s.tokenizer, s.also_split_by)
+        ]:
+            better = scripts[0].tokenizer if len(scripts) == 1 else "char"
+            yield (
+                f"The {unspaced.names(unsplit)} text has no spaces between its words, and the "
+                f"tokenizer {tokenizer} does not split it, so BLEU means little. Set the "
+                f"tokenizer to {better} (--tokenizer={better}), or use the metric chrf."
+            )
+        elif all(len(self.peer.tokenizer(text).split()) < order for text in self.references):
+            yield (
+                f"No reference has {order} tokens, so BLEU is 0 even for perfect output. "
+                "Use the metric chrf (--metric=chrf) or accuracy."
+            )
+
 
 class Chrf(_Sacrebleu):
     """sacrebleu has no public call for a sentence's chrF counts. Its paired tests use these two."""
@@ -75,7 +94,8 @@ class Chrf(_Sacrebleu):
         self.peer = CHRF()
 
     def count(self, hypotheses: Sequence[str | None]) -> Counts:
-        rows = self.peer._extract_corpus_statistics(self.normalized(hypotheses), [self.references])
+        given = self.task.normalized(hypotheses)
+        rows = self.peer._extract_corpus_statistics(given, [self.references])
         return np.array(rows, np.float64)
 
     def value(self, totals: Counts) -> float:
@@ -88,7 +108,7 @@ class Accuracy(Metric):
     key, title = "accuracy", "Accuracy"
 
     def count(self, hypotheses: Sequence[str | None]) -> Counts:
-        rows = zip(self.references, self.normalized(hypotheses), hypotheses, strict=True)
+        rows = zip(self.references, self.task.normalized(hypotheses), hypotheses, strict=True)
         right = [given is not None and a.strip() == b.strip() for a, b, given in rows]
         return np.stack([right, np.ones(len(right))], axis=1)
 

@@ -54,7 +54,7 @@ def score(
     metrics: str | Sequence[str],
     *,
     baseline: Iterable[str | None] | None = None,
-    languages: Iterable[str | None] | None = None,
+    languages: Iterable[str | None] | str | None = None,
     normalizer: Normalizer = "none",
     fold_phones: bool | None = None,
     count_silence: bool = True,
@@ -66,7 +66,8 @@ def score(
     """Scores each hypothesis against the reference in its place. None is a missing hypothesis.
 
     `metrics` are among `wer`, `cer`, `per`, `evalb`, `bleu`, `chrf` and `accuracy`. `baseline` is
-    another system's hypotheses, for a paired test. `resamples=0` leaves out intervals and tests.
+    another system's hypotheses, for a paired test. `languages` is one for each example, or one for
+    all. `resamples=0` leaves out intervals and tests.
     """
     kinds = metric_classes(metrics)
     _check_options(tokenizer, resamples=resamples, seed=seed)
@@ -76,10 +77,20 @@ def score(
         raise DataError("There must be at least one reference, and none may be None.")
     given = _texts("hypotheses", hypotheses, len(references))
     other = None if baseline is None else _texts("baseline", baseline, len(references))
-    languages = [] if languages is None else _texts("languages", languages, len(references))
+    if languages is None or isinstance(languages, str):
+        languages = [languages] * len(references)
+    languages = _texts("languages", languages, len(references))
+    name, normalize = find_normalizer(normalizer)
     task = Task(
-        *(references.texts, references.name, *find_normalizer(normalizer)),
-        *(fold_phones, count_silence, merge_repeats, tokenizer),
+        references=references.texts,
+        place=references.name,
+        languages=languages,
+        normalizer=name,
+        normalize=normalize,
+        fold_phones=fold_phones,
+        count_silence=count_silence,
+        merge_repeats=merge_repeats,
+        tokenizer=tokenizer,
     )
     _refuse_unread(task, kinds)
     made = [kind(task) for kind in kinds]
@@ -102,7 +113,7 @@ def score(
         "missing": missing,
         "standard": references.not_standard is None,
         "signature": values["details"][made[0].key]["signature"],
-        "notes": list(_notes(references, task, outputs, kinds == [evalb.Evalb])),
+        "notes": list(_notes(references, made, outputs)),
     }
     return with_report(values, made)
 
@@ -198,7 +209,7 @@ def _signature(
 
 
 def _notes(
-    references: References, task: Task, outputs: Mapping[str, list[str | None]], are_trees: bool
+    references: References, metrics: list[Metric], outputs: Mapping[str, list[str | None]]
 ) -> Iterator[str]:
     yield from references.notes
     for system, texts in outputs.items():
@@ -206,12 +217,20 @@ def _notes(
             yield f"Missing from the {system}, and scored as empty: {slips.some_of(names)}."
     wanted, given = references.texts, [text or "" for text in outputs["hypotheses"]]
     yield from slips.reserved_tokens(wanted, given)
-    if are_trees:
+    if all(isinstance(metric, evalb.Evalb) for metric in metrics):
         return
+    task = metrics[0].task
+    normal_wanted, normal_given = task.normalized(wanted), task.normalized(given)
+    for metric in metrics:
+        yield from metric.notes(normal_given)
     if task.normalizer == "none":
-        yield from slips.spelling(wanted, given)
+        yield from slips.capitals(wanted, given)
+    else:
+        yield from slips.lost_letters(wanted, normal_wanted, task.normalizer)
+    yield from slips.capital_i(task, given)
+    yield from slips.unicode_forms(normal_wanted, normal_given)
     yield from slips.ids_as_words(wanted, given)
-    if empty := [row for row, text in enumerate(wanted) if not task.normalize(text).strip()]:
+    if empty := [row for row, text in enumerate(normal_wanted) if not text.strip()]:
         yield (
             "Empty as references, so an empty hypothesis counts as right: "
             f"{slips.some_of([references.name(row) for row in empty])}."
