@@ -13,13 +13,14 @@ from unicodedata import ucd_3_2_0
 
 from utterset.encoders.checks import warn_if_unfilled
 from utterset.encoders.vocab_file import read_lines
-from utterset.errors import ConfigError, DataError, NotFoundError, StorageError
+from utterset.errors import ConfigError, DataError
+from utterset.text_decoding import SAVE_AS_UTF8, open_text
 
 SPECIAL_NAMES = ("pad", "unk", "bos", "eos", "sep", "mask", "cls")
 """In the order that gives ids to those which no file names."""
 
 _KEYS = {f"{name}_token": name for name in SPECIAL_NAMES}
-_CHUNK_CHARACTERS = 1 << 20
+
 _LITERAL = re.compile(
     r"""u?(['"])(?:(?!\1)([^\\])|\\(?:[\\'"abfnrtv]|[0-3]?[0-7]{1,2}"""
     r"""|x\w{2}|u\w{4}|U\w{8}|N\{[\w -]+\}))\1"""
@@ -115,22 +116,9 @@ def learn_vocab(
 
 
 def read_chunks(path: str | os.PathLike[str]) -> Iterator[str]:
-    """A UTF-8 text file in parts, without its byte-order mark, and with CRLF as a newline."""
-    try:
-        with Path(path).open(encoding="utf-8-sig", errors="surrogateescape") as file:
-            line = 1
-            while chunk := file.read(_CHUNK_CHARACTERS):
-                try:
-                    chunk.encode()
-                except UnicodeEncodeError as error:
-                    line += chunk.count("\n", 0, error.start)
-                    raise DataError(f"{path}:{line}: this is not UTF-8. Save it so.") from None
-                line += chunk.count("\n")
-                yield chunk
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
-        raise NotFoundError(f"There is no text file at {path}.") from None
-    except OSError as error:
-        raise StorageError(f"{path} cannot be read: {error.strerror}.") from None
+    """A text file in parts, with CRLF as a newline."""
+    with open_text(Path(path), advice=SAVE_AS_UTF8) as text:
+        yield from text.sound_pieces(any_end=True)
 
 
 def check_excluded(characters: Iterable[str] | None) -> list[str]:

@@ -1,12 +1,13 @@
 """Writes vocabulary files, and reads them the same way whichever system saved them."""
 
-import codecs
+import io
 import json
 import os
 from pathlib import Path
 from typing import Any
 
 from utterset.errors import ConfigError, DataError, NotFoundError, StorageError
+from utterset.text_decoding import SAVE_AS_UTF8, Decoded
 
 
 def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
@@ -56,12 +57,5 @@ def read_json(path: str | os.PathLike[str]) -> Any:
 
 
 def _read_text(path: str | os.PathLike[str]) -> str:
-    content = read_bytes(path).removeprefix(codecs.BOM_UTF8)
-    try:
-        return content.decode()
-    except UnicodeDecodeError as error:
-        number = content.count(b"\n", 0, error.start) + 1
-        raise DataError(
-            f"{path}:{number}: byte 0x{content[error.start]:02x} is not UTF-8. "
-            "Save the file as UTF-8."
-        ) from None
+    content = io.BytesIO(read_bytes(path))
+    return "".join(Decoded(content, os.fspath(path), "utf-8", SAVE_AS_UTF8).sound_pieces())

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from utterset.audio.log_mel import LogMel
 from utterset.checking.findings import CheckReport, Finding
 from utterset.checking.subject import Meaning, whole_splits
-from utterset.checking.survey import Survey, quiet
+from utterset.checking.survey import Survey
 from utterset.encoders.text_encoder import ClassLabelEncoder
 from utterset.errors import ConfigError, DataError, NotFoundError, need_extra
 from utterset.modalities import ModalityType
@@ -15,6 +15,8 @@ from utterset.pipeline import budget
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.preprocessing import Preprocessing
 from utterset.preparing.faults import SKIPPED_FILE
+from utterset.preparing.labels import label_names
+from utterset.preparing.losses import quiet
 from utterset.problems import loading, vocabularies
 from utterset.problems.hparams import vocab_size_of
 from utterset.problems.prepared import PathLike, absolute
@@ -119,7 +121,9 @@ def _meaning(problem: "Problem", store: Store, hparams: Any) -> Meaning:
     trees = space in TREE_SPACES and {"inputs", "targets"} <= set(ways)
     question = stored_name("inputs") if "inputs" in columns else "targets"
     # Trees are not compared, so the words stand for them whichever way the problem goes.
-    return Meaning(ways, sizes, frozenset(labels), trees, "inputs" if trees else question)
+    question = "inputs" if trees else question
+    names = label_names({name: encoders.get(name) for name in labels})
+    return Meaning(ways, sizes, frozenset(labels), trees, question, names)
 
 
 def _ctc(

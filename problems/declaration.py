@@ -14,12 +14,18 @@ from utterset.sources.corpus import Corpus
 from utterset.sources.sample import Samples
 from utterset.store.manifest import Column, Origin
 from utterset.store.shards import Ragged
+from utterset.text_decoding import is_encoding
 
 
 def _source(value: Any) -> str | None:
     # An unset shell variable gives "", which would read the working directory.
     fits = isinstance(value, str | os.PathLike | Source | None) and value != ""
     return None if fits else "a path or a Source"
+
+
+def _encoding(value: Any) -> str | None:
+    fits = value is None or is_encoding(value)
+    return None if fits else "the name of a codec, such as 'cp1252' or 'shift_jis'"
 
 
 def _switch(value: Any) -> str | None:
@@ -55,6 +61,8 @@ class Declaration(ReadingSettings):
         None, of_type(str | Source | None, "a source's name or a Source"), shapes_data=False
     )
     """What reads the files, where that is not to be recognised."""
+    encoding: str | None = setting(None, _encoding)
+    """Of the source's text files, where that is not UTF-8: one of Python's codecs."""
 
     # The manifest keeps these four as vocabularies, by fingerprint.
     inputs_encoder: Any = setting(None, _encoder, shapes_data=False)

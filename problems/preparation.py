@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from utterset.errors import ConfigError, DataError, MismatchError, NotFoundError, StorageError
-from utterset.preparing import staging
-from utterset.preparing.build import Built
+from utterset.preparing import labels, staging
+from utterset.preparing.build import Builder, Built
 from utterset.preparing.cluster import run_on_cluster
 from utterset.preparing.faults import SKIPPED_FILE, Faults
+from utterset.preparing.losses import refuse_losses
 from utterset.preparing.run import Runner, build_shards, forget_unfinished
 from utterset.preparing.scan import Scan, scan
-from utterset.preparing.summary import summarise
+from utterset.preparing.summary import IN_SUMMARY, summarise
 from utterset.preparing.workers import run_tasks, usable_cores
 from utterset.problems import generated, records, vocabularies
 from utterset.problems.origins import Supply
@@ -26,7 +27,7 @@ from utterset.problems.training import Training, layout, make_builder
 from utterset.sources.sample import Note, Samples
 from utterset.sources.standard import recounted
 from utterset.store.manifest import Manifest, NewerFormatError, Origin, Vocabulary
-from utterset.store.reader import Store
+from utterset.store.reader import Store, StoredSplit
 from utterset.store.transaction import Transaction, transaction
 
 if TYPE_CHECKING:
@@ -72,6 +73,8 @@ def prepare(problem: "Problem", options: Options) -> dict[str, Any]:
     if skipped := manifest.summary["skipped"]:
         summary["skipped_list"] = str(files / SKIPPED_FILE)
         _log.warning("%s: skipped %d, listed in %s.", problem.name, skipped, files / SKIPPED_FILE)
+    for warning in manifest.summary.get("warnings", ()):
+        _log.warning("%s: %s", problem.name, warning, extra={IN_SUMMARY: True})
     return summary | manifest.summary
 
 
@@ -208,7 +211,19 @@ class _Run:
             training.borrow(feature, path, self.faults.describe(str(path)))
         self._note_lapsed_encoders(training)
         training.train(found)
-        built = self._build(found, training.encoders, origin)
+        builder = make_builder(problem, training.encoders, made.files)
+        if not kept:
+            _refuse_losses(builder, training, found)
+        names = labels.label_names({feature: training.encoders[feature] for feature in texts})
+        counts = (labels.count_given_labels(found, *each) for each in names.items())
+        warnings = [text for each in counts for text in labels.label_warnings(each)]
+        try:
+            built = self._build(builder, found, training.encoders, origin)
+        except DataError:
+            # They may well be the cause: a label that train lacks is a fault.
+            for warning in warnings:
+                _log.warning("%s: %s", problem.name, warning)
+            raise
         self.faults.write(made.files)
         stored = training.keep(made.files)
         if self.stage:
@@ -221,16 +236,22 @@ class _Run:
             return replace(kept.manifest, generation=made.generation, origin=origin), True
         described = {feature: training.describe(feature) for feature in texts}
         summary = summarise(built, columns, described, len(self.faults.skipped))
+        self.notes += self.faults.notes()
         summary["notes"] = found.notes + summary.get("notes", []) + self.notes
         summary |= {"source": origin.path, "source_format": origin.source_format}
+        if names:
+            splits = {n: StoredSplit(made.files, each, columns) for n, each in built.splits.items()}
+            summary["labels"] = {f: labels.count_labels(splits, f, names[f]) for f in names}
+            summary["warnings"] = warnings
         summary = recounted(summary | {"facts": found.facts})
         return self.prepared.manifest(made, columns, built.splits, stored, origin, summary), False
 
     def _afresh(self) -> Training:
         return Training.afresh(self.problem, self.data_dir)
 
-    def _build(self, found: Scan, encoders: dict[str, Any], origin: Origin) -> Built:
-        builder = make_builder(self.problem, encoders, self.made.files)
+    def _build(
+        self, builder: Builder, found: Scan, encoders: dict[str, Any], origin: Origin
+    ) -> Built:
         identities = [vocabularies.identity(encoder) for encoder in encoders.values()]
         facts = _version(), self.problem._settings.shaping(), builder.columns, identities
         key = hashlib.sha256(ascii(facts).encode()).hexdigest()
@@ -278,6 +299,14 @@ class _Run:
     def _source_name(self, origin: Origin) -> str | None:
         reads = self.problem._needs_source()
         return origin.path or origin.source_format if reads else "generate_samples"
+
+
+def _refuse_losses(builder: Builder, training: Training, found: Scan) -> None:
+    """Before any audio is decoded."""
+    tasks = found.tasks
+    sample = [row for task in tasks[:: 1 + len(tasks) // 4] for row in task.rows()[:100]]
+    ways = builder.transcripts
+    refuse_losses(ways, training.trained, sample, lambda: (task.rows() for task in tasks))
 
 
 def _started(samples: Samples) -> Samples:

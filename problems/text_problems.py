@@ -14,13 +14,14 @@ from utterset.encoders.text_encoder import (
     SubwordTextEncoder,
     TokenTextEncoder,
 )
-from utterset.errors import ConfigError, DataError, NotFoundError
+from utterset.errors import ConfigError, DataError
 from utterset.modalities import ModalityType
 from utterset.problems import settings
 from utterset.problems.hparams import ProblemHParams
 from utterset.problems.problem import Problem
 from utterset.problems.settings import count, of_type, one_of, setting
 from utterset.store.manifest import Column
+from utterset.text_decoding import open_text
 
 __all__ = [
     "Text2ClassProblem",
@@ -172,21 +173,20 @@ class Text2ClassProblem(Text2TextProblem):
         return {**fields, "targets": label}
 
 
-def txt_line_iterator(txt_path: str) -> Iterator[str]:
-    """The lines of a UTF-8 file, stripped."""
-    try:
-        with Path(txt_path).open("rb") as file:
-            for number, line in enumerate(file, 1):
-                yield line.decode("utf-8-sig" if number == 1 else "utf-8").strip()
-    except FileNotFoundError:
-        raise NotFoundError(f"There is no text file at {txt_path}.") from None
-    except UnicodeDecodeError:
-        raise DataError(f"{txt_path}:{number}: this line is not UTF-8.") from None
+def txt_line_iterator(txt_path: str, encoding: str | None = None) -> Iterator[str]:
+    """The lines of a text file, stripped."""
+    advice = "If the file has another encoding, name it, as in encoding='cp1252'."
+    with open_text(Path(txt_path), encoding, advice) as text:
+        yield from map(str.strip, text.lines())
 
 
-def text2text_txt_iterator(source_txt_path: str, target_txt_path: str) -> Iterator[dict[str, str]]:
+def text2text_txt_iterator(
+    source_txt_path: str, target_txt_path: str, encoding: str | None = None
+) -> Iterator[dict[str, str]]:
     """Samples from two files that match line for line."""
-    lines = zip_longest(txt_line_iterator(source_txt_path), txt_line_iterator(target_txt_path))
+    lines = zip_longest(
+        *(txt_line_iterator(p, encoding) for p in (source_txt_path, target_txt_path))
+    )
     for number, (inputs, targets) in enumerate(lines):
         if inputs is None or targets is None:
             raise DataError(

@@ -13,6 +13,7 @@ LAYERS = [
     {"pipeline", "preparing", "sources", "scoring", "modalities", "encoders", "demo"},
     {"store", "audio"},
     {"registry", "tfds_offline"},
+    {"text_decoding"},
     {"errors"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}

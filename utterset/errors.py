@@ -2,12 +2,23 @@
 
 import difflib
 import importlib
+import re
 from collections.abc import Iterable
 from typing import Any
+
+_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def harmless(text: str) -> str:
+    """With JSON's escapes for what a terminal would obey. Tabs and line feeds stay."""
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 class UttersetError(Exception):
     """Something that the user can put right. The message says where, and how."""
+
+    def __str__(self) -> str:
+        return harmless(super().__str__())
 
 
 class UnknownNameError(UttersetError, KeyError):
@@ -15,7 +26,7 @@ class UnknownNameError(UttersetError, KeyError):
 
     def __str__(self) -> str:
         # KeyError would print the message in quotes, with its line breaks escaped.
-        return str(self.args[0]) if self.args else ""
+        return harmless(str(self.args[0])) if self.args else ""
 
 
 class ConfigError(UttersetError, ValueError):

@@ -1,12 +1,8 @@
-import io
 import subprocess
 import sys
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from utterset.cli.text_lines import line_batches
 from utterset.demo import demo_speech
 from utterset.encoders import CharTokenizer
 
@@ -73,16 +69,8 @@ def test_a_line_is_answered_before_the_next_is_sent():
             assert process.stdout.readline() == ids
 
 
-@given(st.lists(st.text(st.sampled_from("a é\u2028\0"))), st.integers(1, 9))
-def test_lines_do_not_depend_on_how_bytes_arrive(lines, size):
-    class Trickle(io.BytesIO):
-        def read1(self, _):
-            return self.read(size)
-
-    stream = Trickle("".join(f"{line}\r\n" for line in lines).encode())
-    assert [row for batch in line_batches(stream, "x") for row in batch] == list(
-        enumerate(lines, 1)
-    )
+def test_a_text_that_starts_with_nul_is_not_taken_for_utf16(cli):
+    assert cli("encode", "--encoder=byte", stdin=b"a\0b\0\n").out == "99 2 100 2\n"
 
 
 def test_a_file_is_read_as_what_it_holds_or_refused(cli, tmp_path):

@@ -57,13 +57,13 @@ def test_plain_files_as_people_save_them(run, content):
     ("flags", "content", "words"),
     [
         (["--metric=wer"], "a\n", "hypotheses has 1 line, but references has 2"),
-        (["--metric=wer"], "a\nb\n\n", "hypotheses has 3 lines"),
-        (["--metric=wer"], b"a\n\xe9\n", "hypotheses:2: this is not UTF-8"),
+        (["--metric=wer"], "a\n\nb\n", "hypotheses has 3 lines (1 blank), but"),
+        (["--metric=wer"], b"a\n\xe9\n", "hypotheses:2: this line has bytes that are not UTF-8"),
         (["--metric=wer"], jsonl([{"id": "a", "text": "a"}] * 2), "is JSON Lines"),
         (["--metric=evalb"], "a\nb\n", "references:1: 'a' is outside any tree"),
-        (["--metric=wer", "--baseline=absent"], "a\nb\n", "no file 'absent'"),
-        (["--metric=wer", "--baseline=~no-user/a"], "a\nb\n", "no file '~no-user/a'"),
-        (["--metric=wer", f"--baseline={'long/' * 20}"], "a\nb\n", "long/" * 20),
+        (["--metric=wer", "--baseline=absent"], "a\nb\n", "no text file at absent"),
+        (["--metric=wer", "--baseline=~no-user/a"], "a\nb\n", "no text file at ~no-user/a"),
+        (["--metric=wer", f"--baseline={'long/' * 20}a"], "a\nb\n", "long/" * 20),
         (["--metric=wer", "--baseline="], "a\nb\n", "name is empty"),
         (["--metric=wer", "--baseline=."], "a\nb\n", "cannot be read"),
         (["--metric=wer", "--problem=timit_phones"], "a\nb\n", "takes the place of --problem"),
@@ -72,6 +72,14 @@ def test_plain_files_as_people_save_them(run, content):
 )
 def test_bad_plain_files(run, flags, content, words):
     assert words in run(*flags, references="a\nb\n", hypotheses=content)
+
+
+@pytest.mark.parametrize(
+    ("references", "hypotheses"), [("", "\n\n"), ("\n \n", ""), ("\n", "\n\n")]
+)
+def test_blank_lines_at_the_end_are_no_examples(run, references, hypotheses):
+    files = {"references": f"a b\nc d\n{references}", "hypotheses": f"a b\nc e\n{hypotheses}"}
+    assert run("--metric=wer", **files)["wer"] == 25
 
 
 @pytest.mark.parametrize("key", ["id", "example_index", "audio_filepath"])

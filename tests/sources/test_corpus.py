@@ -5,7 +5,7 @@ import pytest
 from sources.made_up import write
 
 from utterset.errors import DataError, NotFoundError
-from utterset.sources.corpus import NOT_UTF8, open_corpus, read_text
+from utterset.sources.corpus import open_corpus
 from utterset.sources.files import Files
 
 
@@ -51,14 +51,6 @@ def test_messages_name_the_archive_and_not_the_scratch_folder(tmp_path):
         described = corpus.describe(f"{path}:3: see {path}.")
         assert described == f"{archive}/a/b.wav:3: see {archive}/a/b.wav."
         assert corpus.describe(described) == described
-
-
-def test_text_is_read_alike_from_any_system(tmp_path):
-    write(tmp_path, {"a": "\ufeffé\r\n\ufeffb\rc\n", "latin": b"caf\xe9"})
-    assert read_text(tmp_path / "a") == "é\nb\nc\n"
-    assert NOT_UTF8.search(read_text(tmp_path / "latin")).start() == 3
-    with pytest.raises(DataError, match="cannot be read"):
-        read_text(tmp_path / "gone")
 
 
 def test_a_long_listing_is_a_sequence(tmp_path):

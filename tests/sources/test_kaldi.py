@@ -112,3 +112,8 @@ def test_an_accent_written_in_two_ways_is_one_label(tmp_path):
         "b.wav": "",
     }
     assert recognised(write(tmp_path, files), SOUNDS).field("targets") == ["\xe9", "\xe9"]
+
+
+def test_a_lone_return_does_not_cut_a_transcript(tmp_path):
+    write(tmp_path, {"a.wav": "", "wav.scp": "u a.wav\n", "text": "u one\rtwo\n"})
+    assert recognised(tmp_path).field("targets") == ["one\rtwo"]

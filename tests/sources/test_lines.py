@@ -2,14 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from utterset.errors import ConfigError, DataError
+from utterset.errors import DataError
 from utterset.sources import lines
 from utterset.sources.lines import TextFile
 
 
-def read(folder, content, *arguments, **options):
+def read(folder, content, *arguments):
     (folder / "f").write_bytes(content)
-    return [line for _, line in TextFile(folder / "f", "f", *arguments).lines(**options)]
+    return [line for _, line in TextFile(folder / "f", "f", *arguments).lines()]
 
 
 @given(
@@ -22,22 +22,17 @@ def test_unicode_is_read_back(tmp_path_factory, written, encoding, end):
     assert read(tmp_path_factory.getbasetemp(), content) == written
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("text", ["“Größe”, l’été: 5 €", "é", "“CAFÉ” à côté", "ação"])
-def test_an_encoding_with_no_mark(tmp_path, encoding, text):
+def test_utf16_with_no_mark(tmp_path, encoding, text):
     assert read(tmp_path, f"text\n{text}\n".encode(encoding)) == ["text", text]
 
 
-@pytest.mark.parametrize(
-    ("encoding", "text"),
-    [("cp1251", "добрый день"), ("shift_jis", "今日は、世界"), ("gbk", "你好世界")],
-)
-def test_another_code_page_must_be_named(tmp_path, encoding, text):
-    with pytest.raises(DataError, match="set the source's encoding"):
-        read(tmp_path, text.encode(encoding))
-    assert read(tmp_path, text.encode(encoding), encoding) == [text]
-    with pytest.raises(ConfigError, match="encoding is a name"):
-        read(tmp_path, b"", "rot13")
+def test_a_whole_file_is_read_alike_from_any_system(tmp_path):
+    (tmp_path / "f").write_bytes("\ufeffé\r\n\ufeffb\rc\n".encode())
+    assert TextFile(tmp_path / "f", "f").whole() == "é\nb\nc\n"
+    with pytest.raises(DataError, match="gone: the file cannot be read"):
+        TextFile(tmp_path / "gone", "gone")
 
 
 def test_a_bad_byte_among_utf8_spoils_only_its_line(tmp_path):
@@ -45,8 +40,8 @@ def test_a_bad_byte_among_utf8_spoils_only_its_line(tmp_path):
     assert ("not UTF-8" in str(first), second) == (True, "café")
 
 
-def test_a_stray_return_need_not_end_a_line(tmp_path):
-    assert read(tmp_path, b"a\rb\r\nc\n", lone_returns=False) == ["a\rb", "c"]
+def test_a_stray_return_does_not_end_a_line(tmp_path):
+    assert read(tmp_path, b"a\rb\r\nc\n") == ["a\rb", "c"]
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])

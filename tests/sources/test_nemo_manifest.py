@@ -35,7 +35,7 @@ def test_the_moved_an4_manifest_reads_as_the_other(corpora):
     plain = read(read_manifest, corpora / "an4/test_manifest.jsonl")
     assert (moved.content, moved.field("inputs")) == (plain.content, plain.field("inputs"))
     assert Counter(moved.splits.values()) == {"train": 117, "dev": 13}
-    assert "130 audio paths not found as written" in moved.notes
+    assert "130 paths not found as written" in moved.notes
 
 
 def test_the_fields_of_a_line(tmp_path):
@@ -99,7 +99,7 @@ def test_how_and_where_the_corpus_is_kept_changes_nothing(tmp_path):
         (line(text=[{"lang": "en"}]), '"text" must be'),
         (line(lang=["en"]), '"lang" must be'),
         (line(offset=-1), '"offset" must be'),
-        (line(duration=0), '"duration" must be'),
+        (line(duration=-1), '"duration" must be'),
         (line(duration=True), '"duration" must be'),
         (line(duration="1,500"), '"duration" must be'),
         (line(duration=float("nan")), '"duration" must be'),
@@ -152,3 +152,17 @@ def test_a_file_that_two_moved_paths_could_mean_is_given_to_neither(tmp_path):
 def test_a_file_in_another_form_is_an_error(tmp_path, content, cause):
     with pytest.raises(ConfigError, match=cause):
         recognised(write(tmp_path, AUDIO | {"m.json": content}) / "m.json")
+
+
+def test_a_duration_of_zero_is_the_rest_of_the_file(tmp_path):
+    result = recognised(write(tmp_path, AUDIO | {"m.json": line(duration=0, offset=0.5)}))
+    assert result.field("inputs") == [Clip(tmp_path / "a.wav", 0.5, None)]
+
+
+@pytest.mark.parametrize("source", [None, NemoManifestSource(text_key="text_filepath")])
+def test_a_transcript_in_a_file_of_its_own(tmp_path, source):
+    rows = [{"audio_filepath": "a.wav", "text_filepath": name} for name in ("texts/one", "gone")]
+    files = {"texts/one": "good morning\n", "m.json": "\n".join(map(json.dumps, rows))}
+    result = recognised(write(tmp_path, AUDIO | files), source=source)
+    assert result.field("targets") == ["good morning"]
+    assert [fault.reason for fault in result.faults] == ["there is no transcript file gone."]

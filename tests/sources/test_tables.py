@@ -30,7 +30,7 @@ SAVED = {
     "bare tabs": "".join("\t".join(row) + "\n" for row in ROWS),
     "all quoted": table(delimiter="\t", quoting=csv.QUOTE_ALL),
     "utf-16": table(delimiter="\t", lineterminator="\r\n").encode("utf-16"),
-    "windows": table().encode("cp1252"),
+    "doubled returns": table(lineterminator="\r\r\n"),
     "mark": "\ufeff" + table(),
     "mac": table(lineterminator="\r"),
     "title": 'Audio, text and "notes"\ntext\n,\n' + table(),
@@ -167,7 +167,29 @@ def test_csv_and_tsv_splits_go_together(tmp_path):
 
 def test_an_accented_column_can_be_named_in_windows_1252(tmp_path):
     write(tmp_path, {"t.csv": "Énoncé\nété".encode("cp1252")})
-    assert recognised(tmp_path, PROSE, CsvSource(text_key="énoncé")).field("targets") == ["été"]
+    with pytest.raises(ConfigError, match=r"t.csv:1: .* --encoding"):
+        recognised(tmp_path, PROSE, CsvSource(text_key="énoncé"))
+    source = CsvSource(text_key="énoncé", encoding="cp1252")
+    assert recognised(tmp_path, PROSE, source).field("targets") == ["été"]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("other", ["plain", '"in, quotes"'])
+def test_a_lone_return_stays_in_its_field(tmp_path, end, other):
+    write(tmp_path, {"t.csv": end.join(["source,target", f"{other},two\rlines", "b,c", ""])})
+    result = recognised(tmp_path, PAIRS)
+    assert (result.field("targets"), result.faults) == (["two\rlines", "c"], [])
+
+
+def test_a_row_that_ends_in_a_lone_return_is_named(tmp_path):
+    result = recognised(write(tmp_path, {"t.tsv": "source\ttarget\na\tb\rc\td\ne\tf\n"}), PAIRS)
+    assert result.field("targets") == ["f"]
+    assert "carriage return" in result.faults[0].reason
+
+
+def test_excels_macintosh_format(tmp_path):
+    write(tmp_path, {"t.csv": 'source,target\ra,"1\n2\n3\n4"\rb,c\r'})
+    assert recognised(tmp_path, PAIRS).field("targets") == ["1\n2\n3\n4", "c"]
 
 
 def test_a_broken_training_file_is_not_passed_over(tmp_path):
@@ -291,3 +313,20 @@ def test_a_whole_number_is_one_class_however_it_is_written(tmp_path):
 def test_a_file_that_may_repeat_a_lone_split_is_named(tmp_path):
     result = recognised(write(tmp_path, dict.fromkeys(["all.csv", "train.csv"], "text\na")), PROSE)
     assert "together with all.csv, which may repeat it" in result.notes
+
+
+def test_a_list_of_recordings_and_the_files_of_their_transcripts(tmp_path):
+    listed = "0.wav,txt/0.txt\n1.wav,readme.txt\n2.wav,txt/2.txt\n"
+    result = recognised(write(tmp_path, AUDIO | {"t.csv": listed, "txt/0.txt": "zero"}))
+    assert result.field("targets") == ["zero", "readme.txt"]
+    assert "no transcript file txt/2.txt" in result.faults[0].reason
+
+
+def test_a_bare_name_is_found_deep_in_the_folder_of_audio(tmp_path):
+    audio = ["train/a/1.wav", "dev/1.wav", "dev/2.wav", "train/a/3.wav", "train/b/3.wav"]
+    files = {"train.csv": "audio,text\n1,a\n2.wav,b\n3.wav,c\n", "dev.csv": "audio,text\n1.wav,d\n"}
+    result = recognised(write(tmp_path, files | {f"audio/{name}": "" for name in audio}))
+    assert result.field("inputs") == [Clip(tmp_path / "audio" / name) for name in audio[1::-1]]
+    missing, ambiguous = (fault.reason for fault in result.faults)
+    assert "no audio file" in missing
+    assert "could be each of" in ambiguous

@@ -63,3 +63,18 @@ def test_files_of_no_pair_are_told_of(tmp_path):
     names = ["test.de", "test.en", "test.en.txt", "train.de.zst", "train.en.zst"]
     result = recognised(write(tmp_path, dict.fromkeys(names, "so\n")), PAIRS)
     assert "Passed over 3 files: test.en.txt, train.de.zst, train.en.zst." in result.notes
+
+
+def test_a_talks_tags_and_a_file_of_one_language_are_passed_over(tmp_path):
+    about = "<url>talks/1</url>\n<talkid>1</talkid>\n"
+    files = {
+        "train.tags.de-en.de": f"{about}<title>Das Meer</title>\n<b>Es</b>\n",
+        "train.tags.de-en.en": f"{about}<title>The sea</title>\n<b>It</b>\n",
+        "train.en": "More.\n",
+    }
+    result = recognised(write(tmp_path, files), PAIRS)
+    assert [each.fields for each in result.samples] == [
+        {"inputs": "<b>Es</b>", "targets": "<b>It</b>"}
+    ]
+    assert "train.en, which has no de file" in result.notes
+    assert "Passed over 3 lines" in result.notes

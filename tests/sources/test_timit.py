@@ -128,7 +128,7 @@ def test_an_utterance_in_both_parts_is_a_fault(tmp_path):
         ("SA1.WRD", "\n", "SA1.WRD:1", "no words"),
         ("SA1.WRD", "0 5 a\n\n5 row\n", "SA1.WRD:3", "'5 row'"),
         ("SA1.WRD", b"0 5 caf\xe9\n", "SA1.WRD:1", "not UTF-8"),
-        ("SA1.WRD", "0 5 a\n".encode("utf-16"), "SA1.WRD", "UTF-16"),
+        ("SA1.WRD", bytes(range(1, 9)), "SA1.WRD", "not text"),
     ],
 )
 def test_a_bad_utterance_is_a_fault(tmp_path, name, content, place, cause):

@@ -26,6 +26,7 @@ class Meaning:
     """Whether the targets are linearised trees over the inputs."""
     question: str = "inputs"
     """The feature that the model is given, which a held-out split must not share with train."""
+    label_names: Mapping[str, list[str]] = field(default_factory=dict)
 
 
 class Split:

@@ -1,10 +1,7 @@
 """Runs every check that the store alone allows."""
 
-import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -16,6 +13,8 @@ from utterset.checking.measures import Measures, Names
 from utterset.checking.overlaps import overlaps
 from utterset.checking.subject import Meaning, Split
 from utterset.encoders import char_table
+from utterset.preparing.labels import count_labels, label_warnings
+from utterset.preparing.losses import quiet
 from utterset.preparing.progress import progress
 
 
@@ -49,6 +48,12 @@ class Survey:
                 self.findings += faults.audio_faults(measures)
         if self.has_transcribed_audio:
             self.findings += faults.odd_rates(self.measured)
+        for feature, names in self.meaning.label_names.items():
+            counts = count_labels({split.name: split.stored for split in splits}, feature, names)
+            self.findings += (
+                Finding("suspect_labels", "warning", text, feature=feature, count=0)
+                for text in label_warnings(counts)
+            )
         self._note_gaps()
 
     @property
@@ -76,17 +81,6 @@ class Survey:
                 self.not_checked.append(
                     f"What encoding loses of the {feature}: they came as ids, with no text."
                 )
-
-
-@contextmanager
-def quiet(module: ModuleType) -> Iterator[None]:
-    """Holds back a module's warnings, where a finding says the same."""
-    logger = logging.getLogger(module.__name__)
-    logger.disabled, before = True, logger.disabled
-    try:
-        yield
-    finally:
-        logger.disabled = before
 
 
 def _facts(measures: Measures) -> dict[str, Any]:

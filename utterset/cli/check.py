@@ -14,6 +14,7 @@ from utterset.cli.command import (
     printable,
     split_size,
 )
+from utterset.errors import harmless
 from utterset.pipeline.batching import BUDGETS, Batching
 from utterset.sources.corpus import counted
 
@@ -49,7 +50,7 @@ def _print(report: CheckReport) -> None:
     print(f"{report.problem}: {report.verdict}")
     print_table([(split, _split_line(facts)) for split, facts in report.splits.items()], "  ")
     for finding in report.findings:
-        print(f"\n{finding.severity}: {finding.kind}\n  {finding.message}")
+        print(f"\n{finding.severity}: {finding.kind}\n  {harmless(finding.message)}")
         shown = finding.examples[:_SHOWN]
         print_table([(printable(e.id), printable(e.detail)) for e in shown], "    ")
         if shown and finding.count > len(shown):

@@ -1,27 +1,32 @@
 """`encode` and `decode`."""
 
-import io
 import json
 import logging
 import sys
 from collections.abc import Callable
 from dataclasses import replace
-from typing import cast
 
 from absl import flags
 
 from utterset import registry
-from utterset.cli.command import Command, Context
-from utterset.cli.text_lines import line_batches
+from utterset.cli.command import Command, Context, define_encoding_flag
 from utterset.encoders.aggregate import AggregateEncoder
 from utterset.encoders.base import DESCRIPTION_FILE, Encoder
 from utterset.encoders.transcript import TranscriptEncoder
 from utterset.encoders.vocab_kind import encoder_name_for
-from utterset.errors import ConfigError, DataError, NotFoundError, UttersetError, suggestion
+from utterset.errors import (
+    ConfigError,
+    DataError,
+    NotFoundError,
+    UttersetError,
+    harmless,
+    suggestion,
+)
 from utterset.pipeline.preprocessing import Preprocessing
 from utterset.problems import vocabularies
 from utterset.registry import gin_names
 from utterset.registry.plugins import expanded
+from utterset.text_decoding import Decoded, checked_encoding, line_batches
 
 _INPUT = "standard input"
 _log = logging.getLogger(__name__)
@@ -31,6 +36,7 @@ def _define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("feature", "targets", "The feature of --problem.", values)
     flags.DEFINE_string("vocab", None, "A vocabulary file, or a saved encoder's folder.", values)
     flags.DEFINE_string("encoder", None, "A registered name. Default: what --vocab is for.", values)
+    define_encoding_flag(values, _INPUT)
 
 
 def _define_encode_flags(values: flags.FlagValues) -> None:
@@ -85,20 +91,26 @@ def _from_file(vocab: str | None, name: str | None) -> Encoder:
     return encoder
 
 
-def _filter(convert: Callable[[list[str]], list[str]]) -> None:
+def _filter(convert: Callable[[list[str]], list[str]], encoding: str | None) -> None:
     """Answers each line as it arrives. The lines before a bad one are still answered."""
-    for batch in line_batches(cast(io.BufferedIOBase, sys.stdin.buffer), _INPUT):
+    # Left open, a text that starts with NUL would be taken for UTF-16.
+    text, done = Decoded(sys.stdin.buffer, _INPUT, checked_encoding(encoding or "utf-8")), 0
+    for lines in line_batches(text.sound_pieces()):
         try:
-            answers = convert([text for _, text in batch]) if batch else []
+            _answer(convert(lines))
         except (UttersetError, ValueError, LookupError):
-            answers = []
-            for number, text in batch:
+            for number, line in enumerate(lines, done + 1):
                 try:
-                    print(convert([text])[0])
+                    _answer(convert([line]))
                 except (UttersetError, ValueError, LookupError) as error:
                     raise DataError(f"{_INPUT}:{number}: {error}") from None
-        sys.stdout.write("".join(f"{answer}\n" for answer in answers))
-        sys.stdout.flush()
+        done += len(lines)
+
+
+def _answer(lines: list[str]) -> None:
+    """A file or a pipe gets the text exactly."""
+    text = "".join(f"{line}\n" for line in lines)
+    print(harmless(text) if sys.stdout.isatty() else text, end="", flush=True)
 
 
 def _encode(context: Context) -> None:
@@ -116,7 +128,7 @@ def _encode(context: Context) -> None:
         rows = (ids[start:end] for start, end in zip([0, *ends], ends, strict=False))
         return [json.dumps(row) if given.json else " ".join(map(str, row)) for row in rows]
 
-    _filter(convert)
+    _filter(convert, given.encoding)
     if any(losses):
         _log.warning("Of the text's characters, %d were unknown and %d dropped.", *losses)
 
@@ -134,7 +146,7 @@ def _decode(context: Context) -> None:
             return json.dumps(decoded, ensure_ascii=False)
         return decoded.replace("\n", "\\n")
 
-    _filter(lambda texts: [line(text) for text in texts])
+    _filter(lambda texts: [line(text) for text in texts], context.flags.encoding)
 
 
 ENCODE = Command(

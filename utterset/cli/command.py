@@ -10,7 +10,7 @@ from absl import flags
 from utterset import registry
 from utterset.checking.findings import duration
 from utterset.config import read_gin
-from utterset.errors import ConfigError
+from utterset.errors import ConfigError, harmless
 from utterset.problems.problem import Problem
 from utterset.sources.corpus import counted
 
@@ -23,6 +23,11 @@ def define_common_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_multi_string("usr_dir", [], "A folder of your own problems or encoders.", values)
     flags.DEFINE_multi_string("t2t_usr_dir", [], "The same as --usr_dir.", values)
     flags.DEFINE_bool("json", False, "Print JSON.", values)
+
+
+def define_encoding_flag(values: flags.FlagValues, of: str) -> None:
+    text = f"Of {of}, such as cp1252. Default: UTF-8, or what a byte-order mark says."
+    flags.DEFINE_string("encoding", None, text, values)
 
 
 def define_budget_flags(values: flags.FlagValues) -> None:
@@ -72,7 +77,9 @@ class Command:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, ensure_ascii=False, default=_plain))
+    """JSON has no NaN and no infinity, so each is null."""
+    finite = json.loads(json.dumps(value, default=_plain), parse_constant=lambda _: None)
+    print(harmless(json.dumps(finite, ensure_ascii=False)))
 
 
 def _plain(value: Any) -> Any:
@@ -93,6 +100,7 @@ def split_size(facts: dict[str, Any]) -> list[str]:
 
 
 def print_table(rows: list[tuple[str, str]], indent: str = "") -> None:
+    rows = [(harmless(name), harmless(text)) for name, text in rows]
     width = max((len(name) for name, _ in rows), default=0)
     for name, text in rows:
         print(f"{indent}{name:<{width}}  {text}".rstrip())

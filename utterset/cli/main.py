@@ -14,7 +14,8 @@ from typing import Any
 from absl import flags
 
 from utterset.cli.command import Command, Context, define_common_flags, print_table
-from utterset.errors import ConfigError, UttersetError, suggestion
+from utterset.errors import ConfigError, UttersetError, harmless, suggestion
+from utterset.preparing.summary import IN_SUMMARY
 from utterset.problems import Problem, SpeechRecognitionProblem, Text2TextProblem
 from utterset.problems.settings import declared
 
@@ -116,10 +117,16 @@ def flag_help(flag: flags.Flag[Any]) -> str:
     return text + (f" Default: {flag.default}." if flag.default else "")
 
 
+class _Warning(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return f"warning: {harmless(record.getMessage())}"
+
+
 @contextmanager
 def _warnings_to_stderr() -> Iterator[None]:
     logger, handler = logging.getLogger("utterset"), logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("warning: %(message)s"))
+    handler.setFormatter(_Warning())
+    handler.addFilter(lambda record: not hasattr(record, IN_SUMMARY))
     logger.addHandler(handler)
     logger.propagate, before = False, logger.propagate
     try:

@@ -1,17 +1,28 @@
 """`prepare`."""
 
 import sys
+from collections import Counter
 from contextlib import redirect_stdout
 from typing import Any
 
 from absl import flags
 
-from utterset.cli.command import Command, Context, print_json, print_table, split_size
+from utterset.cli.command import (
+    Command,
+    Context,
+    define_encoding_flag,
+    print_json,
+    print_table,
+    split_size,
+)
+
+_MOST_LABELS = 40
 
 
 def _define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("source", None, "The corpus. Gin: Problem.source.", values)
     flags.DEFINE_string("source_format", None, "Its layout. Default: recognised.", values)
+    define_encoding_flag(values, "its text files")
     flags.DEFINE_string("tmp_dir", None, "A folder that a problem's own code may keep.", values)
     flags.DEFINE_integer("workers", None, "Processes. Default: one a core.", 1, None, values)
     flags.DEFINE_string("scheduler", None, "A Dask scheduler, whose workers do the work.", values)
@@ -23,6 +34,8 @@ def _prepare(context: Context) -> None:
     given, problem = context.flags, context.problem()
     if given.source_format:
         problem.source_format = given.source_format
+    if given.encoding is not None:
+        problem._settings.update({"encoding": given.encoding})
     # A problem's own code may print, and standard output is for the summary.
     with redirect_stdout(sys.stderr):
         summary = problem.prepare(
@@ -50,9 +63,18 @@ def _print(summary: dict[str, Any]) -> None:
     print(f"{summary['problem']} {state}: {megabytes:,.2f} MB in {summary['folder']}")
     rows = [(split, _split_line(facts)) for split, facts in summary["splits"].items()]
     rows += [(name, _vocabulary_line(facts)) for name, facts in summary["vocabularies"].items()]
+    rows += [("labels", _labels_line(counts)) for counts in summary.get("labels", {}).values()]
     if summary["skipped"]:
         rows.append(("skipped", f"{summary['skipped']:,}, listed in {summary['skipped_list']}"))
-    print_table(rows + [("note", note) for note in summary["notes"]], "  ")
+    rows += [("note", note) for note in summary["notes"]]
+    print_table(rows + [("warning", text) for text in summary.get("warnings", ())], "  ")
+
+
+def _labels_line(counts: dict[str, dict[str, int]]) -> str:
+    totals = Counter({label: sum(by_split.values()) for label, by_split in counts.items()})
+    line = ", ".join(f"{label!r} {count:,}" for label, count in totals.most_common(_MOST_LABELS))
+    more = len(totals) - _MOST_LABELS
+    return line + (f" and {more:,} more, which --json lists" if more > 0 else "")
 
 
 def _split_line(facts: dict[str, Any]) -> str:

@@ -5,10 +5,10 @@ from typing import Any
 
 from absl import flags
 
-from utterset.cli.command import Command, Context, print_json
-from utterset.errors import ConfigError, DataError
+from utterset.cli.command import Command, Context, define_encoding_flag, print_json
+from utterset.errors import ConfigError, DataError, harmless
 from utterset.scoring import Scores, score
-from utterset.scoring.hypotheses import read_lines
+from utterset.scoring.hypotheses import TextInEncoding, read_lines
 from utterset.scoring.normalizers import NORMALIZERS
 from utterset.scoring.text_metrics import TOKENIZERS
 from utterset.scoring.totals import METRICS, References
@@ -32,6 +32,7 @@ def _define_flags(values: flags.FlagValues) -> None:
         "tokenizer": f"BLEU's: {', '.join(TOKENIZERS)}. Default: 13a.",
     }.items():
         flags.DEFINE_string(name, None, text, values)
+    define_encoding_flag(values, "those files")
     flags.DEFINE_multi_string("metric", [], f"Some of {','.join(METRICS)}.", values)
     for name, text in {
         "fold_phones": "Whether PER folds to 39 phones. Default: where they are TIMIT's.",
@@ -55,15 +56,17 @@ def _score(context: Context) -> None:
         scores = _score_files(given, metrics, options)
     else:
         scores = context.problem().score(
-            *(given.hypotheses, given.split or "dev", context.need_data_dir()),
+            TextInEncoding(given.hypotheses, given.encoding),
+            given.split or "dev",
+            context.need_data_dir(),
             metrics=metrics,
-            baseline=given.baseline,
+            baseline=given.baseline and TextInEncoding(given.baseline, given.encoding),
             **options,
         )
     if given.json:
         print_json(scores)
     else:
-        print(scores)
+        print(harmless(str(scores)))
 
 
 def _score_files(given: Any, metrics: list[str], options: dict[str, Any]) -> Scores:
@@ -73,27 +76,33 @@ def _score_files(given: Any, metrics: list[str], options: dict[str, Any]) -> Sco
         )
     if not metrics:
         raise ConfigError(f"With --references, name a --metric: {', '.join(METRICS)}.")
-    texts = read_lines(given.references)
+    texts = read_lines(given.references, given.encoding)
     if not texts:
         raise DataError(f"{given.references} is empty. Give one reference a line.")
     # JSON may be what a model is to write, but a manifest's keys would count as right words.
     if _keys(texts[0]) & _TEXT_KEYS and _keys(texts[0]) & _ID_KEYS:
         raise _not_plain(given.references)
 
-    def aligned(path: str) -> list[str]:
-        lines = read_lines(path)
+    paths = [path for path in (given.hypotheses, given.baseline) if path is not None]
+    outputs = [read_lines(path, given.encoding) for path in paths]
+    size = min(map(len, [texts, *outputs]))
+    for path, lines in zip(paths, outputs, strict=True):
         if lines and "text" in _keys(lines[0]) - _keys(texts[0]):
             raise _not_plain(path)
-        if len(lines) != len(texts):
+        # Editors leave blank lines at a file's end.
+        if len(lines) != len(texts) and "".join(texts[len(lines) :] + lines[len(texts) :]).strip():
             raise DataError(
-                f"{path} has {counted(len(lines), 'line')}, but {given.references} has "
-                f"{len(texts):,}. Give a line for each reference, an empty one for no output."
+                f"{path} has {_length(lines)}, but {given.references} has {_length(texts)}. "
+                "Give a line for each reference, an empty one for no output."
             )
-        return lines
+    references = References(texts[:size], lambda row: f"{given.references}:{row + 1}")
+    hypotheses, baseline, *_ = [*(lines[:size] for lines in outputs), None]
+    return score(references, hypotheses or [], metrics, baseline=baseline, **options)
 
-    references = References(texts, lambda row: f"{given.references}:{row + 1}")
-    baseline = None if given.baseline is None else aligned(given.baseline)
-    return score(references, aligned(given.hypotheses), metrics, baseline=baseline, **options)
+
+def _length(lines: list[str]) -> str:
+    blank = sum(not line.strip() for line in lines)
+    return counted(len(lines), "line") + (f" ({blank:,} blank)" if blank else "")
 
 
 def _keys(line: str) -> set[str]:

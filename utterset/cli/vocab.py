@@ -1,21 +1,18 @@
 """`vocab`."""
 
 import inspect
-import io
-import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import cast
 
 from absl import flags
 
 from utterset import registry
-from utterset.cli.command import Command, Context, print_json
-from utterset.cli.text_lines import line_batches
+from utterset.cli.command import Command, Context, define_encoding_flag, print_json
 from utterset.encoders.base import DESCRIPTION_FILE, Encoder
 from utterset.errors import ConfigError, DataError, NotFoundError, StorageError
 from utterset.registry import gin_names
 from utterset.registry.plugins import expanded
+from utterset.text_decoding import open_text
 
 
 def _define_flags(values: flags.FlagValues) -> None:
@@ -23,6 +20,7 @@ def _define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_integer("vocab_size", None, "The number of ids to aim for.", 1, None, values)
     flags.DEFINE_string("output", None, "The vocabulary file to write.", values)
     flags.DEFINE_bool("overwrite", False, "Replace that file if it exists.", values)
+    define_encoding_flag(values, "the text")
 
 
 def _vocab(context: Context) -> None:
@@ -36,9 +34,12 @@ def _vocab(context: Context) -> None:
         raise ConfigError(f"{output} exists. Pass --overwrite to replace it.")
     if missing := [name for name in context.arguments if name != "-" and not Path(name).exists()]:
         raise NotFoundError(f"There is no text file at {missing[0]}.")
-    encoder = _untrained(given.encoder, given.vocab_size).train(_texts(context.arguments or ["-"]))
+    texts = _texts(context.arguments or ["-"], given.encoding)
+    encoder = _untrained(given.encoder, given.vocab_size).train(texts)
     try:
         _write(encoder, output)
+    except StorageError:
+        raise
     except OSError as error:
         raise StorageError(f"Cannot write {output}: {error.strerror or error}.") from None
     name, size = type(encoder).__name__, encoder.vocab_size
@@ -61,27 +62,16 @@ def _untrained(name: str, size: int | None) -> Encoder:
     return encoder
 
 
-def _texts(names: list[str]) -> Iterator[str]:
+def _texts(names: list[str], encoding: str | None) -> Iterator[str]:
     found = False
     for name in names:
-        for line in _lines(name):
-            found = found or bool(line.strip())
-            yield line
+        with open_text(name, encoding) as text:
+            for line in text.lines():
+                found = found or bool(line.strip())
+                yield line
     if not found:
         where = ", ".join("standard input" if name == "-" else name for name in names)
         raise DataError(f"There is no text in {where}.")
-
-
-def _lines(name: str) -> Iterator[str]:
-    if name == "-":
-        batches = line_batches(cast(io.BufferedIOBase, sys.stdin.buffer), "standard input")
-        yield from (text for batch in batches for _, text in batch)
-        return
-    try:
-        with Path(name).open("rb") as file:
-            yield from (text for batch in line_batches(file, name) for _, text in batch)
-    except OSError as error:
-        raise StorageError(f"{name} cannot be read: {error.strerror}.") from None
 
 
 def _write(encoder: Encoder, output: Path) -> None:

@@ -26,6 +26,10 @@ class Faults:
             raise DataError(f"{fault.place}: {fault.reason} Fix it, or pass --on_error=skip.")
         self.skipped.append(fault)
 
+    def notes(self) -> list[str]:
+        """What was skipped is often one kind of fault, which a setting would mend."""
+        return [f"The first that was skipped is {f.place}: {f.reason}" for f in self.skipped[:1]]
+
     def write(self, folder: Path) -> None:
         if self.skipped:
             lines = (json.dumps(asdict(fault)) + "\n" for fault in self.skipped)

@@ -8,6 +8,9 @@ from typing import Any
 from utterset.preparing.build import Built
 from utterset.store.manifest import Column
 
+IN_SUMMARY = "in_summary"
+"""Marks a logged warning that the summary holds too, so that a command prints it once."""
+
 
 def summarise(
     built: Built, columns: Mapping[str, Column], vocabularies: Mapping[str, Any], skipped: int

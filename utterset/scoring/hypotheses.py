@@ -1,16 +1,15 @@
 """Reads a system's output, and puts it in the order of a split."""
 
-import codecs
 import json
 import operator
 import os
 import reprlib
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from utterset.errors import ConfigError, DataError, NotFoundError, StorageError
+from utterset.errors import ConfigError, DataError
 from utterset.registry.plugins import expanded
+from utterset.text_decoding import NOT_TEXT, open_text
 
 _FILLER = -1
 _PREDICTIONS = ("pred_text", "prediction", "hypothesis")
@@ -18,31 +17,24 @@ _PREDICTIONS = ("pred_text", "prediction", "hypothesis")
 _FORM = 'Each line is like {"id": "...", "text": "..."}, with an id or an example_index'
 
 
-def read_lines(path: str | os.PathLike[str]) -> list[str]:
-    """The lines of a UTF-8 file, or of standard input for `-`.
+def read_lines(path: str | os.PathLike[str], encoding: str | None = None) -> list[str]:
+    """The lines of a file, or of standard input for `-`.
 
     Only a line feed ends one, or a carriage return in a file that has no line feed.
     """
     if not os.fspath(path):
         raise ConfigError("A file's name is empty. Give its path, or - for standard input.")
-    try:
-        content = sys.stdin.buffer.read() if path == "-" else expanded(path).read_bytes()
-    except FileNotFoundError:
-        raise NotFoundError(f"There is no file {os.fspath(path)!r}.") from None
-    except OSError as error:
-        raise StorageError(f"{path} cannot be read: {error.strerror}.") from None
-    try:
-        # PowerShell's `>` writes UTF-16.
-        is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = content.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise DataError(f"{path}:{line}: this is not UTF-8. Save the file as UTF-8.") from None
-    if "\0" in text[:16]:
-        raise DataError(f"{path} is UTF-16 or binary. Save it as UTF-8 text.")
-    end = "\n" if "\n" in text else "\r"
-    lines = text.removesuffix(end).split(end) if text else []
-    return [line.removesuffix("\r").removeprefix("\ufeff") for line in lines]
+    with open_text("-" if path == "-" else expanded(path), encoding) as text:
+        if text.is_binary:
+            raise DataError(f"{path}: {NOT_TEXT}")
+        return [line.removeprefix("\ufeff") for line in text.lines(any_end=text.has_only_returns)]
+
+
+class TextInEncoding(NamedTuple):
+    """A file of hypotheses that is not UTF-8."""
+
+    path: str
+    encoding: str | None
 
 
 def in_split_order(
@@ -112,10 +104,11 @@ def _index(place: str, value: Any, size: int, split: str) -> int | None:
 
 
 def _records(given: Any, name: str, size: int) -> Iterator[tuple[str, Any]]:
-    if isinstance(given, str | os.PathLike):
-        for number, line in enumerate(read_lines(given), 1):
+    if isinstance(given, str | os.PathLike | TextInEncoding):
+        path, encoding = given if isinstance(given, TextInEncoding) else (given, None)
+        for number, line in enumerate(read_lines(path, encoding), 1):
             if line.strip():
-                yield f"{given}:{number}", _parsed(f"{given}:{number}", line)
+                yield f"{path}:{number}", _parsed(f"{path}:{number}", line)
     elif hasattr(given, "items"):  # A pandas Series is no Mapping, and its keys matter too.
         for key, text in given.items():
             field = "id" if isinstance(key, str) else "example_index"

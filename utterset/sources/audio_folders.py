@@ -12,16 +12,15 @@ from utterset.errors import DataError
 from utterset.sources.base import SPEECH, Source, Wanted
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.files import ending, portable
-from utterset.sources.lines import GUESSED, TextFile, checked_encoding
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.scratch import database
 from utterset.sources.splits import named_splits
+from utterset.sources.transcripts import TRANSCRIPT_ENDINGS, read_transcript
+from utterset.text_decoding import checked_encoding
 
-_TRANSCRIPTS = (".lab", ".txt")
 # `a.wav.txt`, `a.WAV.wav` and LibriTTS's `a.normalized.txt` all belong to `a`.
 _INNER_ENDINGS = (*AUDIO_ENDINGS, ".normalized", ".original")
-_TIMED_LINE = re.compile(r"^\d+(\.\d+)?\t\d+(\.\d+)?\t|^\d+ +\d{5,} +\S+( +\S+)?$", re.MULTILINE)
 _SAMPLE_RANGE = re.compile(r"\d+ \d+ ")
 
 
@@ -99,13 +98,13 @@ class SidecarSource(Source):
         return "audio files with a .txt or .lab beside each" if wanted == SPEECH else None
 
     def recognises(self, corpus: Corpus, wanted: Wanted) -> bool:
-        return any(corpus.files.ending_in(_TRANSCRIPTS)) and any(
-            ending(names[0]) in AUDIO_ENDINGS and ending(names[-1]) in _TRANSCRIPTS
-            for names in namesakes(corpus, (*AUDIO_ENDINGS, *_TRANSCRIPTS))
+        return any(corpus.files.ending_in(TRANSCRIPT_ENDINGS)) and any(
+            ending(names[0]) in AUDIO_ENDINGS and ending(names[-1]) in TRANSCRIPT_ENDINGS
+            for names in namesakes(corpus, (*AUDIO_ENDINGS, *TRANSCRIPT_ENDINGS))
         )
 
-    def _advice(self, corpus: Corpus) -> str:
-        if not any(corpus.files.ending_in(_TRANSCRIPTS)):
+    def _advice(self, corpus: Corpus, wanted: Wanted) -> str:
+        if not any(corpus.files.ending_in(TRANSCRIPT_ENDINGS)):
             return ""
         return (
             "If transcripts have a folder of their own, copy each beside its recording, as with "
@@ -126,11 +125,10 @@ class SidecarSource(Source):
         yield from unread_tables(corpus)
         twins, alone = Tally(TWINS), Tally("Passed over {}, with text but no audio.", Omission)
         seconds = Tally("Passed over {}, whose recording has another transcript too.")
-        guessed = Tally(f"Each of {{}}, {GUESSED}.")
         ranges = Tally("Left out the range of samples that starts each of {}, as in TIMIT.")
-        for names in namesakes(corpus, (*AUDIO_ENDINGS, *_TRANSCRIPTS, ".wrd")):
+        for names in namesakes(corpus, (*AUDIO_ENDINGS, *TRANSCRIPT_ENDINGS, ".wrd")):
             audio = [name for name in names if ending(name) in AUDIO_ENDINGS]
-            texts = [name for name in names if ending(name) in _TRANSCRIPTS]
+            texts = [name for name in names if ending(name) in TRANSCRIPT_ENDINGS]
             if not audio:
                 alone.add(texts)
                 continue
@@ -143,28 +141,14 @@ class SidecarSource(Source):
                 reason = "the transcript is missing: there is no .txt or .lab of the same name."
                 yield Fault(corpus.place(clip.path), reason)
                 continue
-            place = corpus.place(corpus.root / texts[0])
             try:
-                file = TextFile(corpus.root / texts[0], place, self._encoding)
-                text = _transcript(file)
+                text = read_transcript(corpus.text_file(corpus.root / texts[0], self._encoding))
             except DataError as error:
-                yield Fault(place, str(error).removeprefix(f"{place}: "))
+                yield corpus.fault(corpus.root / texts[0], error)
                 continue
-            if file.is_guessed:
-                guessed.add(texts[:1])
             if ending(names[-1]) == ".wrd" and (match := _SAMPLE_RANGE.match(text)):
                 text = text[match.end() :]
                 ranges.add(texts[:1])
             yield Sample("", split, {"inputs": clip, "targets": text}, corpus.place(clip.path))
-        for tally in (twins, alone, seconds, guessed, ranges):
+        for tally in (twins, alone, seconds, ranges):
             yield from tally.notes()
-
-
-def _transcript(file: TextFile) -> str:
-    if file.is_binary:
-        raise DataError("this file is not text.")
-    if not (text := file.text().strip()):
-        raise DataError("the transcript is missing: this file is empty.")
-    if _TIMED_LINE.match(text):
-        raise DataError("this file holds timed labels: list them in a table with start and end.")
-    return text

@@ -16,6 +16,7 @@ from utterset.sources.corpus import Corpus, counted
 from utterset.sources.files import portable
 from utterset.sources.sample import Note
 from utterset.sources.scratch import database
+from utterset.sources.splits import split_named
 
 _USUAL_ENDINGS = [".wav", ".flac", ".sph", ".ogg", ".opus", ".mp3", ".m4a"]
 _AUDIO_FOLDERS = ("clips", "wavs", "wav", "audio", "audios", "recordings")
@@ -62,8 +63,51 @@ class AudioFinder:
             if found := self._find(stem + suffix):
                 self.detours[f"with the ending {suffix}"] += 1
                 return found
+        if found := self._by_name([written, *(stem + suffix for suffix in suffixes)]):
+            return found
         expected = (self._home or self._manifest.parent) / expanded(written)
         raise DataError(self._corpus.describe(f"there is no audio file {portable(str(expected))}."))
+
+    def find_text(self, written: str) -> Path | None:
+        """A file of text that the manifest names, which is looked for as its audio is."""
+        return self._find(written)
+
+    def _by_name(self, names: list[str]) -> Path | None:
+        """A bare name's only file, at any depth of the source's folder of audio."""
+        if self._home or any(sign in names[0] for sign in "/\\"):
+            return None
+        query = "SELECT path FROM files WHERE name = ? LIMIT 2"
+        for name in names:
+            found = self._below_audio_folders.execute(query, (portable(name),)).fetchall()
+            paths = [self._corpus.root / os.fsdecode(path) for (path,) in found]
+            if len(paths) > 1:
+                either = " and ".join(map(self._corpus.place, paths))
+                raise DataError(portable(f"{names[0]} could be each of {either}: add its folder."))
+            if paths:
+                self.detours["by its name, within a folder of audio"] += 1
+                return paths[0]
+        return None
+
+    @cached_property
+    def _below_audio_folders(self) -> sqlite3.Connection:
+        """Not those of another split than the manifest's, whose namesakes are other audio."""
+        corpus, split = self._corpus, split_named(self._corpus.name(self._manifest))
+        starts = tuple(
+            f"{(folder / name).relative_to(corpus.root)}/"
+            for folder in self._folders
+            if folder.is_relative_to(corpus.root)
+            for name in _AUDIO_FOLDERS
+        )
+        parts = (name.rpartition("/") for name in corpus.files.names() if name.startswith(starts))
+        rows = (
+            (portable(name), os.fsencode(f"{folder}/{name}"))
+            for folder, _, name in parts
+            if split is None or split_named(folder) in (None, split)
+        )
+        schema = "CREATE TABLE files (name, path, PRIMARY KEY (name, path)) WITHOUT ROWID"
+        files = self._scratch.enter_context(database(schema))
+        files.executemany("INSERT INTO files VALUES (?, ?)", rows)
+        return files
 
     @cached_property
     def _suffixes_in_use(self) -> list[str]:
@@ -141,13 +185,15 @@ class AudioFinder:
                 if _is_file(candidate := os.path.join(folder, *path.parts[start:])):  # noqa: PTH118
                     yield Path(candidate), f"with {folder} in place of {Path(*path.parts[:start])}"
 
+    def close(self) -> None:
+        self._scratch.close()
+
     def notes(self) -> Iterator[Note]:
         """Yields a note for each place, other than the written one, where files were found."""
-        self._scratch.close()
-        self._claims = None
+        self.close()
         for detour, count in self.detours.items():
             text = (
-                f"{self._corpus.name(self._manifest)} has {counted(count, 'audio path')} "
+                f"{self._corpus.name(self._manifest)} has {counted(count, 'path')} "
                 f"not found as written, but found {detour}."
             )
             yield Note(portable(self._corpus.describe(text)))

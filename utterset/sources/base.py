@@ -1,5 +1,6 @@
 """The interface of a source: one layout of files, or one kind of data set."""
 
+import copy
 import json
 import os
 from collections.abc import Mapping
@@ -30,6 +31,7 @@ class Source:
     """Of the sources that recognise a corpus, the highest reads it. Built-in ones are below 100."""
     _registry_kind: ClassVar[str] = "source"
     _options: dict[str, Any]
+    _encoding: str | None = None
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
         if args:
@@ -47,6 +49,12 @@ class Source:
         if not gin_names.is_exposed(cls):
             gin_names.expose(cls, cls.__name__)
 
+    def _in_encoding(self, encoding: str) -> Self:
+        """A copy that reads in the problem's encoding. Its `options` stay as they were given."""
+        source = copy.copy(self)
+        source._encoding = encoding
+        return source
+
     def looks_for(self, wanted: Wanted) -> str | None:
         """A few words on its layout, for messages. None if it cannot give what is `wanted`."""
         return self.name
@@ -59,7 +67,7 @@ class Source:
         """Whether, if no source recognises the files, reading them says best what is wrong."""
         return False
 
-    def _advice(self, corpus: Corpus) -> str:
+    def _advice(self, corpus: Corpus, wanted: Wanted) -> str:
         """What to do about files that no source takes, if they are nearly in its layout."""
         return ""
 

@@ -15,27 +15,35 @@ import numpy as np
 
 from utterset.audio.clip import Clip, Waveform
 from utterset.errors import DataError
-from utterset.sources.corpus import NOT_UTF8
+from utterset.text_decoding import SURROGATE
 
 _CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):([0-5]\d(?:\.\d+)?)")
 # With three digits after it, a comma may as well set off thousands.
 _DECIMAL_COMMA = re.compile(r"\d+,(\d{1,2}|\d{4,})|0,\d+")
 
 
-def text(value: Any, column: str) -> str | list[dict[str, Any]]:
-    """A string, or spans with a language each, without the white space around it."""
+def text(value: Any, column: str, keep_white_space: bool = False) -> str | list[dict[str, Any]]:
+    """A string, or spans with a language each."""
     if isinstance(value, str | bytes | None):
-        if stripped := _string(value or "", column):
-            return stripped
+        if stripped := (written := _string(value or "", column)).strip():
+            return written if keep_white_space else stripped
     elif isinstance(value, list) and all(map(_is_span, value)):
-        if _string("".join(span["str"] for span in value), column):
+        if _string("".join(span["str"] for span in value), column).strip():
             spans = [dict(span) for span in value]
-            spans[0]["str"] = spans[0]["str"].lstrip()
-            spans[-1]["str"] = spans[-1]["str"].rstrip()
+            if not keep_white_space:
+                spans[0]["str"] = spans[0]["str"].lstrip()
+                spans[-1]["str"] = spans[-1]["str"].rstrip()
             return spans
     else:
         raise wrong(column, 'a string, or a list of {"str": ..., "lang": ...} spans', value)
     raise DataError(f'the text or transcript is missing: "{column}" is empty.')
+
+
+def part(value: Any, column: str, keep_white_space: bool) -> str:
+    """What a template puts in a column's place."""
+    if keep_white_space and isinstance(value, str | bytes):
+        return _string(value, column)
+    return name(value, column) or ""
 
 
 def label(value: Any, column: str, names: Sequence[str] | None = None) -> str:
@@ -54,7 +62,7 @@ def label(value: Any, column: str, names: Sequence[str] | None = None) -> str:
 def name(value: Any, column: str) -> str | None:
     """An id, a language or the like, for which a number will do. None if there is none."""
     if isinstance(value, str | bytes | None):
-        return _string(value or "", column) or None
+        return _string(value or "", column).strip() or None
     if isinstance(value, Mapping | list | tuple) or getattr(value, "ndim", 0) > 0:
         raise wrong(column, "a string or a number", value)
     return None if value != value else str(value)  # pandas writes NaN for a missing value.
@@ -119,9 +127,9 @@ def _string(value: str | bytes, column: str) -> str:
             value = value.decode()
         except UnicodeDecodeError:
             raise DataError(f'"{column}" has bytes that are not UTF-8.') from None
-    if not value.isascii() and NOT_UTF8.search(value):
+    if not value.isascii() and SURROGATE.search(value):
         raise DataError(f'"{column}" has half of a surrogate pair, which is no character.')
-    return value.strip()
+    return value
 
 
 def _is_span(span: Any) -> bool:

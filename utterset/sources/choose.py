@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -66,18 +67,20 @@ def open_source(
     wanted: Wanted,
     scratch: Path,
     stored: Mapping[str, Mapping[str, Any]] | None = None,
+    encoding: str | None = None,
 ) -> Opened:
     """`stored` holds options by source name. An archive is unpacked under `scratch`."""
 
-    def make(name: str) -> Source:
-        return make_source(name, (stored or {}).get(name))
+    def make(given: str | Source) -> Source:
+        source = make_source(given, (stored or {}).get(given)) if isinstance(given, str) else given
+        return source._in_encoding(encoding) if encoding else source
 
     if isinstance(location, Source):
-        return Opened(location, None, None)
-    source = make(source_format) if isinstance(source_format, str) else source_format
+        return Opened(make(location), None, None)
+    source = None if source_format is None else make(source_format)
     if named := named_set(location):
         return Opened(source or make(named[0]), None, named[1] or None)
-    corpus = open_corpus(location, scratch)
+    corpus = replace(open_corpus(location, scratch), encoding=encoding)
     if source is None:
         names = sorted(registry.list_sources(), key=lambda name: -registry.source(name).precedence)
         # One that is only ever asked for by name may need options that nobody has given.
@@ -87,7 +90,7 @@ def open_source(
         source = source or next((source for source in able if source._resembles(corpus)), None)
         if source is None:
             layouts = "; ".join(str(source.looks_for(wanted)) for source in able)
-            advice = "".join(source._advice(corpus) for source in able)
+            advice = " ".join(filter(None, (each._advice(corpus, wanted) for each in able)))
             raise corpus.nothing_found("examples", layouts, advice)
     elif not source.looks_for(wanted):
         needs = " and ".join(f"{kind} as {feature}" for feature, kind in wanted.items())

@@ -1,54 +1,34 @@
 """Finds the columns that a problem needs, in any table or data set, and makes samples of rows."""
 
-import functools
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
 from utterset.audio.clip import Clip
 from utterset.errors import ConfigError, DataError
 from utterset.sources import cells
-from utterset.sources.base import Wanted
-from utterset.sources.sample import Fault, Note, Omission, Sample
-
-Row = Mapping[str, Any]
-KeyPath = tuple[str, ...]
-
-USUAL_NAMES = {
-    role: tuple(names.split())
-    for role, names in {
-        "audio": "audio audio_filepath audio_path audio_file audio_filename wav wav_filename "
-        "wav_path wav_file speech path file_path file_name file recording clip",
-        "text": "text sentence transcript transcription txt normalized_text raw_text "
-        "raw_transcription wrd words content review comment tweet message document utterance",
-        "label": "label class category class_name label_name intent sentiment emotion labels "
-        "target",
-        "inputs": "inputs input source src source_text input_text src_text question prompt "
-        "article document text sentence",
-        "targets": "targets target tgt trg target_text output_text tgt_text output translation "
-        "answer response completion summary highlights",
-        "id": "id utt_id utterance_id uid key",
-        "lang": "lang language locale",
-        "speaker": "speaker speaker_id client_id spk_id spk",
-        "sample_rate": "sampling_rate sample_rate",
-        "split": "split subset partition set",
-        "offset": "onset offset start start_time begin begin_time",
-        "duration": "duration dur length",
-        "end": "end end_time stop stop_time offset",
-    }.items()
-}
-"""By role, best first. Case, spaces and punctuation do not count."""
-
-LANGUAGE = re.compile(
-    r"(ar|bg|bn|ca|cs|cy|da|de|el|en|es|et|fa|fi|fr|he|hi|hr|hu|is|it|ja|ko|lt|lv|nl|pl|pt|ro|ru"
-    r"|sk|sl|sv|sw|ta|th|tr|uk|ur|vi|zh)([-_][a-z]{2,4})?|arabic|chinese|dutch|english|french"
-    r"|german|hindi|italian|japanese|korean|portuguese|russian|spanish",
-    re.IGNORECASE,
+from utterset.sources.base import Wanted, check_options
+from utterset.sources.column_names import (
+    LANGUAGE,
+    SECONDS,
+    SEGMENT,
+    USUAL_NAMES,
+    KeyPath,
+    MissingColumnError,
+    Row,
+    input_pairs,
+    listed_columns,
+    named_column,
+    plain_name,
+    usual_column,
 )
-_SEGMENT = ("offset", "duration", "end")
-_SECONDS = ("", "s", "sec", "secs", "second", "seconds", "in seconds")
+from utterset.sources.sample import Fault, Note, Omission, Sample
+from utterset.sources.templates import Template
+
+__all__ = ["Columns", "Keys", "MissingColumnError", "Row", "find_columns", "roles"]
+
 _OTHER_START = re.compile(
     r"(start|begin|onset|offset)(time)?(in)?(ms|msec|milliseconds?|samples?|frames?|min|minutes?)"
 )
@@ -75,16 +55,25 @@ class Keys:
     offset_key: str | None = None
     duration_key: str | None = None
     end_key: str | None = None
+    inputs_template: str | None = None
+    targets_template: str | None = None
+    keep_white_space: bool = False
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            if not isinstance(value := getattr(self, field.name), str | None):
-                raise ConfigError(f"{field.name} is the name of a column, not {value!r}.")
+        check_options(str, "the name of a column", **{f"{r}_key": self.of(r) for r in USUAL_NAMES})
+        check_options(bool, "True or False", keep_white_space=self.keep_white_space)
+        self.templates()
 
     @classmethod
-    def among(cls, arguments: Mapping[str, Any], **more: str) -> Self:
+    def among(cls, arguments: Mapping[str, Any], **more: Any) -> Self:
         """From a source's `locals()`. Each source spells its keys out, as gin reads signatures."""
-        return cls(**{name: v for name, v in arguments.items() if name.endswith("_key")}, **more)
+        given = (each.name for each in fields(cls) if each.name in arguments)
+        return cls(**{name: arguments[name] for name in given} | more)
+
+    def templates(self) -> dict[str, Template]:
+        """By feature."""
+        given = {"inputs": self.inputs_template, "targets": self.targets_template}
+        return {f: Template(text, f"{f}_template") for f, text in given.items() if text is not None}
 
     def with_audio(self, typed: Sequence[str], wanted: Wanted) -> Self:
         """A set's only column that is `typed` as audio is the audio, whatever its name."""
@@ -95,20 +84,10 @@ class Keys:
         return getattr(self, f"{role}_key", None)
 
 
-class MissingColumnError(ConfigError):
-    """A column that is needed, or was named, and is not there."""
-
-
 def roles(wanted: Wanted) -> dict[str, str]:
     """The role of each feature's column. Of two features of one kind, each goes by its name."""
     kinds = list(wanted.values())
     return {name: kind if kinds.count(kind) == 1 else name for name, kind in wanted.items()}
-
-
-@functools.lru_cache(maxsize=1024)
-def plain_name(name: str) -> str:
-    """What is left of a column's name without case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", name).casefold()
 
 
 @dataclass(frozen=True)
@@ -117,15 +96,23 @@ class Columns:
 
     wanted: Wanted
     roles: Mapping[str, str]
+    """Of each feature that one column gives."""
     paths: Mapping[str, KeyPath]
+    """By role. A template's column has its name in braces for a role."""
+    templates: Mapping[str, Template] = field(default_factory=dict)
+    keep_white_space: bool = False
+    present: tuple[KeyPath, ...] = ()
+    """All that the table has."""
     label_names: Sequence[str] | None = None
     """What a label that is a number stands for."""
     named: frozenset[str] = frozenset()
     """The roles whose columns the user named."""
     idle: tuple[str, ...] = ()
-    """Keys that were given for a role that the problem does not have."""
+    """Keys and templates that were given for what the problem does not read."""
     unread: tuple[tuple[str, str], ...] = ()
     """Columns that may mean only a part of the audio, each with what to know."""
+    refusal: str = ""
+    """Why no row may be read. It is no reason to take the table for something else."""
 
     @property
     def names(self) -> list[str]:
@@ -133,11 +120,18 @@ class Columns:
         return list(dict.fromkeys(path[0] for path in self.paths.values()))
 
     def note(self) -> Note:
-        used = (f"{role} is {'.'.join(path)!r}" for role, path in self.paths.items())
-        text, omitted = f"Columns: {', '.join(used)}.", ""
+        used = {feature: template.text for feature, template in self.templates.items()}
+        used |= {role: ".".join(path) for role, path in self.paths.items() if role in USUAL_NAMES}
+        text, omitted = f"Columns: {', '.join(f'{r} is {name!r}' for r, name in used.items())}.", ""
+        taken = {*self.paths.values(), *((name,) for name, _ in self.unread)}
+        if others := [path for path in self.present if taken.isdisjoint([path, path[:1]])]:
+            text += f" Not read: {listed_columns(dict.fromkeys(map('.'.join, others)))}."
         if self.idle:
-            keys = " and ".join(f"{role}_key" for role in self.roles.values())
-            omitted += f" This problem reads {keys}, and not {' or '.join(self.idle)}."
+            keys = [f"{role}_key" for role in self.roles.values()]
+            keys += [f"{feature}_template" for feature in self.templates]
+            omitted += (
+                f" This problem reads {' and '.join(keys)}, and not {' or '.join(self.idle)}."
+            )
         omitted += "".join(f" The column {name!r} is not read: {why}." for name, why in self.unread)
         return Omission(text + omitted) if omitted else Note(text)
 
@@ -161,6 +155,8 @@ class Columns:
         locate: Callable[[str], Path] = Path,
     ) -> Sample | Fault:
         """`default_id` and `lang` are for a row that has none. `locate` finds an audio file."""
+        if self.refusal:
+            raise ConfigError(self.refusal)
         name = None
         try:
             name = cells.name(self.value(row, "id"), "id")
@@ -174,7 +170,11 @@ class Columns:
                 elif self.wanted[feature] == "label":
                     values[feature] = cells.label(value, column, self.label_names)
                 else:
-                    values[feature] = cells.text(value, column)
+                    values[feature] = cells.text(value, column, self.keep_white_space)
+            if self.templates:
+                values = {
+                    f: values[f] if f in values else self._filled(f, row) for f in self.wanted
+                }
             lang = cells.name(self.value(row, "lang"), "lang") or lang
             speaker = cells.name(self.value(row, "speaker"), "speaker")
         except DataError as error:
@@ -182,12 +182,16 @@ class Columns:
         extras = {"speaker": speaker} if speaker else None
         return Sample(name or default_id, split, values, place, lang, extras)
 
+    def _filled(self, feature: str, row: Row) -> str:
+        template = self.templates[feature]
+        return template.fill(lambda name: self.value(row, f"{{{name}}}"), self.keep_white_space)
+
     def _segment(self, audio: Any, row: Row) -> Any:
-        if not any(role in self.paths for role in _SEGMENT):
+        if not any(role in self.paths for role in SEGMENT):
             return audio
         if not isinstance(audio, Clip):
             raise DataError("an offset, duration or end needs an audio file, not an array.")
-        offset, duration, end = (cells.seconds(self.value(row, role), role) for role in _SEGMENT)
+        offset, duration, end = (cells.seconds(self.value(row, role), role) for role in SEGMENT)
         if duration is None and end is not None:
             duration = round(end - (offset or 0.0), 9)
         if duration is not None and duration <= 0:
@@ -202,40 +206,91 @@ def find_columns(row: Row, wanted: Wanted, keys: Keys, where: str, owner: str = 
 
     `where` names the data in errors, and `owner` the class whose gin names the keys are.
     """
-    needed = roles(wanted)
+    templates = {f: each for f, each in keys.templates().items() if wanted.get(f) == "text"}
+    needed = {feature: role for feature, role in roles(wanted).items() if feature not in templates}
     has_audio = "audio" in wanted.values()
     optional = [
         "id",
         "lang",
         "speaker",
         "split",
-        *(("sample_rate", *_SEGMENT) if has_audio else ()),
+        *(("sample_rate", *SEGMENT) if has_audio else ()),
     ]
     prefix = f"{owner}." if owner else ""
-    paths: dict[str, KeyPath] = {}
+    paths: dict[str, KeyPath] = {
+        f"{{{name}}}": named_column(row, name, f"{where}: a column of {prefix}{feature}_template")
+        for feature, template in templates.items()
+        for name in template.names
+    }
+    in_templates = list(paths)
     for role in [*needed.values(), *optional]:
         if key := keys.of(role):
-            paths[role] = _named(row, key, f"{where}: {prefix}{role}_key")
+            paths[role] = named_column(row, key, f"{where}: {prefix}{role}_key")
     for role in [*needed.values(), *optional]:
         if keys.of(role) is None and _is_sought(role, row, paths):
-            found = _usual(_free(row, paths), role, where)
+            found = usual_column(_free(row, paths), role, where)
             paths |= {role: (found,)} if found else {}
     if set(needed.values()) == {"inputs", "targets"}:
         paths |= _language_pair(row, paths, keys)
+    refusal = ""
+    if wanted.get("inputs") == "text" and "inputs" in needed and not keys.of(needed["inputs"]):
+        refusal = _half_of_a_pair(row, paths, needed["inputs"], where, prefix)
+        if refusal and needed["inputs"] not in paths:
+            raise MissingColumnError(refusal)
     for feature, role in needed.items():
         is_nested = len(paths.get(role, ())) == 1 and isinstance(row[paths[role][0]], Mapping)
         if role not in paths or (is_nested and wanted[feature] != "audio"):
             usual = ", ".join(USUAL_NAMES.get(role, (role,))[:4])
             raise MissingColumnError(
-                f"{where} has no column for the {role}, such as {usual}. It has {_listed(row)}. "
-                f"Name the one to use: {prefix}{role}_key = 'NAME'."
+                f"{where} has no column for the {role}, such as {usual}. It has "
+                f"{listed_columns(row)}. Name the one to use: {prefix}{role}_key = 'NAME'."
             )
     if keys.offset_key is None and "offset" not in paths and _is_sought("offset", row, paths):
         _refuse_other_times(row, where)
-    ordered = {role: paths[role] for role in [*needed.values(), *optional] if role in paths}
-    idle = tuple(f"{role}_key" for role in USUAL_NAMES if keys.of(role) and role not in ordered)
-    named, unread = frozenset(filter(keys.of, ordered)), _unread(row, paths, keys)
-    return Columns(wanted, needed, ordered, named=named, idle=idle, unread=unread)
+    ordered = {
+        role: paths[role] for role in [*in_templates, *needed.values(), *optional] if role in paths
+    }
+    idle = [f"{role}_key" for role in USUAL_NAMES if keys.of(role) and role not in ordered]
+    idle += [f"{feature}_template" for feature in keys.templates() if feature not in templates]
+    return Columns(
+        wanted,
+        needed,
+        ordered,
+        templates,
+        keys.keep_white_space,
+        _present(row, paths),
+        named=frozenset(filter(keys.of, ordered)),
+        idle=tuple(idle),
+        unread=_unread(row, paths, keys),
+        refusal=refusal,
+    )
+
+
+def _present(row: Row, paths: Mapping[str, KeyPath]) -> tuple[KeyPath, ...]:
+    """A nested column counts by its keys where only some are read, as in `translation.de`."""
+    opened = {path[0] for role, path in paths.items() if len(path) == 2 and role != "sample_rate"}
+    return tuple(
+        path
+        for name, value in row.items()
+        for path in ([(name, key) for key in value or ()] if name in opened else [(str(name),)])
+    )
+
+
+def _half_of_a_pair(
+    row: Row, paths: Mapping[str, KeyPath], role: str, where: str, prefix: str
+) -> str:
+    """What to say if the inputs would be one of two columns that belong together."""
+    others = {path[0] for each, path in paths.items() if each != role}
+    for pair in input_pairs(name for name in row if name not in others):
+        if role not in paths or paths[role][0] in pair:
+            template = "\n".join(f"{{{name}}}" for name in pair)
+            binding = f"{prefix}inputs_template = {template!r}"
+            return (
+                f"{where} has the columns {pair[0]!r} and {pair[1]!r}, and a model usually needs "
+                f'both. Say how to join them, as in --gin_param="{binding}". '
+                f"To read only one, bind {prefix}{role}_key to its name."
+            )
+    return ""
 
 
 def _unread(row: Row, paths: Mapping[str, KeyPath], keys: Keys) -> tuple[tuple[str, str], ...]:
@@ -253,7 +308,7 @@ def _free(row: Row, paths: Mapping[str, KeyPath]) -> list[str]:
     barred: tuple[str, ...] = _NO_TRANSCRIPTS if "audio" in paths else ()
     # An offset is an end only beside an onset.
     if "offset" in paths and not plain_name(paths["offset"][-1]).startswith("onset"):
-        barred += tuple(plain_name(f"offset{unit}") for unit in _SECONDS)
+        barred += tuple(plain_name(f"offset{unit}") for unit in SECONDS)
     unused = (name for name in row if (name,) not in paths.values())
     return [name for name in unused if plain_name(str(name)) not in barred]
 
@@ -285,50 +340,6 @@ def _is_sought(role: str, row: Row, paths: Mapping[str, KeyPath]) -> bool:
         return len(audio) == 1 and isinstance(row[audio[0]], str)
     # Alone, a duration only describes the file, and in no fixed unit.
     if role == "duration":
-        has_end = "end" in paths or _usual(_free(row, paths), "end", "A row")
+        has_end = "end" in paths or usual_column(_free(row, paths), "end", "A row")
         return "offset" in paths and not has_end
     return role != "end" or ("offset" in paths and "duration" not in paths)
-
-
-def _usual(names: Sequence[str], role: str, where: str) -> str | None:
-    units = _SECONDS if role in _SEGMENT else ("",)
-    for usual in (plain_name(n + unit) for n in USUAL_NAMES.get(role, (role,)) for unit in units):
-        found = [name for name in names if plain_name(str(name)) == usual]
-        if len(found) > 1:
-            raise DataError(
-                f"{where} has {len(found)} columns that could be the {role}: "
-                f"{', '.join(map(repr, found))}. Rename one, or set {role}_key."
-            )
-        if found:
-            return found[0]
-    return None
-
-
-def _named(row: Row, key: str, setting: str) -> KeyPath:
-    path: list[str] = []
-    level: Any = row
-    parts = key.split(".")
-    while parts and isinstance(level, Mapping):
-        # Audio that is not decoded has neither of the last two, but its bytes hold both.
-        if path and "bytes" in level and parts in (["path"], ["array"], ["sampling_rate"]):
-            return (*path, *parts) if parts == ["sampling_rate"] else tuple(path)
-        for count in range(len(parts), 0, -1):  # A column's own name may hold dots.
-            name = ".".join(parts[:count])
-            alike = [each for each in level if plain_name(str(each)) == plain_name(name)]
-            if name in level or len(alike) == 1:
-                path.append(name if name in level else alike[0])
-                level, parts = level[path[-1]], parts[count:]
-                break
-        else:
-            break
-    if parts and (level is not None or not path):
-        raise MissingColumnError(f"{setting} is {key!r}, but the keys are {_listed(row)}.")
-    return (*path, *parts)
-
-
-def _listed(row: Row) -> str:
-    names: list[str] = []
-    for name, value in row.items():
-        names += [f"{name}.{key}" for key in value] if isinstance(value, Mapping) else [str(name)]
-    shown = ", ".join(repr(name[:40]) for name in names[:30])
-    return shown + (f" and {len(names) - 30:,} more" if len(names) > 30 else "") or "none"

@@ -7,7 +7,6 @@ from utterset import registry
 from utterset.sources.base import Wanted
 from utterset.sources.corpus import Corpus
 from utterset.sources.delimited import Delimited
-from utterset.sources.lines import TextFile
 from utterset.sources.sample import SPLITS, Note
 from utterset.sources.splits import splits_note
 from utterset.sources.table_rows import Table
@@ -37,7 +36,7 @@ class CommonVoiceSource(TableSource):
         tables = list(super()._candidates(corpus))
         if corpus.is_one_file:
             return iter(tables)
-        splits = [path for path in tables if path.stem.lower() in SPLITS and _has_rows(path)]
+        splits = [p for p in tables if p.stem.lower() in SPLITS and self._has_rows(corpus, p)]
         done = {path.parent for path in splits}
         wholes = [p for p in tables if p.stem.lower() == "validated" and p.parent not in done]
         return (path for path in tables if path in splits + wholes)
@@ -51,6 +50,7 @@ class CommonVoiceSource(TableSource):
             notes.append(Note(f"Passed over {corpus.listing(others)}."))
         return splits, notes
 
-
-def _has_rows(path: Path) -> bool:
-    return sum(bool(line.strip()) for line in TextFile(path, str(path)).head(5)) > 1
+    def _has_rows(self, corpus: Corpus, path: Path) -> bool:
+        return (
+            sum(bool(line.strip()) for line in corpus.text_file(path, self._encoding).head(5)) > 1
+        )

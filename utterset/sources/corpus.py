@@ -2,7 +2,6 @@
 
 import difflib
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -15,11 +14,10 @@ from utterset.errors import DataError, NotFoundError, StorageError
 from utterset.registry.plugins import expanded
 from utterset.sources.archives import bare_name, is_archive, unpack
 from utterset.sources.files import Files, files_under, portable
-from utterset.sources.sample import SPLITS
+from utterset.sources.lines import TextFile
+from utterset.sources.sample import SPLITS, Fault
 
 _MOST_NEIGHBOURS = 10_000
-NOT_UTF8 = re.compile("[\ud800-\udfff]")
-"""Finds what `read_text` puts for bytes that are not UTF-8."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +34,8 @@ class Corpus:
     """Whether the user named this very file, so that its name need not say what it is."""
     unpacked: Path | None = None
     """The scratch path that stands for the archive."""
+    encoding: str | None = None
+    """Of its text files, if the user named one."""
 
     def describe(self, text: str) -> str:
         """`text`, with each scratch path rewritten as `<archive>/<member>`."""
@@ -48,6 +48,15 @@ class Corpus:
     def place(self, path: Path, line: int | None = None) -> str:
         """`file` or `file:line`, as the user knows the file."""
         return self.describe(str(path)) + ("" if line is None else f":{line}")
+
+    def text_file(self, path: Path, encoding: str | None = None) -> TextFile:
+        """`encoding` is a source's own option, which the problem's setting overrides."""
+        return TextFile(path, self.place(path), self.encoding or encoding)
+
+    def fault(self, path: Path, error: DataError, id: str | None = None) -> Fault:
+        """For an error that stops a whole file, and may start with its place."""
+        place = self.place(path)
+        return Fault(place, str(error).removeprefix(f"{place}: "), id)
 
     def name(self, path: Path) -> str:
         """The path within the corpus, which does not depend on where the corpus lies."""
@@ -123,23 +132,6 @@ def _open_archive(archive: Path, scratch: Path) -> Corpus:
         shutil.rmtree(own, ignore_errors=True)
         raise
     return Corpus(archive, root, files_under(root), unpacked != root, unpacked)
-
-
-def read_text(path: Path, limit: int = -1) -> str:
-    """A UTF-8 file, or its first `limit` characters, with `\\n` for every kind of line end.
-
-    A bad byte spoils only its own example: see `NOT_UTF8`. A file that cannot be read at all is
-    a DataError, worded as a Fault's reason.
-    """
-    try:
-        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-            text = file.read(limit)
-    except OSError as error:
-        raise DataError(f"the file cannot be read ({error.strerror}).") from error
-    if "\0" in text[:16]:
-        raise DataError("the file is UTF-16 or binary: save it as UTF-8 text.")
-    # Files that were joined with `cat` keep a byte-order mark at each seam.
-    return text.replace("\n\ufeff", "\n")
 
 
 def counted(count: int, noun: str) -> str:

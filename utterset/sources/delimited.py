@@ -1,4 +1,4 @@
-"""CSV and TSV as people save them: any separator, encoding or title, with or without quoting."""
+"""CSV and TSV as people save them: any separator or title, with or without quoting."""
 
 import csv
 import re
@@ -6,13 +6,16 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
-from utterset.sources.columns import Columns, MissingColumnError, Row
+from utterset.sources.base import Wanted
+from utterset.sources.columns import Columns, MissingColumnError, Row, roles
 from utterset.sources.corpus import counted
 from utterset.sources.files import ending
-from utterset.sources.lines import GUESSED, MAX_LINE_CHARS, Line, TextFile
+from utterset.sources.lines import MAX_LINE_CHARS, Line, TextFile
+from utterset.text_decoding import NOT_TEXT, SURROGATE
 
 _SEPARATORS = ",\t;|"
 _NO_SEPARATOR = "\x1f"
@@ -24,7 +27,10 @@ _FIELD = rf'(?:{_INSIDE}"|[^"\n{_SEPARATORS}]*+)'
 _WELL_QUOTED = re.compile(rf"(?:{_FIELD}[{_SEPARATORS}])*+{_FIELD}")
 _OPEN_QUOTE = re.compile(rf"(?:{_FIELD}[{_SEPARATORS}])*+{_INSIDE}")
 _SENTENCE = re.compile(r".*[.?!。？！]|(\S+ ){4}.*")
-_NAME_ADVICE = " If it has no header, give the names of its columns as column_names."
+_NAME_ADVICE = " If it has no header, bind TableSource.column_names to a name for each column."
+_FIRST_END = re.compile(r"\r*\n|\r")
+_HIDDEN_RETURN = "\udcfe"
+"""Python's reader takes a carriage return for the end of a row. No text holds this."""
 
 Record = tuple[int, list[str] | DataError]
 
@@ -50,14 +56,28 @@ class Delimited:
         self._separators = separator or "".join(dict.fromkeys(usual + _SEPARATORS))
         self._is_given = column_names is not None
         self._column_names = list(column_names or ())
-        self._take_header(file.head(_MOST_TITLE_LINES))
+        # Excel's Macintosh format ends rows with CR, and breaks lines within a field with LF.
+        file.returns_end_lines = (end := _FIRST_END.search(file.start)) is not None and end[
+            0
+        ] == "\r"
+        try:
+            self._take_header(file.head(_MOST_TITLE_LINES))
+        except MissingColumnError:
+            # In another encoding, it may well have the columns.
+            for number, line in enumerate(file.head(_MOST_TITLE_LINES), 1):
+                if not file.is_binary and SURROGATE.search(line):
+                    raise MissingColumnError(
+                        f"{file.place}:{number}: this line {file.misfit}"
+                    ) from None
+            raise
 
     def _take_header(self, head: list[str]) -> None:
         lines = self._head = dict(_whole_lines(head))
         filled = [(n, line) for n, line in lines.items() if line.strip(f' "{_SEPARATORS}')]
-        if not filled or self._file.is_binary:
-            what = "is not text" if filled else "is empty"
-            raise MissingColumnError(f"{self._file.place} {what}, so it holds no table.")
+        if not filled:
+            raise MissingColumnError(f"{self._file.place} is empty, so it holds no table.")
+        if self._file.is_binary:
+            raise MissingColumnError(f"{self._file.place}: {NOT_TEXT}")
         splits = [(n, each, _cells(line, each)) for n, line in filled for each in self._separators]
         first = [split for split in splits if split[0] == filled[0][0]]
         if self._is_given:
@@ -107,11 +127,10 @@ class Delimited:
 
     def rows(self) -> Iterator[tuple[int, Row | DataError]]:
         """Yields each row with the number of its first line. Empty rows are no rows."""
-        head = self._file.first_lines(_MOST_TITLE_LINES)
-        if self._file.is_guessed:
-            self.notes.append(GUESSED)
-            if self._header_line:
-                self._take_header(head)
+        if SURROGATE.search(self._head.get(self._header_line, "")):
+            raise DataError(
+                f"{self._file.place}:{self._header_line}: this line {self._file.misfit}"
+            )
         titles = (line for number, line in self._head.items() if number < self._header_line)
         above = [line for line in titles if re.search(r"\w", line)]
         if above:
@@ -140,15 +159,18 @@ class Delimited:
         advice = f"put a field that holds {self.separator!r} in double quotes"
         if len(cells) < len(self.names):
             advice = "a field is missing, or one holds a line break and is not in double quotes"
+        elif any("\r" in cell for cell in cells):
+            advice = "a carriage return stands in it, but the file's lines end in line feeds"
         return DataError(
             f"this row has {counted(len(cells), 'field')} for {len(self.names)} columns: {advice}."
         )
 
-    def _body(self) -> Iterator[Line]:
-        return islice(self._file.lines(keep_ends=True), self._header_line, None)
+    def _lines(self) -> "_Lines":
+        body = islice(self._file.lines(), self._header_line, None)
+        return _Lines(body, self.columns.keep_white_space)
 
     def _records(self) -> Iterator[Record]:
-        lines, quoted, broken = _Lines(self._body()), self._quoted, False
+        lines, quoted, broken = self._lines(), self._quoted, False
         for number, line in lines:
             if isinstance(line, DataError):
                 yield number, line
@@ -156,7 +178,7 @@ class Delimited:
             if '"' in line and quoted is None:
                 quoted = self._is_quoted()
             if '"' not in line or not quoted:
-                yield number, line.rstrip("\r\n").split(self.separator)
+                yield number, line.split(self.separator)
                 continue
             cells, spanned = lines.record(line, self.separator)
             if spanned and not broken:
@@ -172,11 +194,11 @@ class Delimited:
         votes = wrapped = 0
         # A spreadsheet quotes just the fields that hold a comma, though tabs part them.
         only_commas, looked_at = not self._bare, 0
-        lines = _Lines(self._body())
+        lines = self._lines()
         for _, line in lines:
             if isinstance(line, DataError):
                 continue
-            fields = line.rstrip("\r\n").split(self.separator)
+            fields = line.split(self.separator)
             inner = [_QUOTED.fullmatch(field) for field in fields]
             pairs = list(zip(fields, inner, strict=True))
             only_commas &= all(("," in field) == bool(match) for field, match in pairs)
@@ -208,8 +230,9 @@ class Delimited:
 class _Lines:
     """Lines, of which a record in quotes may take several."""
 
-    def __init__(self, lines: Iterator[Line]) -> None:
+    def __init__(self, lines: Iterator[Line], keep_white_space: bool) -> None:
         self._lines, self._back = lines, deque[Line]()
+        self._dialect: dict[str, Any] = {"skipinitialspace": not keep_white_space, "strict": True}
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARS))
 
     def __iter__(self) -> "_Lines":
@@ -232,16 +255,24 @@ class _Lines:
                 yield line
 
         try:
-            cells = next(
-                csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True)
-            )
+            lines = (line.replace("\r", _HIDDEN_RETURN) + "\n" for line in feed())
+            cells = next(csv.reader(lines, delimiter=separator, **self._dialect))
         except csv.Error:
             self._back.extendleft(reversed(taken))
             return DataError(
                 "a field opens with a double quote that is not closed at its end: write a quote "
                 'within quotes as "", or set quoted = False.'
             ), []
+        cells = [cell.replace(_HIDDEN_RETURN, "\r") for cell in cells]
         return cells, [str(line) for _, line in taken]
+
+
+def naming_advice(wanted: Wanted, width: int) -> str:
+    """For a table with no header."""
+    names = [*roles(wanted).values(), *(f"other{n}" for n in range(1, width - len(wanted) + 1))]
+    return (
+        f'Name its columns in their order, as in --gin_param="TableSource.column_names = {names}".'
+    )
 
 
 def _whole_lines(head: list[str]) -> Iterator[tuple[int, str]]:

@@ -2,19 +2,20 @@
 
 import json
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from utterset import registry
 from utterset.errors import DataError
+from utterset.sources.column_names import plain_name
 from utterset.sources.columns import MissingColumnError, Row
 from utterset.sources.lines import TextFile
 from utterset.sources.table_rows import Table
 from utterset.sources.tables import DELIMITED_OPTIONS, JSON_ENDINGS, Find, TableSource
+from utterset.text_decoding import NOT_TEXT
 
 _LINES_LOOKED_AT = 20
 _MOST_KEYS = 1000
@@ -23,18 +24,23 @@ _MOST_KEYS = 1000
 class JsonLines:
     """One file. Its columns are the keys of its first lines, and optional ones that come later."""
 
-    def __init__(self, file: TextFile, find: Find) -> None:
+    def __init__(self, file: TextFile, find: Find, awaited: Iterable[str] = ()) -> None:
+        """`awaited` are keys that may be rare, so that it reads on until it has met them."""
         self._file, self._find = file, find
         self.notes: list[str] = []
         self.keys: dict[str, Any] = {}
         if file.is_binary:
-            raise MissingColumnError(f"{file.place} is not text, so it holds no JSON Lines.")
-        cause = None
-        for number, row in islice(self._parsed(), _LINES_LOOKED_AT):
+            raise MissingColumnError(f"{file.place}: {NOT_TEXT}")
+        file.returns_end_lines = True  # JSON's strings hold none.
+        cause, unmet = None, {plain_name(key.partition(".")[0]) for key in awaited}
+        for count, (number, row) in enumerate(self.parsed(), 1):
             if isinstance(row, DataError):
                 cause = cause or f"{file.place}:{number}: {row}"
             else:
                 self.keys |= {key: v for key, v in row.items() if self.keys.get(key) is None}
+                unmet.difference_update(map(plain_name, row))
+            if count >= _LINES_LOOKED_AT and not unmet:
+                break
         start = "".join(file.head(_LINES_LOOKED_AT)).lstrip()
         if cause and start.startswith("[") and start[1:].lstrip().startswith("{"):
             raise MissingColumnError(
@@ -45,7 +51,7 @@ class JsonLines:
         self.columns = find(self.keys)
 
     def rows(self) -> Iterator[tuple[int, Row | DataError]]:
-        for number, row in self._parsed():
+        for number, row in self.parsed():
             if not isinstance(row, DataError):
                 if not row.keys() <= self.keys.keys():
                     self._widen(row)
@@ -58,12 +64,12 @@ class JsonLines:
     def _widen(self, row: Row) -> None:
         keys = {**row, **self.keys}
         with suppress(MissingColumnError, DataError):
-            paths = {**self._find(keys).paths, **self.columns.paths}
-            self.columns = replace(self.columns, paths=paths)
+            found = self._find(keys)
+            self.columns = replace(found, paths={**found.paths, **self.columns.paths})
         if len(keys) < _MOST_KEYS:
             self.keys = keys
 
-    def _parsed(self) -> Iterator[tuple[int, Row | DataError]]:
+    def parsed(self) -> Iterator[tuple[int, Row | DataError]]:
         for number, line in self._file.lines():
             if isinstance(line, DataError):
                 yield number, line
@@ -92,7 +98,8 @@ class JsonLinesSource(TableSource):
     _title = "JSON Lines"
     _endings = JSON_ENDINGS
     _idle = DELIMITED_OPTIONS
+    _kind = JsonLines
 
     def _open(self, path: Path, place: str, find: Find) -> Table:
-        # JSON is Unicode by its standard, so other bytes are damage.
-        return JsonLines(TextFile(path, place, self._encoding, windows=False), find)
+        awaited = (name for each in self._keys.templates().values() for name in each.names)
+        return self._kind(TextFile(path, place, self._encoding), find, awaited)

@@ -12,12 +12,12 @@ from utterset.sources import cells
 from utterset.sources.audio_paths import AudioFinder
 from utterset.sources.base import Source, Wanted, check_options
 from utterset.sources.corpus import Corpus, counted
-from utterset.sources.lines import TextFile, checked_encoding
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.scratch import database
 from utterset.sources.splits import named_splits
 from utterset.sources.wav_commands import decoding
+from utterset.text_decoding import checked_encoding
 
 _TABLES = ("recordings", "targets", "segments", "speakers", "langs")
 _SCHEMA = "".join(f"CREATE TABLE {table} (id UNIQUE, line, value);" for table in _TABLES)
@@ -133,8 +133,7 @@ class _Folder:
         return self._corpus.place(self._paths[table], line)
 
     def _load(self, db: sqlite3.Connection, table: str) -> Iterator[Fault]:
-        file = TextFile(self._paths[table], self._place(table), self._encoding, windows=False)
-        for number, line in file.lines():
+        for number, line in self._corpus.text_file(self._paths[table], self._encoding).lines():
             if isinstance(line, DataError):
                 yield Fault(self._place(table, number), str(line))
             elif line.strip():

@@ -1,7 +1,7 @@
 """Recordings or texts, a file each, whose class is in their folder's name or their own."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -17,13 +17,13 @@ from utterset.sources.audio_folders import (
     namesakes,
     unread_tables,
 )
-from utterset.sources.base import Source, Wanted
+from utterset.sources.base import Source, Wanted, check_options
 from utterset.sources.corpus import Corpus
 from utterset.sources.files import ending, portable
-from utterset.sources.lines import GUESSED, TextFile, checked_encoding
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.splits import dealt, is_split_word, split_named
+from utterset.text_decoding import checked_encoding
 
 # By how many folders up the class is: `dog/1.wav`, and `dog/train/1.wav`.
 _BY_FOLDER = {n: re.compile(rf"(?P<label>[^/]+)(/[^/]+){{{n}}}$") for n in (1, 2)}
@@ -32,6 +32,7 @@ _BY_NAME = re.compile(
     r"(?:^|/)(?=(?:\d+_(?P<speaker>[a-z]+)_\d+\.\w+$)?)"
     r"(?P<label>[^\W\d_]+(?=\d+\.\w+$)|[^/_\-. ]+(?=[_\-. ][^/]*\.\w+$))[^/]*$"
 )
+_PART = re.compile(r"(fold|shard|split)[-_ ]?\d+", re.IGNORECASE)
 _RULES = ("the start of its name", "the name of its folder", "the folder above its split")
 _SPLIT_LISTS = {"validation_list.txt": "dev", "testing_list.txt": "test"}
 _ADVICE = (
@@ -50,8 +51,15 @@ class LabelledFilesSource(Source):
 
     precedence = 20
 
-    def __init__(self, *, label_pattern: str | None = None, encoding: str | None = None) -> None:
-        self._encoding = checked_encoding(encoding)
+    def __init__(
+        self,
+        *,
+        label_pattern: str | None = None,
+        encoding: str | None = None,
+        keep_white_space: bool = False,
+    ) -> None:
+        check_options(bool, "True or False", keep_white_space=keep_white_space)
+        self._encoding, self._keeps_white_space = checked_encoding(encoding), keep_white_space
         try:
             self._pattern = None if label_pattern is None else re.compile(label_pattern)
         except (re.error, TypeError) as error:
@@ -83,6 +91,8 @@ class LabelledFilesSource(Source):
         pattern = self._pattern or _BY_FOLDER.get(height, _BY_NAME)
         if pattern is _BY_NAME:
             _check_names(corpus, endings)
+        elif not self._pattern:
+            _check_folders(corpus, endings, height)
         rule = "found by label_pattern" if self._pattern else _RULES[height]
         yield Note(f"A file's label is {rule}.")
         yield from unread_tables(corpus)
@@ -102,7 +112,7 @@ class LabelledFilesSource(Source):
 
         splits: dict[str, str] = {}
         unlisted = None
-        if listed := _listed_splits(corpus):
+        if listed := _listed_splits(corpus, self._encoding):
             unlisted = "train"
             yield Note(f"Splits follow {' and '.join(_SPLIT_LISTS)}.")
         else:
@@ -110,7 +120,6 @@ class LabelledFilesSource(Source):
             splits, notes = folder_splits(corpus, map(home, names))
             yield from notes
         twins, outside = Tally(TWINS), Tally("Passed over {}, in no folder of a class.", Omission)
-        guessed = Tally(f"Each of {{}}, {GUESSED}.")
         for name, *others in namesakes(corpus, endings):
             if is_outside(name):
                 outside.add([name, *others])
@@ -118,19 +127,14 @@ class LabelledFilesSource(Source):
                 twins.add(others)
                 for each in (name, *others) if listed else ():
                     split = listed.pop(portable(each), split)
-                yield self._sample(corpus, name, split, pattern, guessed.add)
+                yield self._sample(corpus, name, split, pattern)
         absent = Tally("The lists of splits name {}, not found among the examples.", Omission)
         absent.add(list(listed))
-        for tally in (twins, outside, guessed, absent):
+        for tally in (twins, outside, absent):
             yield from tally.notes()
 
     def _sample(
-        self,
-        corpus: Corpus,
-        name: str,
-        split: str,
-        pattern: re.Pattern[str],
-        on_guess: Callable[[list[str]], None],
+        self, corpus: Corpus, name: str, split: str, pattern: re.Pattern[str]
     ) -> Sample | Fault:
         path = corpus.root / name
         place, match = corpus.place(path), pattern.search(portable(name))
@@ -142,13 +146,12 @@ class LabelledFilesSource(Source):
             speaker = match.groupdict().get("speaker")
             return Sample("", split, fields, place, None, {"speaker": speaker} if speaker else None)
         try:
-            file = TextFile(path, place, self._encoding)
-            fields["inputs"] = file.text().strip()
+            text = corpus.text_file(path, self._encoding).text()
         except DataError as error:
-            return Fault(place, str(error).removeprefix(f"{place}: "))
-        on_guess([name] if file.is_guessed else [])
-        if not fields["inputs"] or file.is_binary:
+            return corpus.fault(path, error)
+        if not text.strip():
             return Fault(place, "this file holds no text.")
+        fields["inputs"] = text if self._keeps_white_space else text.strip()
         return Sample(portable(name)[: -len(".txt")], split, fields, place)
 
 
@@ -187,13 +190,24 @@ def _check_names(corpus: Corpus, endings: tuple[str, ...]) -> None:
         )
 
 
-def _listed_splits(corpus: Corpus) -> dict[str, str]:
+def _check_folders(corpus: Corpus, endings: tuple[str, ...], height: int) -> None:
+    """Refuses folders such as `fold1`, which only divide the files."""
+    folders = {_folder_name(name, height) for name in _names(corpus, endings)} - {""}
+    if all(map(_PART.fullmatch, folders)):
+        table = "".join(f" {note.text}" for note in unread_tables(corpus))
+        raise DataError(
+            f"The folders in {corpus.source}, such as {min(folders)}, are parts of the corpus and "
+            f"not classes. {_ADVICE}{table}"
+        )
+
+
+def _listed_splits(corpus: Corpus, encoding: str | None) -> dict[str, str]:
     """Speech Commands lists the files that are not for training."""
     listed = {}
     for path in corpus.files.ending_in((".txt",)):
         if split := _SPLIT_LISTS.get(path.name):
             folder = corpus.name(path).removesuffix(path.name)
-            for number, line in TextFile(path, corpus.place(path)).lines():
+            for number, line in corpus.text_file(path, encoding).lines():
                 if isinstance(line, DataError):
                     raise DataError(f"{corpus.place(path, number)}: {line}")
                 if name := line.strip().replace("\\", "/").removeprefix("./"):

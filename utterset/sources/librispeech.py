@@ -13,7 +13,6 @@ from utterset.sources.audio_folders import folder_of, folder_splits
 from utterset.sources.base import SPEECH, Source, Wanted
 from utterset.sources.corpus import Corpus
 from utterset.sources.files import ending, portable
-from utterset.sources.lines import TextFile
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Sample, Samples
 from utterset.sources.splits import splits_note
@@ -71,7 +70,7 @@ def _chapter(corpus: Corpus, files: list[Path], split: str) -> Iterator[Sample |
         audio.setdefault(portable(path.stem), path)
     unread = dict(audio)
     for path in (path for path in files if ending(path.name) == ".txt"):
-        for number, line in TextFile(path, corpus.place(path), windows=False).lines():
+        for number, line in corpus.text_file(path).lines():
             place = corpus.place(path, number)
             if isinstance(line, DataError):
                 yield Fault(place, str(line))

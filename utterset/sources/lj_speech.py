@@ -10,12 +10,12 @@ from utterset.audio.clip import Clip
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
 from utterset.sources.base import SPEECH, Source, Wanted, check_options
-from utterset.sources.columns import USUAL_NAMES, plain_name
+from utterset.sources.column_names import USUAL_NAMES, plain_name
 from utterset.sources.corpus import Corpus, counted
-from utterset.sources.lines import GUESSED, TextFile, checked_encoding
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Sample, Samples
 from utterset.sources.splits import named_splits
+from utterset.text_decoding import checked_encoding
 
 _ENDINGS = [spelling for each in AUDIO_ENDINGS for spelling in (each, each.upper())]
 _HEADERS = {plain_name(name) for role in ("id", "audio") for name in USUAL_NAMES[role]}
@@ -52,13 +52,13 @@ class LjSpeechSource(Source):
         for path in corpus.files.ending_in((".csv", ".txt")):
             if corpus.is_one_file or path.name.lower().startswith("metadata"):
                 with suppress(DataError):
-                    head = TextFile(path, "", self._encoding).head(20)
+                    head = corpus.text_file(path, self._encoding).head(20)
                     rows = [line.split("|") for line in head if "|" in line]
                     if any(len(row) <= 3 and _audio(path, row[0].strip()) for row in rows):
                         yield path
 
     def _items(self, corpus: Corpus, path: Path, split: str) -> Iterator[Sample | Fault | Note]:
-        file = TextFile(path, corpus.place(path), self._encoding)
+        file = corpus.text_file(path, self._encoding)
         head = [line for line in file.head(_LINES_LOOKED_AT) if line.strip()]
         has_one_text = 2 * sum(line.count("|") == 1 for line in head) > len(head)
         has_speakers = not has_one_text and _ends_in_speakers(head)
@@ -91,8 +91,6 @@ class LjSpeechSource(Source):
                 yield Note(f"Passed over the header of {corpus.name(path)}.")
             else:
                 yield Fault(place, f"there is no audio file wavs/{name}.wav beside it.", name)
-        if file.is_guessed:
-            yield Note(f"{corpus.name(path)} {GUESSED}.")
 
 
 def _ends_in_speakers(lines: list[str]) -> bool:

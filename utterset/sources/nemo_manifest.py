@@ -1,14 +1,32 @@
 """NeMo's manifests: a JSON object a line, with `audio_filepath` and `text` or `label`."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from utterset import registry
+from utterset.errors import DataError
 from utterset.sources.base import Wanted
 from utterset.sources.columns import Columns, Row, find_columns, roles
 from utterset.sources.corpus import Corpus
-from utterset.sources.json_lines import JsonLinesSource
+from utterset.sources.json_lines import JsonLines, JsonLinesSource
 from utterset.sources.table_rows import Table
+
+
+class _Manifest(JsonLines):
+    """Its lines as NeMo understands them."""
+
+    def parsed(self) -> Iterator[tuple[int, Row | DataError]]:
+        for number, row in super().parsed():
+            if isinstance(row, dict):
+                if row.get("duration") == 0:
+                    row["duration"] = None
+                if "text" not in row and isinstance(row.get("text_filepath"), str):
+                    row["text"] = Path(row["text_filepath"])
+                elif "text" not in row and "normalized_text" in row:
+                    row["text"] = row["normalized_text"]
+            yield number, row
 
 
 @registry.register_source("nemo")
@@ -17,6 +35,7 @@ class NemoManifestSource(JsonLinesSource):
 
     precedence = 76
     _title = "NeMo manifests"
+    _kind = _Manifest
 
     def looks_for(self, wanted: Wanted) -> str | None:
         return self._title if "audio" in wanted.values() else None
@@ -32,5 +51,7 @@ class NemoManifestSource(JsonLinesSource):
         given = {role: key for role, key in own.items() if role in roles(wanted).values()}
         given |= {role: role if role in row else "" for role in ("offset", "duration")}
         given |= {"end": "", "split": ""}
-        keys = {f"{role}_key": key for role, key in given.items() if self._keys.of(role) is None}
+        keys: dict[str, Any] = {
+            f"{role}_key": key for role, key in given.items() if self._keys.of(role) is None
+        }
         return find_columns(row, wanted, replace(self._keys, **keys), place, "TableSource")

@@ -1,19 +1,28 @@
 """Makes samples of one table's rows, each with its id and its split."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
-from utterset.errors import DataError
+from utterset.audio.clip import Clip
+from utterset.errors import ConfigError, DataError
 from utterset.sources import cells
 from utterset.sources.audio_paths import AudioFinder
+from utterset.sources.column_names import plain_name
 from utterset.sources.columns import Columns, Row
 from utterset.sources.corpus import Corpus
 from utterset.sources.sample import Fault, Note, Sample
 from utterset.sources.splits import is_split_word, split_named
+from utterset.sources.transcripts import TRANSCRIPT_ENDINGS, read_transcript
+
+_OF_FILES = re.compile(r".*(text|txt|transcript|transcription)(file|path|filepath|filename)")
+_ROWS_LOOKED_AT = 20
 
 
 class Table(Protocol):
@@ -36,7 +45,9 @@ class TableRows:
         name: str,
         split: str,
         finder: AudioFinder,
+        encoding: str | None,
     ) -> None:
+        self._corpus, self._encoding = corpus, encoding
         self._place, self._file = corpus.place(path), corpus.name(path)
         self._name, self._split, self._finder, self._open = name, split, finder, open_table
         self._uses_split_column: bool | None = None
@@ -53,6 +64,8 @@ class TableRows:
                 continue
             try:
                 split = self._split_of(table.columns, row)
+                if by_path:
+                    row = self._with_transcript(table.columns, row)
             except DataError as error:
                 yield Fault(place, str(error))
                 continue
@@ -72,6 +85,20 @@ class TableRows:
             if note.text not in said:
                 said.add(note.text)
                 yield note
+
+    def _with_transcript(self, columns: Columns, row: Row) -> Row:
+        """Beside a recording's file, a table may name its transcript's."""
+        column = columns.paths.get("text", ("",))[0]
+        value = row.get(column)
+        is_named = isinstance(value, Path) or bool(_OF_FILES.fullmatch(plain_name(column)))
+        written = str(value).strip() if isinstance(value, str | Path) else ""
+        if not written or not (is_named or written.lower().endswith(TRANSCRIPT_ENDINGS)):
+            return row
+        if path := self._finder.find_text(written):
+            return {**row, column: read_transcript(self._corpus.text_file(path, self._encoding))}
+        if is_named or re.fullmatch(r"\S*[/\\]\S*", written):
+            raise DataError(f"there is no transcript file {written}.")
+        return row
 
     def _split_of(self, columns: Columns, row: Row) -> str:
         if "split" not in columns.paths or self._uses_split_column is False:
@@ -96,6 +123,33 @@ class TableRows:
         rows = (row for _, row in table.rows() if not isinstance(row, DataError))
         values = (str(table.columns.value(row, "split")) for row in rows)
         return {split_named(value) for value in values if is_split_word(value)}
+
+
+def refuse_cut_files(table: Table, finder: AudioFinder, place: str) -> None:
+    """Some tables give the times at which each file was cut from a longer recording."""
+    import soundfile
+
+    columns = table.columns
+    if "offset" not in columns.paths or "offset" in columns.named:
+        return
+    are_cut = []
+    for _, row in islice(table.rows(), _ROWS_LOOKED_AT):
+        if not isinstance(row, DataError):
+            sample = columns.sample(row, "", "", "", locate=finder.find)
+            clip = sample.fields.get("inputs") if isinstance(sample, Sample) else None
+            if isinstance(clip, Clip) and clip.offset_seconds > 0.02 and clip.duration_seconds:
+                with suppress(RuntimeError, OSError), clip.path.open("rb") as file:
+                    are_cut.append(
+                        abs(soundfile.info(file).duration - clip.duration_seconds) < 0.01
+                    )
+    finder.close()
+    if 2 * sum(are_cut) > len(are_cut):
+        start = ".".join(columns.paths["offset"])
+        raise ConfigError(
+            f"The audio files of {place} are as long as their rows' times, so those seem to be "
+            "places in recordings that the files were cut from. To read each file whole, pass "
+            f"--gin_param=\"TableSource.offset_key = ''\". To cut them, bind it to {start!r}."
+        )
 
 
 def _has_file(sample: Sample) -> bool:

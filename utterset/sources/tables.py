@@ -15,14 +15,15 @@ from utterset.sources.audio_paths import AudioFinder
 from utterset.sources.base import Source, Wanted, check_options
 from utterset.sources.columns import Columns, Keys, MissingColumnError, Row, find_columns
 from utterset.sources.corpus import Corpus, counted
-from utterset.sources.delimited import Delimited
+from utterset.sources.delimited import Delimited, naming_advice
 from utterset.sources.files import ending
-from utterset.sources.lines import TextFile, checked_encoding
+from utterset.sources.lines import TextFile
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.short_names import short_names
 from utterset.sources.splits import dealt, shard_faults, shard_splits, split_named
-from utterset.sources.table_rows import Table, TableRows
+from utterset.sources.table_rows import Table, TableRows, refuse_cut_files
+from utterset.text_decoding import checked_encoding
 
 Find = Callable[[Row], Columns]
 
@@ -35,8 +36,10 @@ class TableSource(Source):
     """The base of CSV, TSV, JSON Lines, Parquet, NeMo and Common Voice. Its gin names reach all.
 
     A `_key` names a column, with dots for a nested one. None finds it by its usual names, and ""
-    uses none. `separator`, `quoted` and `column_names` are for CSV and TSV: whether double quotes
-    enclose fields, and the header of a file that has none.
+    uses none. A `_template` makes a text of several columns, whose names it has in braces.
+    `keep_white_space` keeps what stands around a text. `separator`, `quoted` and `column_names`
+    are for CSV and TSV: whether double quotes enclose fields, and the header of a file that has
+    none.
     """
 
     _title: ClassVar[str]
@@ -67,6 +70,9 @@ class TableSource(Source):
         separator: str | None = None,
         quoted: bool | None = None,
         column_names: Sequence[str] | None = None,
+        inputs_template: str | None = None,
+        targets_template: str | None = None,
+        keep_white_space: bool = False,
     ) -> None:
         self._keys = Keys.among(locals())
         if separator is not None and not (
@@ -119,10 +125,12 @@ class TableSource(Source):
         def listing(path: Path) -> Listing:
             finder = AudioFinder(corpus, path, home=self._audio_folder)
             table, split = partial(self._table, corpus, path, wanted), stated.get(path, "")
-            rows = TableRows(corpus, path, table, names[str(path)], split, finder)
+            rows = TableRows(corpus, path, table, names[str(path)], split, finder, self._encoding)
             return Listing(path, rows.items(restart, by_path, said), finder)
 
         if by_path:
+            finder = AudioFinder(corpus, paths[0], home=self._audio_folder)
+            refuse_cut_files(first, finder, corpus.place(paths[0]))
             yield from arranged(corpus, wanted, map(listing, paths))
         else:
             yield from dealt(_joined(map(listing, paths)), wanted, "row")
@@ -238,6 +246,21 @@ class TsvSource(_DelimitedSource):
     def _is_own(self, table: Table, path: Path, wanted: Wanted) -> bool:
         has_tabs = isinstance(table, Delimited) and table.separator == "\t"
         return ending(path.name) in self._endings or (has_tabs and len(wanted) > 1)
+
+    def _advice(self, corpus: Corpus, wanted: Wanted) -> str:
+        for path in (
+            corpus.files if corpus.is_one_file else islice(corpus.files.ending_in((".txt",)), 20)
+        ):
+            with suppress(DataError):
+                lines = [line for line in corpus.text_file(path, self._encoding).head(20) if line]
+                # The last line of a head may be cut short.
+                widths = {line.count("\t") + 1 for line in lines[:-1] or lines}
+                if len(widths) == 1 and (width := widths.pop()) >= max(2, len(wanted)):
+                    return (
+                        f"The lines of {corpus.name(path)} have {width} fields, parted by tabs. "
+                        f"Give that file as the source. {naming_advice(wanted, width)}"
+                    )
+        return ""
 
 
 gin_names.expose(TableSource, "TableSource")

@@ -11,21 +11,15 @@ from utterset import registry
 from utterset.errors import ConfigError, DataError
 from utterset.sources.archives import COMPRESSED_ENDINGS
 from utterset.sources.base import Source, Wanted, check_options
-from utterset.sources.columns import LANGUAGE
+from utterset.sources.column_names import LANGUAGE
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.files import ending
-from utterset.sources.lines import (
-    GUESSED,
-    MAX_LINE_CHARS,
-    TOO_LONG,
-    Line,
-    TextFile,
-    checked_encoding,
-)
+from utterset.sources.lines import MAX_LINE_CHARS, TOO_LONG, Line, TextFile
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.short_names import short_names
 from utterset.sources.splits import dealt, named_splits, split_named
 from utterset.sources.tables import TABLE_ENDINGS
+from utterset.text_decoding import NOT_TEXT, checked_encoding
 
 _TEXT_ENDINGS = (".txt", ".text", ".tokens", ".raw")
 _NO_TEXT = (*TABLE_ENDINGS, *COMPRESSED_ENDINGS, ".bin", ".idx", ".py", ".sh", ".md")
@@ -34,6 +28,11 @@ _INPUTS = ("src", "source", "sources", "input", "inputs", "in")
 _TARGETS = ("tgt", "trg", "target", "targets", "output", "outputs", "out", "ref")
 _CODE = re.compile(r"[a-z]{2,3}([_-][A-Z][A-Za-z]{1,3})?")
 _ENGLISH = re.compile(r"(en|eng|english)([_-].+)?")
+# IWSLT's training files.
+_ABOUT_A_TALK = re.compile(
+    r"<(url|talkid|keywords|speaker|title|description|reviewer|translator)\b[^>]*>.*</\1>"
+    r"|<doc [^>]*>|</doc>"
+)
 _UNITS = ("line", "paragraph", "file")
 
 
@@ -43,7 +42,11 @@ class PlainTextSource(Source):
 
     precedence = 10
 
-    def __init__(self, *, unit: str = "line", encoding: str | None = None) -> None:
+    def __init__(
+        self, *, unit: str = "line", encoding: str | None = None, keep_white_space: bool = False
+    ) -> None:
+        check_options(bool, "True or False", keep_white_space=keep_white_space)
+        self._keeps_white_space = keep_white_space
         if unit not in _UNITS:
             raise ConfigError(f"unit is {' or '.join(map(repr, _UNITS))}, not {unit!r}.")
         self._unit, self._encoding = unit, checked_encoding(encoding)
@@ -54,9 +57,15 @@ class PlainTextSource(Source):
     def recognises(self, corpus: Corpus, wanted: Wanted) -> bool:
         return any(ending(path.name) not in TABLE_ENDINGS for path in self._files(corpus))
 
+    def _advice(self, corpus: Corpus, wanted: Wanted) -> str:
+        paths = corpus.files if corpus.is_one_file else corpus.files.ending_in(_TEXT_ENDINGS)
+        binary = (path for path in paths if corpus.text_file(path, self._encoding).is_binary)
+        return next((f"{corpus.place(path)}: {NOT_TEXT}" for path in binary), "")
+
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
         if not (paths := list(self._files(corpus))):
-            raise corpus.nothing_found("text", f"{', '.join(_TEXT_ENDINGS)} files")
+            layout = f"{', '.join(_TEXT_ENDINGS)} files"
+            raise corpus.nothing_found("text", layout, self._advice(corpus, wanted))
         yield from _unread(corpus, set(paths))
         stated, notes = named_splits(corpus, paths)
         yield from notes
@@ -75,21 +84,20 @@ class PlainTextSource(Source):
             is_named = not has_endings and last not in _NO_TEXT and split_named(path.name)
             is_text = (last in _TEXT_ENDINGS or is_named) and not _ABOUT.match(path.name)
             is_meant = corpus.is_one_file or is_text
-            if is_meant and not TextFile(path, corpus.place(path), self._encoding).is_binary:
+            if is_meant and not corpus.text_file(path, self._encoding).is_binary:
                 yield path
 
     def _items(
         self, corpus: Corpus, path: Path, name: str, split: str, wanted: Wanted
     ) -> Iterator[Sample | Fault | Note]:
         [feature] = wanted
-        file = TextFile(path, corpus.place(path), self._encoding)
-        for number, text in self._units(file.lines(lone_returns=False)):
+        file = corpus.text_file(path, self._encoding)
+        for number, text in self._units(file.lines()):
             if isinstance(text, DataError):
                 yield Fault(f"{file.place}:{number}", str(text))
-            elif text := text.strip():
+            elif stripped := text.strip():
+                text = text if self._keeps_white_space else stripped
                 yield Sample(f"{name}#{number}", split, {feature: text}, f"{file.place}:{number}")
-        if file.is_guessed:
-            yield Note(f"{corpus.name(path)} {GUESSED}.")
 
     def _units(self, lines: Iterator[Line]) -> Iterator[Line]:
         if self._unit == "line":
@@ -133,7 +141,10 @@ class ParallelTextSource(Source):
         inputs_side: str | None = None,
         targets_side: str | None = None,
         encoding: str | None = None,
+        keep_white_space: bool = False,
     ) -> None:
+        check_options(bool, "True or False", keep_white_space=keep_white_space)
+        self._keeps_white_space = keep_white_space
         check_options(
             str, "a word such as 'en'", inputs_side=inputs_side, targets_side=targets_side
         )
@@ -152,16 +163,21 @@ class ParallelTextSource(Source):
         groups = self._groups(corpus)
         first, second = self._direction(corpus, [g for g in groups.values() if len(g) > 1])
         pairs: dict[Path, tuple[Path, str]] = {}
+        lone: dict[Path, str] = {}
         for name, sides in groups.items():
             if first in sides and second in sides:
                 pairs[sides[first]] = sides[second], name
-            elif (lone := sides.get(first) or sides.get(second)) and split_named(name) == "train":
-                other = second if first in sides else first
-                raise DataError(f"{corpus.place(lone)} has no {other} file. Put it beside it.")
+            elif (path := sides.get(first) or sides.get(second)) and split_named(name) == "train":
+                lone[path] = second if first in sides else first
+        for path, other in lone.items():
+            # Without its training files, a corpus's test data would be split and trained on.
+            if not any(split_named(name) == "train" for _, name in pairs.values()):
+                raise DataError(f"{corpus.place(path)} has no {other} file. Put it beside it.")
+            yield Omission(f"Passed over {corpus.name(path)}, which has no {other} file beside it.")
         if not pairs:
             raise corpus.nothing_found("parallel text", f"files named for {first} and {second}")
         yield Note(f"The inputs are the {first} files, and the targets the {second} files.")
-        yield from _unread(corpus, {*pairs, *(targets for targets, _ in pairs.values())})
+        yield from _unread(corpus, {*pairs, *lone, *(targets for targets, _ in pairs.values())})
         stated, notes = named_splits(corpus, list(pairs))
         yield from notes
         items = (
@@ -183,7 +199,7 @@ class ParallelTextSource(Source):
                 is_ending = word.end() == len(name) and name[: word.start()].endswith(".")
                 if self._is_side(word[0], is_ending):
                     with suppress(DataError):
-                        if TextFile(path, "", self._encoding).is_binary:
+                        if corpus.text_file(path, self._encoding).is_binary:
                             break
                     rest = name[: word.start()][:-1] + name[word.end() :]
                     side = word[0] if word[0] in self._sides else word[0].lower()
@@ -225,20 +241,21 @@ class ParallelTextSource(Source):
     def _items(
         self, corpus: Corpus, inputs: Path, targets: Path, name: str, split: str
     ) -> Iterator[Sample | Fault | Note]:
-        files = [TextFile(path, corpus.place(path), self._encoding) for path in (inputs, targets)]
+        files = [corpus.text_file(path, self._encoding) for path in (inputs, targets)]
         # Counted first: after a lost line, every pair would be wrong.
-        counts = [
-            max((n for n, line in file.lines(lone_returns=False) if str(line).strip()), default=0)
-            for file in files
-        ]
+        counts = [max((n for n, line in f.lines() if str(line).strip()), default=0) for f in files]
         if counts[0] != counts[1] and min(map(_length, files)) < max(counts):
             raise DataError(
                 f"{files[0].place} has {counted(counts[0], 'line')} and {files[1].place} has "
                 f"{counts[1]:,}, so they cannot be paired. Find the line that one of them lacks."
             )
-        for pair in zip(*(file.lines(lone_returns=False) for file in files), strict=False):
+        tagged = 0
+        for pair in zip(*(file.lines() for file in files), strict=False):
             number, texts = pair[0][0], [str(line).strip() for _, line in pair]
             if not any(texts):
+                continue
+            if texts[0].startswith("<") and all(map(_ABOUT_A_TALK.fullmatch, texts)):
+                tagged += 1
                 continue
             for file, (_, line), text in zip(files, pair, texts, strict=True):
                 if isinstance(line, DataError) or not text:
@@ -246,10 +263,15 @@ class ParallelTextSource(Source):
                     yield Fault(f"{file.place}:{number}", reason, f"{name}#{number}")
                     break
             else:
+                texts = [str(line) for _, line in pair] if self._keeps_white_space else texts
                 fields = {"inputs": texts[0], "targets": texts[1]}
                 yield Sample(f"{name}#{number}", split, fields, f"{files[0].place}:{number}")
-        yield from (Note(f"{corpus.name(f.path)} {GUESSED}.") for f in files if f.is_guessed)
+        if tagged:
+            yield Note(
+                f"Passed over {counted(tagged, 'line')} of {corpus.name(inputs)} with a tag such "
+                "as <url> or <title>, which describe a talk and are no part of it."
+            )
 
 
 def _length(file: TextFile) -> int:
-    return sum(1 for _ in file.lines(lone_returns=False))
+    return sum(1 for _ in file.lines())

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from utterset.audio.clip import Clip
 from utterset.errors import ConfigError, DataError
-from utterset.sources.corpus import NOT_UTF8, Corpus, counted, read_text
+from utterset.sources.corpus import Corpus, counted
 from utterset.sources.files import portable
 from utterset.sources.sample import Fault, Note, Sample, Samples
 from utterset.sources.splits import fixed_split
 from utterset.sources.standard import verdict
+from utterset.text_decoding import SURROGATE
 
 # Best first: a twin was made from the file that the LDC shipped, which is called .WAV.
 _AUDIO = ("wav", "sph", "wav.wav", "sph.wav", "flac")
@@ -166,13 +167,14 @@ def read_labels(
             f"the transcript is missing: there is no {ending} file of this name beside it."
         )
     try:
-        text = read_text(path)
+        file = corpus.text_file(path)
+        text = file.whole()
     except DataError as error:
-        return fault(str(error))
+        return corpus.fault(path, error, utterance.id)
     labels = []
     for number, line in enumerate(text.split("\n"), 1):
-        if NOT_UTF8.search(line):
-            return fault("this line is not UTF-8.", number)
+        if SURROGATE.search(line):
+            return fault(f"this line {file.misfit}", number)
         if match := _LABEL_LINE.fullmatch(line):
             labels.append(match[1].lower() if phones else match[1])
             if phones and labels[-1] not in phones:

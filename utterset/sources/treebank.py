@@ -8,13 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from utterset.errors import DataError, NotFoundError
-from utterset.sources.corpus import NOT_UTF8, Corpus, counted, read_text
+from utterset.sources.corpus import Corpus, counted
 from utterset.sources.files import portable
 from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples
 from utterset.sources.splits import fixed_split, named_splits, split_named
 from utterset.sources.standard import verdict
 from utterset.sources.tree_files import cut_trees
 from utterset.sources.trees import bracketed, clean_tree, labelled_brackets, linearize, parse_tree
+from utterset.text_decoding import SURROGATE
 
 _ENDINGS = (".mrg", ".ptb", ".trees", ".tree", ".parse")
 _WSJ_FILE = re.compile(r"wsj_(\d\d)\d\d\.mrg", re.IGNORECASE)
@@ -68,7 +69,9 @@ def _choose(corpus: Corpus) -> Generator[Fault | Note, None, list[Path]]:
     known = [path for path in others if path.suffix.lower() in _ENDINGS]
     wsj = [path for path in known if _WSJ_FILE.fullmatch(path.name)]
     # Beside files of a known kind, others that hold trees are mostly backups and READMEs.
-    files = wsj or known or [path for path in others if corpus.is_one_file or _has_trees(path)]
+    files = (
+        wsj or known or [path for path in others if corpus.is_one_file or _has_trees(corpus, path)]
+    )
     if not files and untagged:
         raise NotFoundError(
             f"{corpus.source} has its trees only in .prd files ({corpus.listing(untagged)}), which "
@@ -85,7 +88,9 @@ def _choose(corpus: Corpus) -> Generator[Fault | Note, None, list[Path]]:
             f"Passed over {counted(len(untagged), '.prd file')}: "
             "that format has no part-of-speech tags."
         )
-    if rest := sorted(set(others) - set(files), key=lambda p: (not _has_trees(p), corpus.name(p))):
+    if rest := sorted(
+        set(others) - set(files), key=lambda p: (not _has_trees(corpus, p), corpus.name(p))
+    ):
         kind = "wsj_SSNN.mrg files" if wsj else "tree files"
         yield Note(
             f"Passed over {counted(len(rest), 'file')} beside the {kind}: {corpus.listing(rest)}."
@@ -93,9 +98,9 @@ def _choose(corpus: Corpus) -> Generator[Fault | Note, None, list[Path]]:
     return (yield from _one_copy_each(corpus, wsj)) if wsj else files
 
 
-def _has_trees(path: Path) -> bool:
+def _has_trees(corpus: Corpus, path: Path) -> bool:
     try:
-        lines = read_text(path, 4096).split("\n")
+        lines = corpus.text_file(path).start[:4096].splitlines()
     except DataError:
         return False
     # A file that is named for a split still counts when its first tree is damaged.
@@ -111,11 +116,11 @@ def _one_copy_each(corpus: Corpus, files: list[Path]) -> Generator[Fault | Note,
         if first == path:
             continue
         try:
-            if read_text(first).split() != read_text(path).split():
+            if corpus.text_file(first).whole().split() != corpus.text_file(path).whole().split():
                 raise DataError(f"this file differs from {corpus.place(first)}, of the same name.")
             copies.append(path)
         except DataError as error:
-            yield Fault(corpus.place(path), str(error))
+            yield corpus.fault(path, error)
     if copies:
         yield Note(
             f"Passed over {counted(len(copies), 'file')} that another folder has too: "
@@ -137,21 +142,21 @@ def _read(
     corpus: Corpus, path: Path, name: str, clean: bool, style: str
 ) -> Iterator[Sample | Fault]:
     """Yields the trees of one file, with their split left empty."""
-    file = corpus.place(path)
     try:
-        content = read_text(path)
+        file = corpus.text_file(path)
+        content = file.whole()
     except DataError as error:
-        yield Fault(file, str(error))
+        yield corpus.fault(path, error)
         return
     number = 0
     for line, text in cut_trees(content):
         # Stray text takes no number, so that deleting it changes no id.
         is_tree = "(" in text
         number += is_tree
-        tree_id, place = f"{name}#{number}", f"{file}:{line}"
+        tree_id, place = f"{name}#{number}", f"{file.place}:{line}"
         try:
-            if NOT_UTF8.search(text):
-                raise DataError("this tree has bytes that are not UTF-8: save the file as UTF-8.")
+            if SURROGATE.search(text):
+                raise DataError(f"this tree {file.misfit}")
             tree = clean_tree(parse_tree(text)) if clean else parse_tree(text)
             words, tags = linearize(tree)
             if not words:
