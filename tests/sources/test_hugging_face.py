@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 import traceback
 import zipfile
@@ -7,13 +8,16 @@ import datasets
 import numpy as np
 import pyarrow as pa
 import pytest
-from hub_sets import clip, flac, keep_local, serving, speech_row, write_rows, write_speech
+from hub_sets import clip, flac, hub, keep_local, serving, speech_row, write_rows, write_speech
+from sources.made_up import CLASSES, PROSE, recognised, write
 
-from utterset import registry
+from utterset import Batching, registry
 from utterset.audio.chain import AudioChain
+from utterset.encoders import ByteTextEncoder
 from utterset.errors import ConfigError, DataError, MissingExtraError, NotFoundError, UttersetError
 from utterset.sources.hugging_face import HuggingFaceSource
-from utterset.sources.sample import Fault, Note, Sample
+from utterset.sources.parquet import ParquetSource
+from utterset.sources.sample import Fault, Note, Omission, Sample
 
 SPEECH = {"inputs": "audio", "targets": "text"}
 
@@ -249,9 +253,14 @@ def test_a_relative_path_starts_from_the_file_of_its_row(tmp_path, form):
     assert len(samples) == 2
     for sample in samples:
         assert np.array_equal(heard(sample), clip(int(sample.fields["targets"])))
-    if form == "list":
-        faults = read(cfg | {"split": "train[:2]"}, kind=Fault)
-        assert ["could be each of" in fault.reason for fault in faults] == [True, True]
+
+
+def test_a_slice_of_parquet_files_cannot_tell_two_relative_paths_apart(tmp_path):
+    for name in "ab":
+        write_rows(tmp_path / name / "rows.parquet", [{"audio": "x.flac", "text": name}])
+        (tmp_path / name / "x.flac").write_bytes(flac(clip(0)))
+    cfg = {"path": "parquet", "data_files": f"{tmp_path}/?/rows.parquet", "split": "train[:2]"}
+    assert ["could be each of" in fault.reason for fault in read(cfg, kind=Fault)] == [True, True]
 
 
 @pytest.mark.parametrize("split", ["train", "train[:3]"])
@@ -288,3 +297,164 @@ def test_shards_that_were_chosen_need_not_be_all(tmp_path):
 def test_a_column_of_splits_is_refused(tmp_path):
     with pytest.raises(ConfigError, match="takes no split_key"):
         read(parquet(tmp_path / "a.parquet", [speech_row(0)], split_key="text"))
+
+
+def write_classes(path, rows, **names):
+    features = {name: datasets.Value("string") for name in rows}
+    features |= {name: datasets.ClassLabel(names=each) for name, each in names.items()}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    datasets.Dataset.from_dict(rows, datasets.Features(features)).to_parquet(path)
+
+
+def streamed(source, **options):
+    """The inputs of one epoch."""
+    encoder = ByteTextEncoder()
+    problem = registry.problem("text_to_class", inputs_encoder=encoder, class_labels=["no", "yes"])
+    batches = problem.stream("eval", source, Batching(batch_size=1, epochs=1), **options)
+    return sorted(encoder.decode(batch["inputs"][0, :-1]) for batch in batches)
+
+
+@pytest.mark.parametrize("prefix", ["hf:", ""])
+def test_a_class_has_its_name_in_any_role(tmp_path, prefix):
+    rows = {"text": [1, 0], "language": [1, -1], "speaker": [0, 1]}
+    names = {"text": ["up", "down"], "language": ["en", "de"], "speaker": ["Ann", "Bo"]}
+    write_classes(tmp_path / "set" / "train.parquet", rows, **names)
+    samples = recognised(f"{prefix}{tmp_path / 'set'}", PROSE).samples
+    assert sorted((s.fields["targets"], s.lang, s.extras["speaker"]) for s in samples) == [
+        ("down", "de", "Ann"),
+        ("up", None, "Bo"),
+    ]
+
+
+@pytest.mark.parametrize("form", ["hf", "parquet", "saved"])
+def test_a_column_of_json_values_loses_its_quotes(tmp_path, form):
+    texts = ["Paris", 12, 'say "hi" é', "007", "1.50", "true", [{"str": "a", "lang": "en"}], None]
+    rows = {"text": texts, "meta": [{"who": {"name": "Ann"}}] + [{"other": 1}] * 7}
+    features = datasets.Features(text=datasets.Json(), meta=datasets.Json())
+    made = datasets.Dataset.from_list(
+        [dict(zip(rows, row, strict=True)) for row in zip(*rows.values(), strict=True)], features
+    )
+    folder = tmp_path / "set"
+    if form == "saved":
+        made.save_to_disk(folder)
+    else:
+        made.to_parquet(folder / "train-00000-of-00001.parquet")
+    source = (ParquetSource if form == "parquet" else HuggingFaceSource)(
+        speaker_key="meta.who.name"
+    )
+    result = recognised(folder, PROSE, source)
+    assert result.field("targets") == ["Paris", "12", *texts[2:7]]
+    assert [sample.extras for sample in result.samples[:2]] == [{"speaker": "Ann"}, None]
+    assert ["is missing" in fault.reason for fault in result.faults] == [True]
+
+
+def glue(folder, train=(0, 1, 0), test=([-1, -1], [None])):
+    shards = {"train-00000-of-00001": train, "validation-00000-of-00001": [1]}
+    shards |= {f"test-{n:05d}-of-{len(test):05d}": labels for n, labels in enumerate(test)}
+    for name, labels in shards.items():
+        rows = {"sentence": [f"{name[:2]}{i}" for i in range(len(labels))], "label": list(labels)}
+        write_classes(folder / f"{name}.parquet", rows, label=["no", "yes"])
+    return folder
+
+
+@pytest.mark.parametrize("prefix", ["hf:", ""])
+def test_a_split_with_no_labels_is_passed_over(tmp_path, prefix, caplog):
+    source = f"{prefix}{glue(tmp_path / 'set')}"
+    problem = registry.problem("text_to_class", vocab_type="character")
+    notes = problem.prepare(tmp_path / "data", source, workers=1)["notes"]
+    [note] = [note for note in notes if "every label is -1 or empty" in note]
+    assert "test" in note and "3 examples" in note
+    assert [len(problem.examples(split)) for split in ("train", "dev")] == [3, 1]
+    assert streamed(source, dataset_split="all") == ["tr0", "tr1", "tr2", "va0"]
+    assert note in caplog.text
+
+
+@pytest.mark.parametrize("prefix", ["hf:", ""])
+@pytest.mark.parametrize(
+    ("labels", "missing"),
+    [({"train": [0, -1, 1], "test": [[0]]}, 1), ({"test": [[-1, -1], [-1, 1]]}, 3)],
+)
+def test_a_missing_label_among_real_ones_is_a_fault(tmp_path, prefix, labels, missing):
+    source = f"{prefix}{glue(tmp_path / 'set', **labels)}"
+    problem = registry.problem("text_to_class", vocab_type="character")
+    with pytest.raises(DataError, match=r"is -1, which marks an example that has none.*=skip"):
+        problem.prepare(tmp_path / "data", source, workers=1)
+    assert problem.prepare(tmp_path / "data", source, on_error="skip")["skipped"] == missing
+    assert len(problem.examples("test")) == 1
+
+
+def test_a_training_split_with_no_labels_is_a_fault(tmp_path):
+    result = recognised(f"hf:{glue(tmp_path / 'set', train=[-1, -1])}", CLASSES)
+    assert len(result.faults) == 2
+
+
+@pytest.mark.parametrize("test", ['{"text": "c", "label": -1}', '{"text": "c"}'])
+def test_plain_numbers_keep_their_minus_one(tmp_path, test):
+    train = '{"text": "a", "label": -1}\n{"text": "b", "label": 1}'
+    folder = write(tmp_path / "set", {"train.jsonl": train, "test.jsonl": test})
+    result = recognised(f"hf:{folder}", CLASSES)
+    assert (result.field("targets"), result.faults) == (["-1", "1"], [])
+    assert re.search("Passed over.*test", result.notes)
+
+
+def test_a_wrong_key_is_no_reason_to_pass_a_split_over(tmp_path):
+    source = HuggingFaceSource(hf_data_cfg={"path": glue(tmp_path / "set")}, label_key="gold")
+    with pytest.raises(ConfigError, match="label_key is 'gold'"):
+        streamed(source)
+
+
+def carded(folder, ending="parquet", **sizes):
+    """Two shards with two rows each, for train."""
+    for shard in "01":
+        rows = [{"text": f"{shard}{i}", "label": "yes"} for i in range(2)]
+        if ending == "parquet":
+            write_rows(folder / f"train{shard}.parquet", rows)
+        else:
+            write(folder, {f"train{shard}.jsonl": "\n".join(map(json.dumps, rows))})
+    splits = [{"name": name, "num_examples": size, "num_bytes": 9} for name, size in sizes.items()]
+    card = f"---\ndataset_info: {json.dumps({'splits': splits})}\n---\n"
+    return {"path": str(write(folder, {"README.md": card}))}
+
+
+@pytest.mark.parametrize("ending", ["parquet", "jsonl"])
+@pytest.mark.parametrize("stated", [3, 5])
+def test_a_split_must_have_the_size_on_its_card(tmp_path, ending, stated):
+    cfg = carded(tmp_path / "set", ending, train=stated)
+    message = rf"states {stated} rows for the split train, but its files hold 4.*'no_checks'"
+    with pytest.raises(DataError, match=message):
+        read(cfg, CLASSES)
+    with pytest.raises(DataError, match=message):
+        streamed(HuggingFaceSource(hf_data_cfg=cfg), dataset_split="train")
+    assert len(read(cfg | {"verification_mode": "no_checks"}, CLASSES)) == 4
+
+
+@pytest.mark.parametrize("ending", ["parquet", "jsonl"])
+def test_a_part_of_a_set_need_not_have_that_size(tmp_path, ending):
+    cfg = carded(tmp_path / "set", ending, train=4)
+    parts = [{}, {"split": "train[1:]"}, {"data_files": f"train1.{ending}"}]
+    assert [len(read(cfg | part, CLASSES)) for part in parts] == [4, 3, 2]
+    if ending == "parquet":
+        cfg |= {"filters": [("text", ">", "00")]}
+        assert [len(read(cfg | part, CLASSES)) for part in parts] == [3, 2, 2]
+
+
+def test_a_stream_that_resumes_reads_a_part_of_its_split(tmp_path):
+    source = HuggingFaceSource(hf_data_cfg=carded(tmp_path / "set", train=4))
+    problem = registry.problem("language_model", targets_encoder=ByteTextEncoder())
+    batching = Batching(batch_size=1, epochs=2)
+    stream = problem.stream("train", source, batching, shuffle_n=0)
+    whole = [batch["example_index"].item() for batch in stream]
+    rest = problem.stream("train", source, batching, shuffle_n=0, resume_from=stream.state(3))
+    assert [batch["example_index"].item() for batch in rest] == whole[3:] == [3, 0, 1, 2, 3]
+
+
+def test_a_split_that_only_the_card_has_is_named(tmp_path):
+    cfg = carded(tmp_path / "set", train=4, test=2)
+    assert any("split test, with no files" in note.text for note in read(cfg, CLASSES, Omission))
+    assert not read(cfg | {"split": "train"}, CLASSES, Omission)
+
+
+def test_a_card_on_the_hub_is_verified(tmp_path, monkeypatch):
+    carded(tmp_path / "set", "jsonl", train=5)
+    with hub(tmp_path / "set", monkeypatch) as name, pytest.raises(DataError, match="hold 4"):
+        read({"path": name}, CLASSES)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from hub_sets import clip, flac, keep_local
+from sources.made_up import CLASSES, recognised
 
 from utterset import Batching, registry
 from utterset.audio.chain import AudioChain
@@ -136,3 +137,29 @@ def test_what_is_not_there(tmp_path, tfds):
         read(tmp_path, name="no_such_set")
     with pytest.raises(NotFoundError, match="no split 'test', only train, validation"):
         read(tmp_path, splits=["test"])
+
+
+def classes(root, tfds, **labels):
+    features = {
+        "text": tfds.features.Text(),
+        "label": tfds.features.ClassLabel(names=["no", "yes"]),
+        "language": tfds.features.ClassLabel(names=["en", "de"]),
+    }
+    row = {"text": "a", "language": 1}
+    return build(
+        root, features, {s: [row | {"label": n} for n in each] for s, each in labels.items()}
+    )
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_classes_have_names_and_a_split_with_none_is_passed_over(tmp_path, tfds, count):
+    result = recognised(classes(tmp_path, tfds, train=[1, 0], test=[-1] * count), CLASSES)
+    assert [(s.fields["targets"], s.lang) for s in result.samples] == [("yes", "de"), ("no", "de")]
+    assert not result.faults
+    assert result.notes.count(f"Passed over the split test of toy/1.0.0, with {count} ex") == 1
+
+
+def test_a_missing_label_among_real_ones_is_a_fault(tmp_path, tfds):
+    result = recognised(classes(tmp_path, tfds, train=[1], test=[-1, -1, -1, 0]), CLASSES)
+    assert result.splits == {"train-0": "train", "test-3": "test"}
+    assert ["is -1, which marks" in fault.reason for fault in result.faults] == [True] * 3

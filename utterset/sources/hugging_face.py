@@ -1,28 +1,28 @@
 """Hugging Face sets: on the Hub, in local or remote files, or saved with `save_to_disk`."""
 
-import itertools
 import logging
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-import pyarrow as pa
-
 from utterset import registry
 from utterset.audio.clip import Clip
-from utterset.errors import ConfigError
+from utterset.errors import ConfigError, DataError
 from utterset.sources.base import Wanted, check_options
-from utterset.sources.columns import Columns, Keys, find_columns
+from utterset.sources.classes import Classes, has_label, unlabelled
+from utterset.sources.columns import Columns, Keys, MissingColumnError, Row, find_columns
 from utterset.sources.corpus import Corpus
-from utterset.sources.hugging_face_sets import SAVED_MARKS, HuggingFaceSet
-from utterset.sources.parquet import blank_value, python_values
+from utterset.sources.hugging_face_files import Record
+from utterset.sources.hugging_face_sets import SAVED_MARKS, HuggingFaceSet, NoAudioError, Split
 from utterset.sources.sample import SPLITS, Fault, Note, Omission, Sample, Samples
 from utterset.sources.secrets import scrubbed, without_secrets
 from utterset.sources.sharded import Part, ShardedSource, own_splits
 from utterset.sources.splits import missing_shards
+from utterset.text_decoding import checked_encoding
 
 _log = logging.getLogger(__name__)
 _AUDIO_ROWS, _TEXT_ROWS = 32, 512
@@ -36,6 +36,7 @@ class HuggingFaceSource(ShardedSource):
     `hf_data_cfg` holds the arguments of `datasets.load_dataset`, or is a list of such. Each may
     also have its own `*_key`, `lang` and `dataset_split` (the split that all its rows go to).
     A key is a dotted path into a row. None finds the column by its usual names; "" uses none.
+    `encoding` is that of the set's text files, where it is not UTF-8.
     """
 
     precedence: ClassVar[int] = 95
@@ -54,10 +55,11 @@ class HuggingFaceSource(ShardedSource):
         lang_key: str | None = None,
         speaker_key: str | None = None,
         lang: str | None = None,
+        encoding: str | None = None,
     ) -> None:
         self._keys = Keys.among(locals(), split_key="")
         check_options(str, "a string, such as 'en'", lang=lang)
-        self._lang = lang
+        self._lang, self._encoding = lang, checked_encoding(encoding)
         entries: Any = {} if hf_data_cfg is None else hf_data_cfg
         entries = [entries] if isinstance(entries, Mapping) else entries
         is_list = isinstance(entries, Sequence) and all(isinstance(e, Mapping) for e in entries)
@@ -97,7 +99,9 @@ class HuggingFaceSource(ShardedSource):
             if forced not in (None, *SPLITS):
                 raise ConfigError(f"dataset_split is train, dev or test, not {forced!r}.")
             check_options(str, "a string, such as 'en'", lang=lang)
-            found = HuggingFaceSet(arguments)
+            check_options(bool, "True, False or None", quoted=arguments.get("quoted"))
+            rows = _AUDIO_ROWS if "audio" in wanted.values() else _TEXT_ROWS
+            found = HuggingFaceSet(arguments, self._encoding, rows)
             datasets = found.splits(streaming)
             if forced:
                 splits = dict.fromkeys(datasets, forced)
@@ -106,14 +110,19 @@ class HuggingFaceSource(ShardedSource):
                 chosen = arguments.get("split") not in (None, "all")
                 splits, note = own_splits(datasets, found.label, chosen)
                 yield note
+            for name in found.absent:
+                yield Omission(f"The card of {found.label} has a split {name}, with no files.")
             prefix = f"{number}/" if len(self._entries) > 1 else ""
-            reader = _Reader(found, wanted, replace(self._keys, **keys), lang, prefix)
+            reading = _Reading(found, wanted, replace(self._keys, **keys), lang, prefix)
+            train = next((datasets[name] for name in splits if splits[name] == "train"), None)
             for name, split in splits.items():
                 for gap in missing_shards(map(scrubbed, found.files(name))):
                     is_chosen = "data_files" in arguments
                     yield Omission(f"{gap.place}: {gap.reason}") if is_chosen else gap
-                for shard in range(datasets[name].num_shards):
-                    yield Part(split, partial(reader.samples, datasets[name], name, shard, split))
+                is_held_out = split != "train" and (len(splits) > 1 or len(self._entries) > 1)
+                reader = _Reader(reading, name, datasets[name], split, is_held_out, train)
+                for shard in range(len(datasets[name].shards)):
+                    yield Part(split, partial(reader.samples, shard))
 
 
 def _arguments(entry: dict[str, Any], where: Corpus | str | None, streaming: bool) -> Any:
@@ -150,61 +159,134 @@ def _plain(value: Any) -> Any:
 
 
 @dataclass
-class _Reader:
+class _Reading:
+    """What holds for all the splits of one set."""
+
     found: HuggingFaceSet
     wanted: Wanted
     keys: Keys
     lang: str | None
     id_prefix: str
 
-    def samples(self, dataset: Any, name: str, shard: int, split: str) -> Samples:
-        place = f"{self.found.label}, {name}, shard {shard}"
-        columns, numbers = None, itertools.count()
+    def columns(self, row: Row, where: str, audio: Mapping[str, str]) -> Columns:
+        """`audio` holds the columns that the set types as audio, by its own names for them."""
+        keys = self.keys.with_audio(list(audio), self.wanted)
+        # Where `datasets` would give an array and its rate, a file's bytes or path stand for both.
+        name = re.sub(r"\.(array|path)$", "", keys.audio_key or "")
+        if name in audio:
+            keys = replace(keys, audio_key=audio[name])
+            if keys.sample_rate_key == f"{name}.sampling_rate":
+                keys = replace(keys, sample_rate_key=None)
+        columns = find_columns(row, self.wanted, keys, where, "HuggingFaceSource")
+        if name in audio and "offset" in columns.paths and keys.offset_key is None:
+            start = ".".join(columns.paths["offset"])
+            refusal = (
+                f"{where} has the column {start!r}, which may be a time in each audio file, or "
+                "where the file was cut from a recording. Say which in hf_data_cfg: "
+                f"'offset_key': {start!r} cuts the files, and 'offset_key': '' reads them whole."
+            )
+            return replace(columns, refusal=refusal)
+        return columns
+
+
+@dataclass
+class _Reader:
+    """One of a set's own splits, and the one of ours that it goes to."""
+
+    reading: _Reading
+    name: str
+    own: Split
+    split: str
+    is_held_out: bool
+    """Whether it is dev or test beside other splits, and so may have no labels."""
+    train: Split | None
+
+    def samples(self, shard: int) -> Samples:
+        reading = self.reading
+        where = f"{reading.found.label}, {self.name}, shard {shard}"
+        prefix, number, found = f"{reading.id_prefix}{self.name}-{shard}-", -1, None
+        may_be_unlabelled = self.is_held_out and "label" in reading.wanted.values()
         addresses: list[str] = []
-        folders = self.found.folders(name, shard, dataset.num_shards)
 
         def locate(written: str) -> Path:
-            if "://" not in written:
-                return self.found.locate(written, folders)
-            addresses.append(written)
-            return Path(scrubbed(written).partition("::")[0].rpartition("/")[2])
+            if "://" not in (address := locate_in_set(written)):
+                return Path(address)
+            addresses.append(address)
+            return Path(scrubbed(address).partition("::")[0].rpartition("/")[2])
 
-        at_once = _AUDIO_ROWS if "audio" in self.wanted.values() else _TEXT_ROWS
-        for table in self.found.tables(dataset, shard, place, at_once):
-            if columns is None:
-                columns = self._columns(table, dataset.features or {})
-                yield columns.note()
-            present = [column for column in columns.names if column in table.column_names]
-            for row in python_values(table.select(present).to_struct_array().combine_chunks()):
-                number = next(numbers)
-                default_id = f"{self.id_prefix}{name}-{shard}-{number}"
+        try:
+            for item in self.own.shards[shard](self._find):
+                if isinstance(item, Note):
+                    yield item
+                    continue
+                row, its_columns, place, locate_in_set = item
+                number += 1
+                place = place or f"{where}, row {number}"
+                if row is None:
+                    continue
+                if isinstance(row, DataError):
+                    yield Fault(place, str(row))
+                    continue
+                if may_be_unlabelled and not has_label(_label(item)) and self._unlabelled:
+                    yield self._unlabelled
+                    return
+                if its_columns is not found:
+                    found, columns = its_columns, _without_numbered_ids(its_columns, row)
+                    classes = Classes(self.own.features, columns)
+                    yield columns.note()
+                try:
+                    row = classes.named(row)
+                except DataError as error:
+                    yield Fault(place, str(error))
+                    continue
                 addresses.clear()
-                item = columns.sample(
-                    row, default_id, split, f"{place}, row {number}", lang=self.lang, locate=locate
+                sample = columns.sample(
+                    row, f"{prefix}{number}", self.split, place, lang=reading.lang, locate=locate
                 )
-                yield self._fetched(item, addresses) if addresses else item
-
-    def _columns(self, table: pa.Table, features: Mapping[str, Any]) -> Columns:
-        (first,) = python_values(table.slice(0, 1).to_struct_array().combine_chunks())
-        audio = [name for name, feature in features.items() if type(feature).__name__ == "Audio"]
-        keys = self.keys.with_audio(audio, self.wanted)
-        row = blank_value(pa.struct(table.schema))
-        columns = find_columns(row, self.wanted, keys, self.found.label, "HuggingFaceSource")
-        if keys.id_key is None and str(columns.value(first, "id")).isdigit():
-            # Such numbers start again in each split, or are a sentence's, shared by its readings.
-            keys = replace(keys, id_key="")
-            columns = find_columns(row, self.wanted, keys, self.found.label, "HuggingFaceSource")
-        names = getattr(columns.value(features, "label"), "names", None)
-        return replace(columns, label_names=names)
+                yield self._fetched(sample, addresses) if addresses else sample
+        except MissingColumnError as error:
+            if number >= 0 or not (self.is_held_out and self._train_has_columns):
+                raise
+            yield Omission(f"Passed over {where}, without the columns needed. {error}")
 
     def _fetched(self, item: Sample | Fault, addresses: list[str]) -> Sample | Fault:
         if isinstance(item, Fault):
             return item
-        fields = dict(item.fields)
+        fields, fetch = dict(item.fields), self.reading.found.fetch
         clips = [name for name, v in fields.items() if isinstance(v, Clip) and v.content is None]
-        for feature, address in zip(clips, addresses, strict=False):
-            if (content := self.found.fetch(address)) is None:
-                reason = f"its audio is at {scrubbed(address)}, which is not where the set is."
-                return Fault(item.place, reason, item.id)
-            fields[feature] = replace(fields[feature], content=content)
+        try:
+            for feature, address in zip(clips, addresses, strict=False):
+                fields[feature] = replace(fields[feature], content=fetch(address))
+        except NoAudioError as error:
+            return Fault(item.place, str(error), item.id)
         return replace(item, fields=fields)
+
+    def _find(self, row: Row, where: str, audio: Mapping[str, str]) -> Columns:
+        features = self.own.features
+        typed = {name: name for name in row if type(features.get(name)).__name__ == "Audio"}
+        return self.reading.columns(row, where, {**typed, **audio})
+
+    @cached_property
+    def _train_has_columns(self) -> bool:
+        """Then one that a test file lacks was withheld, and the keys are not to blame."""
+        shards = self.train.shards if self.train else []
+        return any(isinstance(item, Record) for shard in shards for item in shard(self._find))
+
+    @cached_property
+    def _unlabelled(self) -> Omission | None:
+        items = (item for shard in self.own.shards for item in shard(self._find))
+        labels = (_label(item) for item in items if isinstance(item, Record))
+        return unlabelled(f"the split {self.name} of {self.reading.found.label}", labels)
+
+
+def _without_numbered_ids(columns: Columns, first: Row) -> Columns:
+    """Such numbers start again in each split, or are a sentence's, shared by its readings."""
+    if "id" in columns.named or not str(columns.value(first, "id")).isdigit():
+        return columns
+    return replace(columns, paths={r: path for r, path in columns.paths.items() if r != "id"})
+
+
+def _label(record: Record) -> Any:
+    """A row that cannot be read may have one, so its error stands for it."""
+    row = record.row
+    return record.columns.value(row, "label") if isinstance(row, Mapping) else row

@@ -1,22 +1,28 @@
 """Parquet files, Hugging Face's audio and class labels included."""
 
 import json
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from utterset import registry
 from utterset.errors import DataError
+from utterset.sources.base import Wanted
+from utterset.sources.classes import Classes, unlabelled
 from utterset.sources.columns import MissingColumnError, Row
+from utterset.sources.corpus import Corpus
 from utterset.sources.files import ending
+from utterset.sources.sample import Fault, Omission, Sample, Samples
 from utterset.sources.table_rows import Table
 from utterset.sources.tables import DELIMITED_OPTIONS, Find, TableSource
 
 _ENDINGS = (".parquet", ".pq")
 _BUFFER_BYTES = 1 << 20
 _AUDIO_ROWS, _TEXT_ROWS = 16, 1024
+_SHARD_NUMBER = re.compile(r"(?<![^\W_])\d+(-of-\d+.*)?$")
 
 
 class Parquet:
@@ -27,20 +33,28 @@ class Parquet:
             schema = file.schema_arrow
         self.blank = {field.name: blank_value(field.type) for field in schema}
         self.columns = find(self.blank)
-        if "label" in self.columns.paths:
-            names = _class_names(schema.metadata, self.columns.paths["label"])
-            self.columns = replace(self.columns, label_names=names)
+        self._classes = Classes(_features(schema.metadata), self.columns)
 
     def rows(self) -> Iterator[tuple[int, Row | DataError]]:
-        names, number = self.columns.names, 0
+        for number, row in enumerate(self._stored(self.columns.names), 1):
+            try:
+                yield number, self._classes.named(row)
+            except DataError as error:
+                yield number, error
+
+    def labels(self) -> Iterator[Any]:
+        """Yields each row's as it is stored, and reads no other column."""
+        rows = self._stored([self.columns.paths["label"][0]])
+        return (self.columns.value(row, "label") for row in rows)
+
+    def _stored(self, names: list[str]) -> Iterator[Row]:
         size = _AUDIO_ROWS if "audio" in self.columns.paths else _TEXT_ROWS
         with self._opened() as file:
             # Arrow reads ahead over all the row groups that it is given.
             for group in range(file.num_row_groups):
                 for batch in file.iter_batches(size, [group], names, use_threads=False):
                     for values in zip(*(python_values(batch[name]) for name in names), strict=True):
-                        number += 1
-                        yield number, dict(zip(names, values, strict=True))
+                        yield dict(zip(names, values, strict=True))
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -76,13 +90,17 @@ def blank_value(kind: Any) -> Any:
     kind = kind.value_type if types.is_dictionary(kind) else kind
     if "string" in str(kind).partition("<")[0]:
         return ""
-    return None if types.is_null(kind) else 0
+    return None if types.is_null(kind) or _is_json(kind) else 0
 
 
 def python_values(array: Any) -> list[Any]:
-    """As `to_pylist`, but a list of numbers keeps its type, on which audio's scale depends."""
+    """As `to_pylist`, but JSON is parsed, and a list of numbers keeps its type, on which audio's
+    scale depends.
+    """
     from pyarrow import types
 
+    if _is_json(array.type):
+        return [_json_value(text) for text in array.to_pylist()]
     if types.is_struct(array.type) and array.type.num_fields:
         keys = [field.name for field in array.type]
         rows = zip(*map(python_values, array.flatten()), strict=True)
@@ -92,16 +110,29 @@ def python_values(array: Any) -> list[Any]:
         inner = array.type.value_type
         if types.is_integer(inner) or types.is_floating(inner):
             return [x.values.to_numpy(zero_copy_only=False) if x.is_valid else None for x in array]
+        if "arrow.json" in str(inner):
+            return [python_values(x.values) if x.is_valid else None for x in array]
     return list(array.to_pylist())
 
 
-def _class_names(metadata: dict[bytes, bytes] | None, path: tuple[str, ...]) -> list[str] | None:
+def _is_json(kind: Any) -> bool:
+    return getattr(kind, "extension_name", None) == "arrow.json"
+
+
+def _json_value(text: str | None) -> Any:
+    """`datasets` quotes no string that could pass for JSON, so `007` and `1.50` stay as written."""
+    if text is None or text == "null":
+        return None
+    if text.lstrip().startswith(('"', "{", "[")):
+        with suppress(ValueError):
+            return json.loads(text)
+    return text
+
+
+def _features(metadata: dict[bytes, bytes] | None) -> Any:
     with suppress(LookupError, TypeError, ValueError):
-        feature = json.loads((metadata or {})[b"huggingface"])["info"]["features"]
-        for key in path:
-            feature = feature[key]
-        return [str(name) for name in feature["names"]]
-    return None
+        return json.loads((metadata or {})[b"huggingface"])["info"]["features"]
+    return {}
 
 
 @registry.register_source("parquet")
@@ -112,6 +143,32 @@ class ParquetSource(TableSource):
     _title = "Parquet files"
     _endings = _ENDINGS
     _idle = ("encoding", *DELIMITED_OPTIONS)
+
+    def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
+        passed_over: set[str] = set()
+        for paths, omission in self._unlabelled(corpus, wanted):
+            passed_over.update(map(corpus.place, paths))
+            yield omission
+        for item in super().read(corpus, wanted):
+            file = item.place.rpartition(":")[0] if isinstance(item, Sample | Fault) else ""
+            if file not in passed_over:
+                yield item
+
+    def _unlabelled(self, corpus: Corpus, wanted: Wanted) -> Iterator[tuple[list[Path], Omission]]:
+        """Yields the shards of each dev or test set that has no label, beside a training split."""
+        if "label" not in wanted.values():
+            return
+        splits, _ = self._splits(corpus, self._readable(corpus, wanted)[0])
+        sets = defaultdict(list)
+        for path, split in splits.items():
+            if split != "train" and "train" in splits.values():
+                sets[path.parent, _SHARD_NUMBER.sub("", path.stem)].append(path)
+        for paths in sets.values():
+            tables = [cast(Parquet, self._table(corpus, path, wanted)) for path in paths]
+            labels = (label for table in tables for label in table.labels())
+            is_one_split = not any("split" in table.columns.paths for table in tables)
+            if is_one_split and (omission := unlabelled(corpus.listing(paths), labels)):
+                yield paths, omission
 
     def _open(self, path: Path, place: str, find: Find) -> Table:
         return Parquet(path, place, find)

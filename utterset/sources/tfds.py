@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -15,9 +15,10 @@ from utterset import registry
 from utterset.errors import ConfigError, DataError, NotFoundError, UttersetError
 from utterset.registry.plugins import expanded
 from utterset.sources.base import Wanted, check_options
+from utterset.sources.classes import Classes, has_label, unlabelled
 from utterset.sources.columns import Columns, Keys, find_columns, roles
 from utterset.sources.corpus import Corpus
-from utterset.sources.sample import Note, Samples
+from utterset.sources.sample import Fault, Note, Omission, Samples
 from utterset.sources.sharded import Part, ShardedSource, own_splits
 from utterset.tfds_offline import import_tfds
 
@@ -76,8 +77,9 @@ class TfdsSource(ShardedSource):
         yield from (note, reader.columns_note)
         for name, split in splits.items():
             start = 0
+            read = partial(reader.samples, name, split, split != "train" and len(splits) > 1)
             for count in filter(None, own[name].shard_lengths):
-                yield Part(split, partial(reader.samples, name, start, start + count, split))
+                yield Part(split, partial(read, start, start + count))
                 start += count
 
     def _builder(self, where: Corpus | str | None, streaming: bool) -> Any:
@@ -150,7 +152,6 @@ class TfdsSource(ShardedSource):
         if keys.id_key is None and getattr(columns.value(row, "id"), "np_dtype", str) not in _TEXT:
             columns = find(replace(keys, id_key=""))  # Numbers start again in each split.
         note = columns.note()
-        columns = replace(columns, label_names=getattr(columns.value(row, "label"), "names", None))
         rate = getattr(columns.value(row, "audio"), "sample_rate", None) or self._sample_rate
         encoded = [name for name in audio if row[name]._lazy_decode and name in columns.names]
         if "audio" in columns.paths and "sample_rate" not in columns.paths:
@@ -159,7 +160,7 @@ class TfdsSource(ShardedSource):
                     f"{builder.info.full_name} states no sample rate. Set TfdsSource.sample_rate."
                 )
             columns = replace(columns, paths={**columns.paths, "sample_rate": (_RATE,)})
-        return _Reader(builder, columns, note, rate, encoded)
+        return _Reader(builder, columns, Classes(row, columns), note, rate, encoded)
 
 
 _TEXT = (str, np.str_, np.object_, object)
@@ -176,19 +177,30 @@ def _fits(role: str, feature: Any, kinds: Any) -> bool:
 class _Reader:
     builder: Any
     columns: Columns
+    classes: Classes
     columns_note: Note
     sample_rate: int | None
     encoded: list[str]
     """Audio features that hold a file's bytes."""
+    _omissions: dict[str, Omission | None] = field(default_factory=dict)
 
-    def samples(self, name: str, start: int, stop: int, split: str) -> Samples:
+    def samples(self, name: str, split: str, is_held_out: bool, start: int, stop: int) -> Samples:
+        """A split that `is_held_out` from others is passed over if it has no labels."""
         label, number = f"{self.builder.info.full_name}, {name}", start
-        for row in self._rows(name, start, stop, f"{label} breaks off between examples"):
+        may_be_unlabelled = is_held_out and "label" in self.columns.paths
+        for row in self._rows(name, start, stop):
+            lacks_label = may_be_unlabelled and not has_label(self.columns.value(row, "label"))
+            if lacks_label and (omission := self._unlabelled(name)):
+                yield omission
+                return
             row = {key: _as_pcm(value) for key, value in row.items()} if self.sample_rate else row
             place = f"{label}, example {number}"
-            yield self.columns.sample(
-                row | {_RATE: self.sample_rate}, f"{name}-{number}", split, place
-            )
+            try:
+                named = self.classes.named(row | {_RATE: self.sample_rate})
+            except DataError as error:
+                yield Fault(place, str(error))
+            else:
+                yield self.columns.sample(named, f"{name}-{number}", split, place)
             number += 1
         if number != stop:
             raise DataError(
@@ -196,12 +208,21 @@ class _Reader:
                 "Build or copy the set again."
             )
 
-    def _rows(self, name: str, start: int, stop: int, failure: str) -> Iterator[dict[str, Any]]:
+    def _unlabelled(self, name: str) -> Omission | None:
+        if name not in self._omissions:
+            info = self.builder.info
+            rows = self._rows(name, 0, info.splits[name].num_examples)
+            labels = (self.columns.value(row, "label") for row in rows)
+            self._omissions[name] = unlabelled(f"the split {name} of {info.full_name}", labels)
+        return self._omissions[name]
+
+    def _rows(self, name: str, start: int, stop: int) -> Iterator[dict[str, Any]]:
         tfds, builder = import_tfds(), self.builder
         used = {column: True for column in self.columns.names if column != _RATE}
         undecoded = {column: tfds.decode.SkipDecoding() for column in self.encoded}
         split = f"{name}[{start}:{stop}]"
-        with _errors(f"{failure} {start:,} and {stop:,}"):
+        label = f"{builder.info.full_name}, {name}"
+        with _errors(f"{label} breaks off between examples {start:,} and {stop:,}"):
             if builder.info.file_format in (None, tfds.core.FileFormat.TFRECORD):
                 # By default TFDS keeps a small set in memory, and reads shards interleaved.
                 config = tfds.ReadConfig(try_autocache=False, interleave_cycle_length=1)
