@@ -241,3 +241,21 @@ def test_a_tar_that_is_cut_off_is_an_error(made, size):
     folder = made({"train.tar": tarred([("a.txt", b"a"), ("b.txt", b"b")])[:size]})
     with pytest.raises(DataError, match=r"shard 0 breaks off"):
         read(folder, PROSE)
+
+
+def test_a_pair_of_inputs_needs_a_template(made):
+    path = made({"train.jsonl": lines({"question": "a", "context": " b", "answer": "c"})})
+    with pytest.raises(ConfigError, match=r"HuggingFaceSource\.inputs_template"):
+        read(path, PAIRS)
+    options = {"inputs_template": "{question}:{context}", "keep_white_space": True}
+    assert (
+        values(read(path, PAIRS, options))
+        == values(read(path, PAIRS, **options))
+        == [("a: b", "c")]
+    )
+
+
+@pytest.mark.parametrize("name", ["train.txt", "train.csv"])
+def test_bad_bytes_are_replaced_on_request(made, name):
+    result = read(made({name: b"text\ncaf\xe9\n"}), PROSE, encoding_errors="replace")
+    assert result.field("targets")[-1] == "caf\ufffd"

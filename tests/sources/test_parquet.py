@@ -84,9 +84,9 @@ def test_shards_with_an_inner_ending_are_a_set_of_their_own(tmp_path):
 
 
 def test_each_set_of_shards_with_no_labels_is_passed_over_by_itself(tmp_path):
-    labels = {"train": [-1, 1], "test_r1": [1], "test_r2-0": [-1], "test_r2-1": [None, None]}
+    labels = {"train": [0, 1], "test_r1": [1], "test_r2-0": [-1], "test_r2-1": [None, None]}
     for name, each in labels.items():
         save(tmp_path / f"{name}.parquet", {"text": ["a"] * len(each), "label": each})
     result = recognised(tmp_path, CLASSES)
-    assert (sorted(result.field("targets")), result.faults) == (["-1", "1", "1"], [])
+    assert (sorted(result.field("targets")), result.faults) == (["0", "1", "1"], [])
     assert "Passed over test_r2-0.parquet, test_r2-1.parquet, with 3 examples" in result.notes

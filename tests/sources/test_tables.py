@@ -330,3 +330,11 @@ def test_a_bare_name_is_found_deep_in_the_folder_of_audio(tmp_path):
     missing, ambiguous = (fault.reason for fault in result.faults)
     assert "no audio file" in missing
     assert "could be each of" in ambiguous
+
+
+@pytest.mark.parametrize(("other", "test"), [("0", []), ("-1", ["-1"])])
+def test_a_test_file_with_no_labels(tmp_path, other, test):
+    files = {"train.csv": f"text,label\na,1\nb,{other}\n", "test.csv": "text,label\nc,-1\n"}
+    result = recognised(write(tmp_path, files), {"inputs": "text", "targets": "label"})
+    assert [each.fields["targets"] for each in result.samples if each.split == "test"] == test
+    assert ("Passed over test.csv, with 1 example" in result.notes) == (not test)

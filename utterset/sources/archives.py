@@ -153,7 +153,7 @@ def _decompressed(path: Path, codec: str | None) -> Any:
     return openers[codec](path)
 
 
-class _CheckedMember(tarfile.TarInfo):
+class CheckedMember(tarfile.TarInfo):
     """tarfile takes a damaged or missing header for the end of the archive, without a word."""
 
     @classmethod
@@ -169,7 +169,7 @@ class _CheckedMember(tarfile.TarInfo):
 def _unpack_tar(stream: IO[bytes], folder: Path, room: _Room) -> dict[Path, str]:
     """Writes the files, and returns the symbolic links that are still to be made."""
     links = {}
-    with tarfile.open(fileobj=stream, mode="r|", tarinfo=_CheckedMember, encoding="utf-8") as tar:
+    with tarfile.open(fileobj=stream, mode="r|", tarinfo=CheckedMember, encoding="utf-8") as tar:
         for member in tar:
             path = _inside(folder, member.name)
             room.take(tarfile.BLOCKSIZE + member.size)

@@ -30,6 +30,8 @@ class Source:
     precedence: ClassVar[int] = 100
     """Of the sources that recognise a corpus, the highest reads it. Built-in ones are below 100."""
     _registry_kind: ClassVar[str] = "source"
+    _id_setting: ClassVar[str] = ""
+    """The gin name that chooses its column of ids, if it has one."""
     _options: dict[str, Any]
     _encoding: str | None = None
 

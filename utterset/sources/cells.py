@@ -1,12 +1,11 @@
 """One value of a row as text, a label, a time or audio. Errors are worded as a Fault's reason."""
 
 import math
-import numbers
 import os
 import re
 import reprlib
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -46,13 +45,9 @@ def part(value: Any, column: str, keep_white_space: bool) -> str:
     return name(value, column) or ""
 
 
-def label(value: Any, column: str, names: Sequence[str] | None = None) -> str:
+def label(value: Any, column: str) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)  # pandas makes floats of a column with a gap, in that file alone.
-    if names and isinstance(value, numbers.Integral):
-        if not 0 <= int(value) < len(names):
-            raise DataError(f'the label is missing: "{column}" is {value}, which is no class.')
-        return names[int(value)]
     if found := name(value, column):
         # An accent can be written in two ways, which must not make two classes.
         return unicodedata.normalize("NFC", found)

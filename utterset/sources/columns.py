@@ -27,8 +27,6 @@ from utterset.sources.column_names import (
 from utterset.sources.sample import Fault, Note, Omission, Sample
 from utterset.sources.templates import Template
 
-__all__ = ["Columns", "Keys", "MissingColumnError", "Row", "find_columns", "roles"]
-
 _OTHER_START = re.compile(
     r"(start|begin|onset|offset)(time)?(in)?(ms|msec|milliseconds?|samples?|frames?|min|minutes?)"
 )
@@ -103,8 +101,6 @@ class Columns:
     keep_white_space: bool = False
     present: tuple[KeyPath, ...] = ()
     """All that the table has."""
-    label_names: Sequence[str] | None = None
-    """What a label that is a number stands for."""
     named: frozenset[str] = frozenset()
     """The roles whose columns the user named."""
     idle: tuple[str, ...] = ()
@@ -168,7 +164,7 @@ class Columns:
                     audio = cells.audio(value, column, rate, name or default_id, locate)
                     values[feature] = self._segment(audio, row)
                 elif self.wanted[feature] == "label":
-                    values[feature] = cells.label(value, column, self.label_names)
+                    values[feature] = cells.label(value, column)
                 else:
                     values[feature] = cells.text(value, column, self.keep_white_space)
             if self.templates:

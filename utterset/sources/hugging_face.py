@@ -14,7 +14,8 @@ from utterset.audio.clip import Clip
 from utterset.errors import ConfigError, DataError
 from utterset.sources.base import Wanted, check_options
 from utterset.sources.classes import Classes, has_label, unlabelled
-from utterset.sources.columns import Columns, Keys, MissingColumnError, Row, find_columns
+from utterset.sources.column_names import MissingColumnError, Row
+from utterset.sources.columns import Columns, Keys, find_columns
 from utterset.sources.corpus import Corpus
 from utterset.sources.hugging_face_files import Record
 from utterset.sources.hugging_face_sets import SAVED_MARKS, HuggingFaceSet, NoAudioError, Split
@@ -36,10 +37,12 @@ class HuggingFaceSource(ShardedSource):
     `hf_data_cfg` holds the arguments of `datasets.load_dataset`, or is a list of such. Each may
     also have its own `*_key`, `lang` and `dataset_split` (the split that all its rows go to).
     A key is a dotted path into a row. None finds the column by its usual names; "" uses none.
-    `encoding` is that of the set's text files, where it is not UTF-8.
+    `encoding` is that of the set's text files, where it is not UTF-8. Templates and
+    `keep_white_space` are as `TableSource`'s.
     """
 
     precedence: ClassVar[int] = 95
+    _id_setting = "HuggingFaceSource.id_key"
 
     def __init__(
         self,
@@ -56,6 +59,9 @@ class HuggingFaceSource(ShardedSource):
         speaker_key: str | None = None,
         lang: str | None = None,
         encoding: str | None = None,
+        inputs_template: str | None = None,
+        targets_template: str | None = None,
+        keep_white_space: bool = False,
     ) -> None:
         self._keys = Keys.among(locals(), split_key="")
         check_options(str, "a string, such as 'en'", lang=lang)

@@ -19,8 +19,9 @@ from typing import Any, NamedTuple, cast
 
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
-from utterset.sources.archives import _CheckedMember
-from utterset.sources.columns import Columns, MissingColumnError, Row
+from utterset.sources.archives import CheckedMember
+from utterset.sources.column_names import MissingColumnError, Row
+from utterset.sources.columns import Columns
 from utterset.sources.delimited import Delimited
 from utterset.sources.files import ending
 from utterset.sources.json_lines import JsonLines
@@ -36,7 +37,7 @@ _ROWS_LOOKED_AT = 20
 _SPACE = re.compile(r"\s*")
 _MEMBER = re.compile(r"((?:.*/)?[^./]+)\.([^/]*)")
 _TEXT_MEMBERS = ("txt", "text", "transcript", "cls", "cls2", "id", "index", "inx")
-_OWN_CSV_OPTIONS = ("sep", "names", "quoting", "encoding", "encoding_errors")
+_OWN_CSV_OPTIONS = ("sep", "names", "quoting", "encoding")
 _IDLE_CSV_OPTIONS = ("chunksize", "engine", "keep_default_na", "memory_map", "na_filter")
 
 
@@ -135,7 +136,7 @@ def _pandas_records(
     yield Note(f"{file.place} is read by the rules of pandas, since {' and '.join(given)} is set.")
     # With tabs, many programs write quotation marks as they are, and many do not.
     is_unsure = quoted is None and options["sep"] not in ",;" and "quotechar" not in given
-    options |= {"dtype": str, "keep_default_na": False, "encoding_errors": "strict"}
+    options |= {"dtype": str, "keep_default_na": False}
     options |= {"encoding": file.encoding, "quoting": 3 if is_unsure or quoted is False else 0}
     columns = None
     with file.open("rb") as stream:
@@ -261,7 +262,7 @@ def tar_records(
 
 def _members(file: SetFile) -> Iterator[tuple[str, str, bytes]]:
     """Yields the key, the ending and the content of each file."""
-    opened = partial(tarfile.open, mode="r|*", tarinfo=_CheckedMember, encoding="utf-8")
+    opened = partial(tarfile.open, mode="r|*", tarinfo=CheckedMember, encoding="utf-8")
     with file.open("rb") as stream, opened(fileobj=stream) as tar:
         while member := tar.next():
             tar.members.clear()  # type: ignore[attr-defined]

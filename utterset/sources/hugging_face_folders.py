@@ -8,7 +8,8 @@ from typing import Any, cast
 
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
-from utterset.sources.columns import Columns, Row
+from utterset.sources.column_names import Row
+from utterset.sources.columns import Columns
 from utterset.sources.corpus import counted
 from utterset.sources.delimited import Delimited
 from utterset.sources.files import ending

@@ -151,12 +151,14 @@ class HuggingFaceSet:
             folder = AudioFolder(addresses, builder, self._file, self._quoted)
             return {n: Split([partial(folder.records, n, self.label)], features) for n in names}
         read: Callable[[SetFile, Find], Records]
+        # Only the readers of `datasets` can replace or ignore bytes that do not fit.
+        is_strict = getattr(config, "encoding_errors", None) in (None, "strict")
         match builder.name:
             case "csv":
                 read = partial(own.csv_records, config=config, quoted=self._quoted)
-            case "json":
+            case "json" if is_strict:
                 read = partial(own.json_records, field=config.field, features=features)
-            case "text":
+            case "text" if is_strict:
                 read = partial(own.text_records, config=config, features=features)
             case "webdataset":
                 read = partial(own.tar_records, decoders=builder.DECODERS)

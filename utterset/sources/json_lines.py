@@ -10,8 +10,7 @@ from typing import Any
 
 from utterset import registry
 from utterset.errors import DataError
-from utterset.sources.column_names import plain_name
-from utterset.sources.columns import MissingColumnError, Row
+from utterset.sources.column_names import MissingColumnError, Row, plain_name
 from utterset.sources.lines import TextFile
 from utterset.sources.table_rows import Table
 from utterset.sources.tables import DELIMITED_OPTIONS, JSON_ENDINGS, Find, TableSource

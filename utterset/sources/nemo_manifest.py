@@ -8,7 +8,8 @@ from typing import Any
 from utterset import registry
 from utterset.errors import DataError
 from utterset.sources.base import Wanted
-from utterset.sources.columns import Columns, Row, find_columns, roles
+from utterset.sources.column_names import Row
+from utterset.sources.columns import Columns, find_columns, roles
 from utterset.sources.corpus import Corpus
 from utterset.sources.json_lines import JsonLines, JsonLinesSource
 from utterset.sources.table_rows import Table

@@ -1,8 +1,6 @@
 """Parquet files, Hugging Face's audio and class labels included."""
 
 import json
-import re
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,19 +8,15 @@ from typing import Any, cast
 
 from utterset import registry
 from utterset.errors import DataError
-from utterset.sources.base import Wanted
-from utterset.sources.classes import Classes, unlabelled
-from utterset.sources.columns import MissingColumnError, Row
-from utterset.sources.corpus import Corpus
+from utterset.sources.classes import Classes
+from utterset.sources.column_names import MissingColumnError, Row
 from utterset.sources.files import ending
-from utterset.sources.sample import Fault, Omission, Sample, Samples
 from utterset.sources.table_rows import Table
 from utterset.sources.tables import DELIMITED_OPTIONS, Find, TableSource
 
 _ENDINGS = (".parquet", ".pq")
 _BUFFER_BYTES = 1 << 20
 _AUDIO_ROWS, _TEXT_ROWS = 16, 1024
-_SHARD_NUMBER = re.compile(r"(?<![^\W_])\d+(-of-\d+.*)?$")
 
 
 class Parquet:
@@ -144,31 +138,8 @@ class ParquetSource(TableSource):
     _endings = _ENDINGS
     _idle = ("encoding", *DELIMITED_OPTIONS)
 
-    def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
-        passed_over: set[str] = set()
-        for paths, omission in self._unlabelled(corpus, wanted):
-            passed_over.update(map(corpus.place, paths))
-            yield omission
-        for item in super().read(corpus, wanted):
-            file = item.place.rpartition(":")[0] if isinstance(item, Sample | Fault) else ""
-            if file not in passed_over:
-                yield item
-
-    def _unlabelled(self, corpus: Corpus, wanted: Wanted) -> Iterator[tuple[list[Path], Omission]]:
-        """Yields the shards of each dev or test set that has no label, beside a training split."""
-        if "label" not in wanted.values():
-            return
-        splits, _ = self._splits(corpus, self._readable(corpus, wanted)[0])
-        sets = defaultdict(list)
-        for path, split in splits.items():
-            if split != "train" and "train" in splits.values():
-                sets[path.parent, _SHARD_NUMBER.sub("", path.stem)].append(path)
-        for paths in sets.values():
-            tables = [cast(Parquet, self._table(corpus, path, wanted)) for path in paths]
-            labels = (label for table in tables for label in table.labels())
-            is_one_split = not any("split" in table.columns.paths for table in tables)
-            if is_one_split and (omission := unlabelled(corpus.listing(paths), labels)):
-                yield paths, omission
+    def _labels(self, table: Table) -> Iterator[Any]:
+        return cast(Parquet, table).labels()
 
     def _open(self, path: Path, place: str, find: Find) -> Table:
         return Parquet(path, place, find)

@@ -1,11 +1,13 @@
 """What every table with a row for each example shares, whatever its format."""
 
+import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from utterset import registry
 from utterset.errors import ConfigError, DataError
@@ -13,7 +15,9 @@ from utterset.registry import gin_names
 from utterset.sources.archives import COMPRESSED_ENDINGS
 from utterset.sources.audio_paths import AudioFinder
 from utterset.sources.base import Source, Wanted, check_options
-from utterset.sources.columns import Columns, Keys, MissingColumnError, Row, find_columns
+from utterset.sources.classes import unlabelled
+from utterset.sources.column_names import MissingColumnError, Row
+from utterset.sources.columns import Columns, Keys, find_columns
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.delimited import Delimited, naming_advice
 from utterset.sources.files import ending
@@ -29,6 +33,7 @@ Find = Callable[[Row], Columns]
 
 JSON_ENDINGS = (".json", ".jsonl", ".ndjson", ".manifest")
 TABLE_ENDINGS = (".csv", ".psv", ".tsv", ".tab", ".parquet", ".pq", *JSON_ENDINGS)
+_SHARD_NUMBER = re.compile(r"(?<![^\W_])\d+(-of-\d+.*)?$")
 DELIMITED_OPTIONS = ("separator", "quoted", "column_names")
 
 
@@ -42,6 +47,7 @@ class TableSource(Source):
     none.
     """
 
+    _id_setting = "TableSource.id_key"
     _title: ClassVar[str]
     _endings: ClassVar[tuple[str, ...]]
     _audio_folder: ClassVar[str] = ""
@@ -109,6 +115,9 @@ class TableSource(Source):
         stated, notes = self._splits(corpus, paths)
         paths = list(stated or paths)
         yield from shard_faults(corpus, paths)
+        for unlabelled_paths, omission in self._unlabelled(corpus, stated, wanted):
+            paths = [path for path in paths if path not in unlabelled_paths]
+            yield omission
         first = self._table(corpus, paths[0], wanted)
         if "split" in first.columns.paths and not stated:
             notes = []
@@ -194,6 +203,31 @@ class TableSource(Source):
             for why, files in groups.items()
             if files and not corpus.is_one_file
         ]
+
+    def _unlabelled(
+        self, corpus: Corpus, splits: dict[Path, str], wanted: Wanted
+    ) -> Iterator[tuple[list[Path], Omission]]:
+        """Yields the shards of each dev or test set that has no label, beside a training split."""
+        train = [path for path, split in splits.items() if split == "train"]
+        if "label" not in wanted.values() or not train:
+            return
+        first = list(map(str, islice(self._labels(self._table(corpus, train[0], wanted)), 1000)))
+        is_class = 10 * first.count("-1") > len(first)  # As it is beside +1.
+        sets = defaultdict(list)
+        for path in (path for path, split in splits.items() if split != "train"):
+            sets[path.parent, _SHARD_NUMBER.sub("", path.stem)].append(path)
+        for paths in sets.values():
+            tables = [self._table(corpus, path, wanted) for path in paths]
+            given = chain.from_iterable(map(self._labels, tables))
+            labels = (True if is_class and str(label) == "-1" else label for label in given)
+            is_one_split = not any("split" in table.columns.paths for table in tables)
+            if is_one_split and (omission := unlabelled(corpus.listing(paths), labels)):
+                yield paths, omission
+
+    def _labels(self, table: Table) -> Iterator[Any]:
+        """A row that cannot be read may have one, so its error stands for it."""
+        for _, row in table.rows():
+            yield row if isinstance(row, DataError) else table.columns.value(row, "label")
 
     def _ids_restart(self, corpus: Corpus, paths: list[Path], wanted: Wanted) -> bool:
         """Whether two files start with the same row number for an id."""

@@ -30,10 +30,11 @@ class TfdsSource(ShardedSource):
     """A set that TFDS has built. `prepare` has it build one that is named and not yet there.
 
     `name` is as `tfds.load` takes it, and `data_dir` is TFDS's. `splits` are the set's own to read.
-    `sample_rate` is for audio whose feature states none. Keys are as `HuggingFaceSource`'s.
+    `sample_rate` is for audio whose feature states none. The rest is as `TableSource`'s.
     """
 
     precedence: ClassVar[int] = 95
+    _id_setting = "TfdsSource.id_key"
 
     def __init__(
         self,
@@ -50,6 +51,9 @@ class TfdsSource(ShardedSource):
         id_key: str | None = None,
         lang_key: str | None = None,
         speaker_key: str | None = None,
+        inputs_template: str | None = None,
+        targets_template: str | None = None,
+        keep_white_space: bool = False,
     ) -> None:
         check_options(str, "a set's name", name=name)
         check_options(str | os.PathLike, "a folder's path", data_dir=data_dir)
@@ -145,7 +149,10 @@ class TfdsSource(ShardedSource):
         is_pair = len(pair) == 2 and all(isinstance(key, str) for key in pair)
         if is_pair and keys.inputs_key is None and keys.targets_key is None:
             named = zip(roles(wanted).values(), pair, strict=False)
-            fitting = {f"{r}_key": key for r, key in named if _fits(r, row.get(key), kinds)}
+            free = ((r, key) for r, key in named if r not in keys.templates())
+            fitting: dict[str, Any] = {
+                f"{r}_key": k for r, k in free if _fits(r, row.get(k), kinds)
+            }
             keys = replace(keys, **{k: v for k, v in fitting.items() if getattr(keys, k) is None})
         find = partial(find_columns, row, wanted, where=builder.info.full_name, owner="TfdsSource")
         columns = find(keys)
