@@ -1,3 +1,4 @@
+import pickle
 import wave
 
 import numpy as np
@@ -89,6 +90,16 @@ def test_a_rounded_duration_means_the_whole_file(noise, duration, frames):
 def test_a_stretch_outside_the_file(noise, offset, duration, cause):
     with pytest.raises(DataError, match=cause):
         read_clip(Clip(noise, offset, duration), RATE)
+
+
+@pytest.mark.parametrize("kind", ["WAV", "FLAC", "OGG", "MP3"])
+def test_a_corpus_says_how_far_a_clip_may_overshoot(tmp_path, kind):
+    path = saved(tmp_path / "a", NOISE[:RATE] // 2, format=kind)
+    clip = pickle.loads(pickle.dumps(Clip(path, 0.5, 1, overshoot_seconds=0.5)))
+    np.testing.assert_array_equal(read_clip(clip, RATE), read_clip(Clip(path), RATE)[RATE // 2 :])
+    for wrong in (Clip(path, 0.5, 0.61), Clip(path, 0.5, 1.01, overshoot_seconds=0.5)):
+        with pytest.raises(DataError, match=r"past the file's end at 1\.000 s"):
+            read_clip(wrong, RATE)
 
 
 @pytest.mark.parametrize("kind", ["WAV", "RF64", "W64", "FLAC", "NIST", "AIFF", "AU", "OGG", "MP3"])

@@ -96,6 +96,19 @@ def test_sound_beside_a_longer_stream_is_held_to_its_own_length(tmp_path):
         read_clip(Clip(path, content=path.read_bytes()[:100_000]), RATE)
 
 
+def test_a_tag_that_is_not_utf8_is_no_fault(tmp_path):
+    with av.open(str(path := tmp_path / "a.m4a"), "w") as container:
+        container.metadata["title"] = "caf? au lait"
+        stream = container.add_stream("alac", rate=RATE, layout="stereo")
+        stream.format = "s16p"
+        frame = av.AudioFrame.from_ndarray(STEREO.reshape(1, -1), "s16", "stereo")
+        frame.sample_rate, frame.pts = RATE, 0
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    assert b"caf? au" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"caf? au", b"caf\xe9 au"))
+    np.testing.assert_array_equal(read_clip(Clip(path), RATE, (0, 1)), STEREO)
+
+
 def test_a_list_of_other_files_is_not_followed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     soundfile.write("real.wav", STEREO, RATE)
@@ -136,7 +149,7 @@ def test_every_real_file_agrees_with_ffmpeg(corpora):
     assert len(paths) > 40
     for path in paths:
         with av.open(str(path)) as container:
-            rate = container.streams.audio[0].rate
+            rate = container.streams.audio[0].codec_context.sample_rate
             floats = av.AudioResampler("fltp")
             frames = (f for frame in container.decode(audio=0) for f in floats.resample(frame))
             expected = np.concatenate([frame.to_ndarray()[0] for frame in frames])
@@ -192,5 +205,5 @@ def test_a_plain_wav_reads_as_libsndfile_reads_it(tmp_path, monkeypatch, offset,
     soundfile.write(tmp_path / "a.wav", np.arange(-500, 500, dtype=np.int16) * 60, 8000)
     start, frames = round(offset * 8000), round(duration * 8000) if duration else -1
     right, _ = soundfile.read(tmp_path / "a.wav", frames, start, dtype="int16")
-    monkeypatch.setattr("utterset.audio.decoding._forward_reader", None)
+    monkeypatch.setattr("utterset.audio.libsndfile.opened", None)
     assert np.array_equal(read_clip(Clip(tmp_path / "a.wav", offset, duration), 8000), right)

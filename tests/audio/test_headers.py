@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from utterset.audio.clip import Clip, read_clip
-from utterset.audio.headers import Header, check_header
+from utterset.audio.headers import parts_of
 from utterset.errors import DataError
 
 SAMPLES = np.arange(1, 101, dtype="<i2")
@@ -54,21 +54,19 @@ def test_sizes_that_are_off_for_a_known_reason(tmp_path, content):
 )
 def test_a_header_that_promises_too_much(content, cause):
     with pytest.raises(DataError, match=cause):
-        check_header(io.BytesIO(content))
-
-
-def test_an_mp3_s_count_is_trusted_only_with_a_xing_tag():
-    id3 = b"ID3\4\0\0\0\0\1\0" + bytes(128)
-    frame = b"\xff\xfb\x90\0" + bytes(32)
-    assert check_header(io.BytesIO(id3 + frame + b"Xing")).counts_mp3_frames
-    assert not check_header(io.BytesIO(id3 + frame + bytes(4))).counts_mp3_frames
+        parts_of(io.BytesIO(content))
 
 
 @given(
-    st.sampled_from([wav(), sphere(), b"FORM\0\0\0\0AIFFSSND", b".snd", b"riff", b"OggS", b"ID3"]),
+    st.sampled_from(
+        [
+            *(wav(), sphere(), b"FORM\0\0\0\0AIFFSSND", b".snd", b"riff\x2e\x91\xcf\x11", b"OggS"),
+            *(b"ID3\4", b"caff\0\1\0\0data", b"fLaC\0\0\0\x22", b"\xff\xf3\x14\xc0" * 30),
+        ]
+    ),
     st.integers(0, 120),
     st.binary(max_size=60),
 )
 def test_a_damaged_header_raises_nothing_but_a_data_error(start, kept, rest):
     with suppress(DataError):
-        assert isinstance(check_header(io.BytesIO(start[:kept] + rest)), Header)
+        assert parts_of(io.BytesIO(start[:kept] + rest))

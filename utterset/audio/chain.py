@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from utterset.audio.clip import Channels, Clip, Waveform, conform, read_clip, to_float
+from utterset.audio.clip import Channels, Clip, Decoder, Waveform, conform, read_clip, to_float
 from utterset.audio.decoding import stated_length
 from utterset.errors import ConfigError
 
@@ -51,9 +51,9 @@ class AudioChain:
         """Of what `load` gives."""
         return (None,) if self.channels == 1 else (None, self.channels)
 
-    def load(self, audio: Clip | Waveform) -> NDArray[Any]:
+    def load(self, audio: Clip | Waveform, decoder: Decoder | None = None) -> NDArray[Any]:
         """The samples: int16 where that loses nothing, and otherwise float32."""
-        samples = self._read(audio)
+        samples = self._read(audio, decoder)
         if self.trim:
             samples = trimmed(samples)
         if self.normalize_db is not None:
@@ -86,10 +86,12 @@ class AudioChain:
         setting = self.filters_out(frames)
         return None if self.trim and setting == "max_duration" else setting
 
-    def _read(self, audio: Clip | Waveform) -> NDArray[Any]:
+    def _read(self, audio: Clip | Waveform, decoder: Decoder | None = None) -> NDArray[Any]:
         if isinstance(audio, Waveform):
             return conform(*audio, self.sample_rate, self.channel_selector)
-        return read_clip(audio, self.sample_rate, self.channel_selector, self.raw_sample_rate)
+        return read_clip(
+            audio, self.sample_rate, self.channel_selector, self.raw_sample_rate, decoder
+        )
 
 
 def trimmed(samples: NDArray[Any]) -> NDArray[Any]:

@@ -1,6 +1,7 @@
 """From a clip or an array to the wanted channels at one rate."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -10,10 +11,12 @@ from utterset.audio.decoding import Clip as Clip
 from utterset.audio.decoding import Waveform as Waveform
 from utterset.audio.decoding import decode
 from utterset.audio.stretch import check_length
-from utterset.errors import ConfigError, DataError
+from utterset.errors import ConfigError, DataError, StorageError
 
 Channels = Literal["average"] | int | tuple[int, ...]
 """Only a tuple of several indices gives `[frames, channels]`."""
+Decoder = Callable[[Clip], Waveform]
+"""Takes the place of `decode`."""
 
 # Overshoot from mixing or a lossy codec stays far below this; unscaled PCM is far above it.
 _LOUDEST_FLOAT = 32.0
@@ -25,6 +28,7 @@ def read_clip(
     sample_rate: int,
     channels: Channels = "average",
     raw_sample_rate: int | None = None,
+    decoder: Decoder | None = None,
 ) -> NDArray[Any]:
     """The clip's samples at `sample_rate`.
 
@@ -32,12 +36,14 @@ def read_clip(
     A file or stretch that cannot be read whole is a DataError: `<file>: <cause>.`
     """
     try:
-        samples, rate = decode(clip, raw_sample_rate)
+        samples, rate = decoder(clip) if decoder else decode(clip, raw_sample_rate)
         if clip.channel is not None:
             samples = _selected(samples, clip.channel)
         return _conform(samples, rate, sample_rate, channels)
     except DataError as error:
         cause = str(error)
+    except StorageError:
+        raise
     except FileNotFoundError:
         cause = "there is no such audio file"
     except OSError as error:

@@ -4,7 +4,8 @@ import functools
 import io
 import os
 import struct
-from contextlib import suppress
+from collections.abc import Hashable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -12,9 +13,12 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from utterset.audio import ffmpeg
-from utterset.audio.headers import Header, check_header
-from utterset.audio.stretch import check_length, most_frames, span
+from utterset.audio import ffmpeg, libsndfile
+from utterset.audio.blocks import Blocks, Cutter, kept
+from utterset.audio.headers import parts_of
+from utterset.audio.marks import format_at
+from utterset.audio.parts import Part, at, copied
+from utterset.audio.stretch import ROUNDING_SECONDS, UNSTATED, check_length, span
 from utterset.errors import DataError, MissingExtraError
 
 RAW_ENDINGS = (".pcm", ".raw")
@@ -24,23 +28,19 @@ AUDIO_ENDINGS = (
     *(".wv", ".mka", *RAW_ENDINGS),
 )
 """Of one recording in several formats, the first is read."""
+REMEMBERED_FILES = 1024
+"""How many files' parts a process keeps."""
 _PLAIN_WAV = struct.Struct("<4s4x8sIHHI4xHH4sI")
-_INT16_SUBTYPES = frozenset({"PCM_16", "PCM_S8", "PCM_U8", "ULAW", "ALAW"})
-_MP3_FRAME = 1152
-# Long files are decoded in blocks, so that a header's count alone never sizes an allocation.
-_BLOCK_FRAMES = 1 << 21
-_UNSTATED = 1 << 62
-"""libsndfile gives its largest count for a stream that states no length."""
 
 
 @dataclass(frozen=True, slots=True)
 class Clip:
     """Audio not yet read: a whole file, or `duration_seconds` of it from `offset_seconds`.
 
-    Manifests round their durations, so a clip that ends at most 0.1 s past the end of its
-    file ends with the file. A clip with no offset is the whole file also when it falls short
-    by less than its duration's last decimal place: 0.1 s for 4.1, 0.01 s for 4.12, and 0.001 s
-    for anything finer. Every other clip is cut at the nearest frame.
+    Manifests round their durations, so a clip that ends at most `overshoot_seconds` past the
+    end of its file ends with the file. A clip with no offset is the whole file also when it falls
+    short by less than its duration's last decimal place: 0.1 s for 4.1, 0.01 s for 4.12, and
+    0.001 s for anything finer. Every other clip is cut at the nearest frame.
     """
 
     path: Path
@@ -50,6 +50,8 @@ class Clip:
     """The file's bytes, where they are in memory already. `path` then only names it."""
     channel: int | None = None
     """The one channel that the corpus means, from 0."""
+    overshoot_seconds: float = field(default=ROUNDING_SECONDS, compare=False)
+    """How far past the file's end the clip may claim to end, by its corpus's rules."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.path, Path):
@@ -58,7 +60,7 @@ class Clip:
     def __reduce__(self) -> tuple[Any, ...]:
         # Several times as fast as the default, which takes a path apart.
         others = self.offset_seconds, self.duration_seconds, self.content, self.channel
-        return Clip, (os.fspath(self.path), *others)
+        return Clip, (os.fspath(self.path), *others, self.overshoot_seconds)
 
 
 class Waveform(NamedTuple):
@@ -68,64 +70,193 @@ class Waveform(NamedTuple):
     sample_rate: int
 
 
-def decode(clip: Clip, raw_sample_rate: int | None = None) -> Waveform:
-    """Signed integers or floats, at the file's rate. A DataError gives the cause only."""
-    path = clip.path
-    with path.open("rb") if clip.content is None else io.BytesIO(clip.content) as file:
-        source: Any = os.fsencode(path) if clip.content is None else file
-        if path.suffix.lower() in RAW_ENDINGS:
-            if file.read(4) not in (b"RIFF", b"NIST"):
-                return _from_raw(clip, file, raw_sample_rate)
-            # soundfile would go by the name.
-            source = io.BytesIO(path.read_bytes()) if clip.content is None else file
+def decode(clip: Clip, raw_sample_rate: int | None = None, exact: bool = True) -> Waveform:
+    """Signed integers or floats, at the file's rate. A DataError gives the cause only.
+
+    A stretch equals that stretch of the whole file. If it need not be `exact`, a lossy file whose
+    length is stated is not decoded from its start, and the first samples may differ.
+    """
+    with _opened(clip) as file:
+        if _is_raw(clip, file):
+            return _from_raw(clip, file, raw_sample_rate)
         if plain := _from_plain_wav(clip, file):
             return plain
-        header = check_header(file)
-        if header.for_ffmpeg:
-            return _from_ffmpeg(clip, file, header.for_ffmpeg)
-        import soundfile
-
-        try:
-            file.seek(0)
-            sound = _forward_reader()(header.repaired or source)
-        except soundfile.LibsndfileError as error:
-            cause = f"the file is damaged, or is not audio that libsndfile reads ({_said(error)})"
+        parts = _parts(clip, file)
+        with _seeking(clip, file, parts, exact) as sound:
+            if sound is not None:
+                return _from_sound(clip, sound, parts[0])
+        first = 0
+        if not clip.offset_seconds:
+            blocks = _blocks(clip, file, parts)
+        elif len(parts) == 1 and parts[0].excerpt:
+            excerpt, first = parts[0].excerpt(file, functools.partial(_span, clip))
+            blocks = _blocks(clip, file, (excerpt,))
         else:
-            with sound:
-                return _from_libsndfile(clip, sound, header)
-        try:
-            with suppress(ffmpeg.UnknownFormatError):
-                return _from_ffmpeg(clip, file, "this format")
-        except MissingExtraError:
-            cause += ". The extra `ffmpeg` reads more formats"
-    raise DataError(cause)
+            blocks = kept(_identity(clip), _blocks(clip, file, parts))
+        with closing(Cutter(blocks, first)) as cutter:
+            return cut(cutter, clip)
+
+
+def blocks(clip: Clip) -> Blocks:
+    """Yields all of the clip's file, in flat memory. The file must have a header."""
+    with _opened(clip) as file:
+        yield from _blocks(clip, file, _parts(clip, file))
+
+
+def cut(cutter: Cutter, clip: Clip) -> Waveform:
+    """What `decode` gives, from a cutter of the clip's `blocks`."""
+    return Waveform(*cutter.cut(functools.partial(_span, clip)))
+
+
+def needs_a_pass(path: Path) -> bool:
+    """Whether a stretch costs decoding the file or counting its frames, by its first bytes."""
+    clip = Clip(path)
+    with suppress(OSError, ValueError), _opened(clip) as file:
+        if _is_raw(clip, file):
+            return False
+        if format_at(file, 0):
+            with (
+                suppress(libsndfile.UnopenedError),
+                libsndfile.opened(_source(clip, file)) as sound,
+            ):
+                return not (0 < sound.frames < UNSTATED and libsndfile.seeks_exactly(sound))
+        return True
+    return False
+
+
+def has_excerpts(path: Path) -> bool:
+    """Whether, once its frames are counted, `decode` gives a stretch without those before it."""
+    with suppress(OSError, ValueError):
+        part, *others = _known_parts(Clip(path), _identity(Clip(path)))
+        return not others and part.excerpt is not None
+    return False
 
 
 def stated_length(clip: Clip) -> tuple[int, int] | None:
     """The clip's frames and rate, if the header gives them exactly and shows no fault."""
-    import soundfile
-
-    path = clip.path
-    if path.suffix.lower() in RAW_ENDINGS:
+    if clip.path.suffix.lower() in RAW_ENDINGS:
         return None
-    with (
-        suppress(OSError, ValueError, soundfile.LibsndfileError),
-        path.open("rb") if clip.content is None else io.BytesIO(clip.content) as file,
-    ):
-        header = check_header(file)
-        if header.for_ffmpeg or header.repaired:
-            return None
-        file.seek(0)
-        with soundfile.SoundFile(os.fsencode(path) if clip.content is None else file) as sound:
-            if sound.format != "MP3" and sound.frames < _UNSTATED:
-                total = min(sound.frames, header.frames or sound.frames)
+    with suppress(OSError, ValueError), _opened(clip) as file:
+        parts = _parts(clip, file)
+        with _as_it_is(clip, file, parts) as sound:
+            if sound is not None:
+                total = libsndfile.stated_frames(sound, parts[0])
                 start, stop = _span(clip, total, sound.samplerate)
                 return stop - start, sound.samplerate
     return None
 
 
+def _opened(clip: Clip) -> BinaryIO:
+    return clip.path.open("rb") if clip.content is None else io.BytesIO(clip.content)
+
+
+def _is_raw(clip: Clip, file: BinaryIO) -> bool:
+    return clip.path.suffix.lower() in RAW_ENDINGS and at(file, 0, 4) not in (b"RIFF", b"NIST")
+
+
+def _is_named_mp3(clip: Clip) -> bool:
+    return clip.path.suffix.lower() == ".mp3"
+
+
 def _span(clip: Clip, total: int, rate: int) -> tuple[int, int]:
-    return span(clip.offset_seconds, clip.duration_seconds, total, rate)
+    return span(clip.offset_seconds, clip.duration_seconds, clip.overshoot_seconds, total, rate)
+
+
+def _identity(clip: Clip) -> Hashable:
+    """Differs once the file's bytes may."""
+    if clip.content is not None:
+        return len(clip.content), hash(clip.content)
+    status = clip.path.stat()
+    return clip.path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _parts(clip: Clip, file: BinaryIO) -> tuple[Part, ...]:
+    """Finding them may take a pass over the file, which its other segments are spared."""
+    if not clip.offset_seconds or clip.content is not None:
+        return parts_of(file, _is_named_mp3(clip))
+    return _known_parts(Clip(clip.path), _identity(clip))
+
+
+@functools.lru_cache(maxsize=REMEMBERED_FILES)
+def _known_parts(whole: Clip, identity: Hashable) -> tuple[Part, ...]:
+    with _opened(whole) as file:
+        return _parts(whole, file)
+
+
+def _source(clip: Clip, file: BinaryIO) -> Path | BinaryIO:
+    if clip.content is not None:
+        return file
+    # soundfile would go by the name.
+    is_misnamed = clip.path.suffix.lower() in RAW_ENDINGS
+    return io.BytesIO(clip.path.read_bytes()) if is_misnamed else clip.path
+
+
+@contextmanager
+def _as_it_is(clip: Clip, file: BinaryIO, parts: tuple[Part, ...]) -> Iterator[Any]:
+    """Yields the file as libsndfile opens it, or None unless that gives its exact length."""
+    (part, *others), sound = parts, None
+    with ExitStack() as stack:
+        if not (others or part.is_mended or part.for_ffmpeg or part.slack_frames):
+            with suppress(libsndfile.UnopenedError):
+                sound = stack.enter_context(libsndfile.opened(_source(clip, file)))
+        yield sound if sound is not None and sound.frames < UNSTATED else None
+
+
+@contextmanager
+def _seeking(clip: Clip, file: BinaryIO, parts: tuple[Part, ...], exact: bool) -> Iterator[Any]:
+    """As `_as_it_is`, if the clip can then be read from its own start."""
+    if exact and not parts[0].seeks:
+        yield None
+        return
+    with _as_it_is(clip, file, parts) as sound:
+        can_seek = sound is not None and (sound.format == "OGG" or libsndfile.seeks_exactly(sound))
+        yield sound if can_seek else None
+
+
+def _from_sound(clip: Clip, sound: Any, part: Part) -> Waveform:
+    rate = sound.samplerate
+    start, stop = _span(clip, libsndfile.stated_frames(sound, part), rate)
+    check_length(stop - start, rate, sound.channels)
+    read = [block.samples for block in libsndfile.blocks(sound, part, start, stop)]
+    return Waveform(read[0] if len(read) == 1 else np.concatenate(read), rate)
+
+
+def _blocks(clip: Clip, file: BinaryIO, parts: tuple[Part, ...]) -> Blocks:
+    first, frames = None, 0
+    for part in parts:
+        with ExitStack() as stack:
+            if len(parts) > 1 or part.is_mended:
+                source: Path | BinaryIO = stack.enter_context(copied(file, part))
+            else:
+                source = _source(clip, file)
+            for block in stack.enter_context(closing(_part_blocks(source, part))):
+                first = first or block
+                if block.kind != first.kind:
+                    place = "that time" if part is parts[0] else f"byte {part.start:,}"
+                    raise DataError(
+                        f"the audio changes after {frames / first.sample_rate:,.3f} s, from "
+                        f"{first.described} to {block.described}: cut the file in two at {place}"
+                    )
+                frames += len(block.samples)
+                yield block
+
+
+def _part_blocks(source: Path | BinaryIO, part: Part) -> Blocks:
+    if part.for_ffmpeg:
+        yield from ffmpeg.blocks(source, part.for_ffmpeg)
+        return
+    try:
+        sound = libsndfile.opened(source)
+    except libsndfile.UnopenedError as error:
+        try:
+            yield from ffmpeg.blocks(source, "this format")
+        except ffmpeg.UnknownFormatError:
+            raise error from None
+        except MissingExtraError:
+            raise DataError(f"{error}. The extra `ffmpeg` reads more formats") from None
+    else:
+        with sound:
+            yield from libsndfile.blocks(sound, part)
 
 
 def _from_raw(clip: Clip, file: BinaryIO, rate: int | None) -> Waveform:
@@ -143,25 +274,6 @@ def _from_raw(clip: Clip, file: BinaryIO, rate: int | None) -> Waveform:
     return Waveform(np.frombuffer(file.read(2 * (stop - start)), "<i2"), rate)
 
 
-def _from_ffmpeg(clip: Clip, file: BinaryIO, kind: str) -> Waveform:
-    is_whole = not clip.offset_seconds and clip.duration_seconds is None
-    if is_whole or clip.content is not None:
-        samples, rate = ffmpeg.decode(file, kind)
-    else:
-        samples, rate = ffmpeg.decode_shared(clip.path, kind)
-    start, stop = _span(clip, len(samples), rate)
-    return Waveform(samples if is_whole else samples[start:stop].copy(), rate)
-
-
-@functools.cache
-def _forward_reader() -> Any:
-    import soundfile
-
-    # soundfile seeks after every read of a seekable file. That costs time, restarts the MP3
-    # decoder between blocks, and fails at the end of a FLAC stream that states no length.
-    return type("ForwardReader", (soundfile.SoundFile,), {"seekable": lambda self: False})
-
-
 def _from_plain_wav(clip: Clip, file: BinaryIO) -> Waveform | None:
     """The commonest file, 16-bit mono behind the minimal header, in one read."""
     size = file.seek(0, io.SEEK_END) - _PLAIN_WAV.size
@@ -177,47 +289,3 @@ def _from_plain_wav(clip: Clip, file: BinaryIO) -> Waveform | None:
     samples = np.empty(stop - start, "<i2")
     file.seek(_PLAIN_WAV.size + 2 * start)
     return Waveform(samples, rate) if file.readinto(samples) == samples.nbytes else None  # type: ignore[attr-defined]
-
-
-def _from_libsndfile(clip: Clip, sound: Any, header: Header) -> Waveform:
-    import soundfile
-
-    rate, channels = sound.samplerate, sound.channels
-    total = min(sound.frames, header.frames or sound.frames)
-    start, stop = _span(clip, total, rate)
-    if stop < _UNSTATED:
-        check_length(stop - start, rate, channels)
-    dtype = "int16" if sound.subtype in _INT16_SUBTYPES else "float32"
-    try:
-        samples = _read(sound, start, stop, dtype)
-    except soundfile.LibsndfileError as error:
-        raise DataError(f"the audio file is cut off or damaged ({_said(error)})") from error
-    if missing := stop - start - len(samples):
-        is_mp3 = sound.format == "MP3"
-        stated = header.counts_mp3_frames if is_mp3 else total < _UNSTATED
-        if stated and missing > (2 * _MP3_FRAME if is_mp3 else 0):
-            raise DataError(
-                f"the audio file is cut off: its header promises {total:,} frames, "
-                f"and decoding stops at {start + len(samples):,}"
-            )
-        _span(clip, start + len(samples), rate)
-    return Waveform(samples, rate)
-
-
-def _said(error: Any) -> str:
-    return str(error.error_string).removeprefix("Error : ").rstrip(".")
-
-
-def _read(sound: Any, start: int, stop: int, dtype: str) -> NDArray[Any]:
-    if start:
-        sound.seek(start)
-    rate, channels = sound.samplerate, sound.channels
-    stop = min(stop, start + most_frames(rate, channels) + 1)
-    size = _BLOCK_FRAMES // channels
-    blocks: list[NDArray[Any]] = []
-    for position in range(start, stop, size):
-        blocks.append(sound.read(min(stop - position, size), dtype))
-        if len(blocks[-1]) < size:
-            break
-    check_length(sum(map(len, blocks)), rate, channels)
-    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)

@@ -1,14 +1,13 @@
 """Decodes what libsndfile cannot, through the `ffmpeg` extra."""
 
-import functools
 import re
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
-from utterset.audio.stretch import check_length
+from utterset.audio.blocks import Block, Blocks
 from utterset.errors import DataError, need_extra
 
 # Formats that hold their own sound. A playlist would have FFmpeg open other files, or URLs.
@@ -25,14 +24,20 @@ class UnknownFormatError(DataError):
     """FFmpeg cannot open the file either."""
 
 
-def decode(file: BinaryIO, kind: str) -> tuple[NDArray[Any], int]:
-    """The first audio stream, whole, as `[frames, channels]` of the codec's type; and its rate."""
+def blocks(source: Path | BinaryIO, kind: str) -> Blocks:
+    """Yields the first audio stream, in the codec's type. `kind` names the format in errors."""
+    # FFmpeg would take a name with a colon for an address.
+    with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
+        yield from _from_file(file, kind)
+
+
+def _from_file(file: BinaryIO, kind: str) -> Blocks:
     av = need_extra("av", "ffmpeg", f"Reading {kind}")
+    # Before version 19, which drops this argument, a tag that is not UTF-8 needs it.
+    lenient = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     file.seek(0)
     try:
-        container = av.open(
-            file, "r", container_options={"format_whitelist": _FORMATS}, metadata_errors="ignore"
-        )
+        container = av.open(file, "r", container_options={"format_whitelist": _FORMATS}, **lenient)
     except av.FFmpegError as error:
         raise UnknownFormatError(
             f"the file is cut off, damaged or not audio (FFmpeg: {error.strerror})"
@@ -41,40 +46,27 @@ def decode(file: BinaryIO, kind: str) -> tuple[NDArray[Any], int]:
         if not container.streams.audio:
             raise DataError("the file has no audio stream")
         try:
-            return _read(container, container.streams.audio[0])
+            yield from _read(container, container.streams.audio[0])
         except av.FFmpegError as error:
             raise DataError(
                 f"the audio file is cut off or damaged (FFmpeg: {error.strerror})"
             ) from error
 
 
-def decode_shared(path: Path, kind: str) -> tuple[NDArray[Any], int]:
-    """As `decode`, keeping the last file: shorten cannot seek, and a file has many segments."""
-    status = path.stat()
-    return _decode_kept(path.absolute(), kind, status.st_size, status.st_mtime_ns)
-
-
-@functools.lru_cache(maxsize=1)
-def _decode_kept(path: Path, kind: str, *stamp: int) -> tuple[NDArray[Any], int]:
-    with path.open("rb") as file:
-        return decode(file, kind)
-
-
-def _read(container: Any, stream: Any) -> tuple[NDArray[Any], int]:
-    if stream.codec_context is None or not stream.rate or not stream.channels:
+def _read(container: Any, stream: Any) -> Blocks:
+    codec = stream.codec_context
+    if codec is None or not codec.sample_rate or not codec.layout.nb_channels:
         raise DataError("the audio stream is damaged, or in a codec that FFmpeg does not know")
     seconds = _stated_seconds(container, stream)
-    check_length(int(seconds * stream.rate), stream.rate, stream.channels)
-    blocks: list[NDArray[Any]] = []
     frames = rate = 0
     for frame in container.decode(stream):
-        block, channels = frame.to_ndarray(), frame.layout.nb_channels
-        block = block.T if frame.format.is_planar else block.reshape(-1, channels)
-        if blocks and (frame.sample_rate, channels) != (rate, blocks[0].shape[1]):
-            raise DataError("the audio's sample rate or channels change on the way")
-        rate, frames = frame.sample_rate, frames + len(block)
-        check_length(frames, rate, channels)
-        blocks.append(block)
+        samples, channels = frame.to_ndarray(), frame.layout.nb_channels
+        samples = samples.T if frame.format.is_planar else samples.reshape(-1, channels)
+        if samples.dtype == np.uint8:
+            samples = (samples ^ 0x80).view(np.int8)
+        rate, frames = frame.sample_rate, frames + len(samples)
+        if len(samples):
+            yield Block(samples, rate, int(seconds * rate))
     if not frames:
         cause = "is cut off before its first sample" if seconds else "has no samples"
         raise DataError(f"the audio file {cause}")
@@ -84,8 +76,6 @@ def _read(container: Any, stream: Any) -> tuple[NDArray[Any], int]:
             f"the audio file is cut off: its header promises {seconds:,.3f} s, "
             f"and decoding stops at {frames / rate:,.3f} s"
         )
-    samples = np.concatenate(blocks)
-    return (samples ^ 0x80).view(np.int8) if samples.dtype == np.uint8 else samples, rate
 
 
 def _stated_seconds(container: Any, stream: Any) -> float:

@@ -1,85 +1,135 @@
-"""What an audio file's header promises, checked against the bytes that are there.
+"""What an audio file's headers promise, checked against the bytes that are there.
 
-libsndfile reads most cut-off files as shorter whole ones, without a word.
+libsndfile reads most cut-off files as shorter whole ones, and most joined ones as their first
+part, without a word.
 """
 
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import BinaryIO, Literal
+from dataclasses import replace
+from typing import BinaryIO, Literal, NamedTuple
 
+from utterset.audio import flac, mpeg, mpeg_frames
+from utterset.audio.marks import after_padding, format_at, next_file
+from utterset.audio.parts import Part, after_tags, at, chunks, occurrences
 from utterset.errors import DataError
 
-_ByteOrder = Literal["little", "big"]
+_Found = tuple[list[Part], int]
+"""The parts of one of the joined files, and its end."""
 
 _UNKNOWN_SIZE = 0xFFFFFFFF
-_LONGEST_OGG_PAGE = 27 + 255 + 255 * 255
-_FFMPEG_MARKS = {
-    b"\x1a\x45\xdf\xa3": "WebM or Matroska",
-    b"\x30\x26\xb2\x75": "WMA",
-    b"#!AM": "AMR",
-    b"MAC ": "Monkey's Audio",
-    b"ajkg": "shorten",
-    b"wvpk": "WavPack",
+_STRAY_BYTES = 64
+"""Some writers' sizes are off by the size of their own header."""
+_MP3_CODEC = 0x55
+_PLAIN_CODECS = (1, 3, 6, 7, 0xFFFE)
+"""PCM, floats, A-law, μ-law and the extensible form of those."""
+_MP3_SEARCH_BYTES = 1 << 16
+"""How far libsndfile looks for the first frame of a file that is named as an MP3."""
+_FFMPEG_NAMES = {
+    "mp4": "M4A or MP4",
+    "matroska": "WebM or Matroska",
+    "wma": "WMA",
+    "amr": "AMR",
+    "ape": "Monkey's Audio",
+    "shorten": "shorten",
+    "wavpack": "WavPack",
+}
+# The marks of the others are too short to search for, or begin every block.
+_SEARCHED = frozenset({"mp4", "matroska", "wma", "amr"})
+_CHUNK_NAME = re.compile(rb"\w[ -~]{3}")
+_TAG_CHUNKS = (b"LIST", b"id3 ", b"ID3 ")
+
+
+class _Container(NamedTuple):
+    """How a format lays out its chunks."""
+
+    sound: bytes
+    order: Literal["little", "big"]
+    first: int = 12
+    name_bytes: int = 4
+    size_bytes: int = 4
+    alignment: int = 2
+    counts_head: bool = False
+    empty_bytes: int = 0
+    """The length of a chunk of sound that has no samples."""
+
+
+_CONTAINERS = {
+    b"RIFF": _Container(b"data", "little"),
+    b"RF64": _Container(b"data", "little"),
+    b"RIFX": _Container(b"data", "big"),
+    b"FORM": _Container(b"SSND", "big", empty_bytes=8),
+    b"caff": _Container(b"data", "big", first=8, size_bytes=8, alignment=1, empty_bytes=4),
+    b"riff": _Container(b"data", "little", 40, 16, 8, alignment=8, counts_head=True),
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Header:
-    """What a decoder needs to know beyond what libsndfile tells it."""
-
-    frames: int | None = None
-    """A SPHERE file's own count. libsndfile would take any bytes after it for sound."""
-    counts_mp3_frames: bool = False
-    """Without a Xing or Info tag, an MP3's length is only estimated from its size."""
-    repaired: io.BytesIO | None = None
-    """To be decoded in place of a streamed WAV file whose header claims no samples."""
-    for_ffmpeg: str | None = None
-    """The format's name, if it is known to be beyond libsndfile."""
-
-
-def check_header(file: BinaryIO) -> Header:
-    """Raises DataError, with the cause only, for a file that is empty or cut off."""
+def parts_of(file: BinaryIO, is_named_mp3: bool = False) -> tuple[Part, ...]:
+    """Raises DataError, with the cause only, for a file that is cut off, or belies its header."""
     size = file.seek(0, io.SEEK_END)
     if size == 0:
         raise DataError("the audio file is empty")
-    start = _at(file, 0, 24)
-    kind, form = start[:4], start[8:12]
-    if kind in (b"RIFF", b"RIFX", b"RF64") and form == b"WAVE":
-        return _check_wav(file, size, "big" if kind == b"RIFX" else "little")
-    if start.startswith(b"NIST_1A"):
-        return _check_sphere(file, size)
-    if name_for_ffmpeg := "M4A or MP4" if start[4:8] == b"ftyp" else _FFMPEG_MARKS.get(kind):
-        return Header(for_ffmpeg=name_for_ffmpeg)
-    if kind == b"FORM" and form in (b"AIFF", b"AIFC"):
-        for name, position, length in _chunks(file, size, "big"):
-            if name == b"SSND":
-                _require(length, size - position)
-    elif kind == b".snd":
-        _require(int.from_bytes(form), size - int.from_bytes(start[4:8]))
-    elif kind == b"riff":  # Sony's Wave64, which states the size of the whole file.
-        _require(int.from_bytes(start[16:24], "little"), size)
-    elif kind == b"OggS":
-        _check_ogg(file, size)
-    elif start.startswith(b"version https://git-lfs"):
+    if at(file, 0, 23) == b"version https://git-lfs":
         raise DataError("this is a Git LFS pointer, not audio: run `git lfs pull`")
-    else:
-        return Header(counts_mp3_frames=_has_xing_tag(file, start))
-    return Header()
+    parts: list[Part] = []
+    position = _after_extras(file, 0, size)
+    if is_named_mp3 and not format_at(file, position):
+        position = mpeg_frames.next_frame(file, position, size, _MP3_SEARCH_BYTES) or position
+    while _begins_at(file, position, size):
+        found, end = _parts_at(file, position, size)
+        parts += found
+        position = _after_extras(file, end, size)
+    if parts:
+        return tuple(parts)
+    # An MP3 in free format has frames of no stated size, and so only an estimated length.
+    is_free_format = re.match(rb"\xff[\xe0-\xff][\0-\x0f]", at(file, position, 3))
+    return (Part((range(size),), slack_frames=1 << 62 if is_free_format else 0),)
 
 
-def _at(file: BinaryIO, position: int, count: int) -> bytes:
-    file.seek(position)
-    return file.read(count)
+def _begins_at(file: BinaryIO, position: int, size: int) -> bool:
+    return position < size and bool(
+        format_at(file, position) or mpeg_frames.begins_at(file, position, size)
+    )
+
+
+def _after_extras(file: BinaryIO, position: int, size: int) -> int:
+    while position < size and (
+        (after := after_padding(file, after_tags(file, position), size)) > position
+    ):
+        position = after
+    return position
+
+
+def _parts_at(file: BinaryIO, start: int, size: int) -> _Found:
+    match kind := format_at(file, start):
+        case None:
+            return mpeg.parts(file, start, size)
+        case "flac":
+            return flac.parts(file, start, size)
+        case "wav" | "aiff" | "caf" | "w64":
+            return _chunked(file, start, size)
+        case "sphere":
+            return _sphere(file, start, size)
+        case "au":
+            return _au(file, start, size)
+        case "ogg":
+            return _ogg(file, start, size)
+    end = next_file(file, start, size) if kind in _SEARCHED else size
+    return [Part((range(start, end),), seeks=False, for_ffmpeg=_FFMPEG_NAMES[kind])], end
 
 
 def _is_placeholder(length: int) -> bool:
     """Whether a writer to a pipe, which cannot go back, may have put this for "not known".
 
-    ffmpeg writes 2^32 - 1. SoX, arecord and GStreamer write 2^31, or a little less.
+    ffmpeg writes the largest number that fits. SoX, arecord and GStreamer write 2^31, or a
+    little less.
     """
-    return 0x7F000000 <= length <= 0x80000100 or 0xFFFF0000 <= length <= _UNKNOWN_SIZE
+    return (
+        0x7F000000 <= length <= 0x80000100
+        or 0xFFFF0000 <= length <= _UNKNOWN_SIZE
+        or length > 1 << 62
+    )
 
 
 def _require(promised: int, present: int, unit: str = "bytes") -> None:
@@ -90,43 +140,93 @@ def _require(promised: int, present: int, unit: str = "bytes") -> None:
         )
 
 
-def _chunks(file: BinaryIO, size: int, order: _ByteOrder) -> Iterator[tuple[bytes, int, int]]:
-    """Yields the name, the content's position and the stated length of each RIFF or IFF chunk."""
-    position = 12
-    while position + 8 <= size:
-        head = _at(file, position, 8)
-        if not head[:1].isalnum():
+def _require_no_sound(file: BinaryIO, end: int, size: int, advice: str = "") -> None:
+    """What follows the stated `end` must be tags, padding or another file."""
+    position = _after_extras(file, end, size)
+    if size - position <= _STRAY_BYTES or _begins_at(file, position, size):
+        return
+    filler = at(file, position, 1)
+    if any(chunk.strip(filler) for chunk in chunks(file, position, size)):
+        raise DataError(
+            f"{size - end:,} bytes follow the end that the header states, so the header may be "
+            f"stale. If they are sound, {advice or 'correct the length in the header'}; "
+            f"if not, cut the file to its first {end:,} bytes"
+        )
+
+
+def _chunks(
+    file: BinaryIO, position: int, size: int, container: _Container
+) -> Iterator[tuple[bytes, int, int]]:
+    """Yields the name, the content's position and the stated length of each chunk from here."""
+    head_bytes = container.name_bytes + container.size_bytes
+    while position + head_bytes <= size and not format_at(file, position):
+        head = at(file, position, head_bytes)
+        if not _CHUNK_NAME.match(head):
             return
-        length = int.from_bytes(head[4:], order)
-        yield head[:4], position + 8, length
-        position += 8 + length + length % 2
+        length = int.from_bytes(head[container.name_bytes :], container.order)
+        length = max(length - head_bytes * container.counts_head, 0)
+        yield head[:4], position + head_bytes, length
+        position += head_bytes + length + -length % container.alignment
 
 
-def _check_wav(file: BinaryIO, size: int, order: _ByteOrder) -> Header:
-    long_length = None
-    for name, position, length in _chunks(file, size, order):
-        if name == b"ds64":
-            long_length = int.from_bytes(_at(file, position + 8, 8), "little")
-        elif name == b"data":
-            length = length if long_length is None else long_length
-            _require(length, size - position)
-            # Bytes after an empty chunk are samples, unless the outer size owns them as chunks.
-            if (
-                length == 0
-                and size > position
-                and int.from_bytes(_at(file, 4, 4), order) != size - 8
-            ):
-                content = bytearray(_at(file, 0, size))
-                content[position - 4 : position] = _UNKNOWN_SIZE.to_bytes(4)
-                return Header(repaired=io.BytesIO(content))
+def _chunked(file: BinaryIO, start: int, size: int) -> _Found:
+    kind, container = format_at(file, start), _CONTAINERS[at(file, start, 4)]
+    before: dict[bytes, bytes] = {}
+    for name, position, length in _chunks(file, start + container.first, size, container):
+        if name == container.sound:
             break
-    return Header()
+        before[name] = at(file, position, min(length, 16))
+    else:
+        return [Part((range(start, size),))], size  # The decoder will say what is wrong.
+    if b"ds64" in before:
+        length = int.from_bytes(before[b"ds64"][8:], "little")
+    _require(length, size - position)
+    stop = position + length
+    # Not every writer pads a chunk of odd length.
+    padded = min(stop + -length % container.alignment, size)
+    end = max(padded, *(_after_chunks(file, place, size, container) for place in {stop, padded}))
+    is_empty = length <= container.empty_bytes and end == padded < size
+    if stop > size or is_empty:
+        stop = end = next_file(file, start, size)
+    else:
+        advice = "`ffmpeg -ignore_length 1 -i IN OUT.wav` keeps them" if kind == "wav" else ""
+        _require_no_sound(file, end, size, advice)
+
+    fields = before.get(b"fmt ", b"")
+    codec, frame_bytes = (int.from_bytes(fields[i : i + 2], container.order) for i in (0, 12))
+    if codec == _MP3_CODEC and (first := mpeg_frames.next_frame(file, position, stop)):
+        return [replace(part, is_mended=True) for part in mpeg.parts(file, first, stop)[0]], end
+    if is_empty and kind == "wav":
+        pieces = range(start, position - 4), _UNKNOWN_SIZE.to_bytes(4), range(position, end)
+        return [Part(pieces, is_mended=True)], end
+    # libsndfile takes all that follows the sound of a Wave64 file for sound.
+    overruns = kind == "w64" and codec in _PLAIN_CODECS and frame_bytes and padded < size
+    frames = (stop - position) // frame_bytes if overruns else None
+    return [Part((range(start, end),), frames=frames)], end
 
 
-def _check_sphere(file: BinaryIO, size: int) -> Header:
-    stated = _at(file, 8, 8).strip()
+def _after_chunks(file: BinaryIO, end: int, size: int, container: _Container) -> int:
+    """Samples may look like a chunk's name, but hardly with a length that fits the file."""
+    for name, position, length in _chunks(file, end, size, container):
+        if name == container.sound or (position + length > size and name not in _TAG_CHUNKS):
+            break
+        end = min(position + length + -length % container.alignment, size)
+    return end
+
+
+def _au(file: BinaryIO, start: int, size: int) -> _Found:
+    head = at(file, start, 12)
+    position, length = start + max(int.from_bytes(head[4:8]), 24), int.from_bytes(head[8:])
+    _require(length, size - position)
+    end = min(position + length, size)
+    _require_no_sound(file, end, size)
+    return [Part((range(start, end),))], end
+
+
+def _sphere(file: BinaryIO, start: int, size: int) -> _Found:
+    stated = at(file, start + 8, 8).strip()
     header_bytes = int(stated) if stated.isdigit() else 1024
-    text = _at(file, 0, header_bytes).decode("latin-1")
+    text = at(file, start, header_bytes).decode("latin-1")
     fields = dict(re.findall(r"^(\w+) -\w+ +(\S+)", text, re.MULTILINE))
     coding = fields.get("sample_coding", "pcm")
     if "shorten" in coding and not coding.startswith("pcm"):
@@ -134,29 +234,38 @@ def _check_sphere(file: BinaryIO, size: int) -> Header:
             f"this SPHERE file is coded as {coding}, and FFmpeg decodes shorten only of linear "
             "PCM: convert it with sph2pipe"
         )
-    if "shorten" in coding:
-        return Header(for_ffmpeg="SPHERE that is compressed with shorten")
     numbers = [fields.get(key, "") for key in ("sample_count", "sample_n_bytes", "channel_count")]
+    if "shorten" in coding:
+        end, name = next_file(file, start, size), "SPHERE that is compressed with shorten"
+        return [Part((range(start, end),), seeks=False, for_ffmpeg=name)], end
     if "embedded" in coding or not all(number.isdecimal() and int(number) for number in numbers):
-        return Header()
+        end = next_file(file, start, size)
+        return [Part((range(start, end),))], end
     frames, width, channels = map(int, numbers)
-    _require(frames, (size - header_bytes) // (width * channels), "frames")
-    return Header(frames=frames)
+    _require(frames, (size - start - header_bytes) // (width * channels), "frames")
+    end = min(start + header_bytes + frames * width * channels, size)
+    _require_no_sound(file, end, size)
+    return [Part((range(start, end),), frames=frames)], end
 
 
-def _check_ogg(file: BinaryIO, size: int) -> None:
-    """Ogg states no total, but each page states its own length."""
-    tail = _at(file, max(size - _LONGEST_OGG_PAGE, 0), _LONGEST_OGG_PAGE)
-    page = tail[max(tail.rfind(b"OggS\0"), 0) :]
-    if page.startswith(b"OggS") and (
-        len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
-    ):
-        raise DataError("the audio file is cut off: it ends in the middle of an Ogg page")
+def _ogg(file: BinaryIO, start: int, size: int) -> _Found:
+    """One link of a chain. Ogg states no total, but each page states its own length."""
+    position, has_begun = start, False
+    while position < size:
+        head = at(file, position, 27 + 255)
+        if not head.startswith(b"OggS"):
+            if _begins_at(file, _after_extras(file, position, size), size):
+                break
+            position = next(occurrences(file, b"OggS\0", position, size), size)
+            continue
+        if len(head) < 27 or position + (length := _page_bytes(head)) > size:
+            raise DataError("the audio file is cut off: it ends in the middle of an Ogg page")
+        is_first_page = head[5] & 2
+        if is_first_page and has_begun:
+            break
+        position, has_begun = position + length, not is_first_page
+    return [Part((range(start, position),), seeks=False)], position
 
 
-def _has_xing_tag(file: BinaryIO, start: bytes) -> bool:
-    first_frame = 0
-    if start.startswith(b"ID3"):  # The tag's length is in four bytes of seven bits.
-        first_frame = 10 + sum(byte << 7 * i for i, byte in enumerate(reversed(start[6:10])))
-    frame = _at(file, first_frame, 48)
-    return b"Xing" in frame or b"Info" in frame
+def _page_bytes(head: bytes) -> int:
+    return 27 + head[26] + sum(head[27 : 27 + head[26]])

@@ -1,0 +1,65 @@
+"""The parts of a FLAC file. libsndfile stops at the first header's count of samples."""
+
+from itertools import pairwise
+from typing import BinaryIO
+
+from utterset.audio.marks import next_file
+from utterset.audio.parts import Part, at
+
+_COUNT = slice(21, 26)
+"""In the file's first bytes. Its first four bits belong to another field."""
+_COUNT_MASK = (1 << 36) - 1
+_TAIL_BYTES = 1 << 15
+_SEARCHED_BYTES = 4 << 20
+_PROBES = 11
+_FRAME_SYNC = b"\xff\xf8"
+
+
+def parts(file: BinaryIO, start: int, size: int) -> tuple[list[Part], int]:
+    """The stream at `start`, and its end."""
+    head = at(file, start, _COUNT.stop)
+    count, block = int.from_bytes(head[_COUNT]) & _COUNT_MASK, int.from_bytes(head[10:12])
+    is_large = size - start > _SEARCHED_BYTES
+    is_one = is_large and block and _is_one_stream(file, start, size, (count - 1) // block)
+    end = size if is_one else next_file(file, start, size)
+    if not 0 < count <= _last_frame_number(file, start, end) * block:
+        return [Part((range(start, end),))], end
+    # A count of 0 means that it is not known.
+    unknown = bytes([head[_COUNT.start] & 0xF0, 0, 0, 0, 0])
+    pieces = range(start, start + _COUNT.start), unknown, range(start + _COUNT.stop, end)
+    return [Part(pieces, is_mended=True)], end
+
+
+def _is_one_stream(file: BinaryIO, start: int, size: int, last: int) -> bool:
+    """Whether frames' numbers rise throughout, to `last`. It spares a segment the whole search."""
+    ends = (start + (size - start) * (i + 1) // _PROBES for i in range(_PROBES))
+    numbers = [_last_frame_number(file, start, end) for end in ends]
+    return numbers[-1] == last and all(a < b for a, b in pairwise(numbers))
+
+
+def _last_frame_number(file: BinaryIO, start: int, end: int) -> int:
+    """0 if no frame's header is found. RFC 9639, section 9.1, has its fields."""
+    tail = at(file, max(end - _TAIL_BYTES, start), min(end - start, _TAIL_BYTES))
+    position = len(tail)
+    while (position := tail.rfind(_FRAME_SYNC, 0, position)) >= 0:
+        header = tail[position : position + 16].ljust(16, b"\0")
+        # The number is coded as UTF-8 codes a character.
+        ones = 8 - (header[4] ^ 0xFF).bit_length()
+        number, rest = header[4] & 0x7F >> ones, header[5 : 4 + ones]
+        for byte in rest:
+            number = number << 6 | byte & 0x3F
+        block_bytes = {6: 1, 7: 2}.get(header[2] >> 4, 0)
+        rate_bytes = {12: 1, 13: 2, 14: 2}.get(header[2] & 15, 0)
+        is_coded = ones != 1 and all(byte >> 6 == 2 for byte in rest)
+        if is_coded and not _crc8(header[: 6 + len(rest) + block_bytes + rate_bytes]):
+            return number
+    return 0
+
+
+def _crc8(data: bytes) -> int:
+    crc = 0
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc << 1 ^ (0x107 if crc & 0x80 else 0)
+    return crc
