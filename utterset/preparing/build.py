@@ -1,8 +1,10 @@
 """Encodes tasks into shards."""
 
+import math
 import reprlib
 from collections import Counter, defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +15,9 @@ from numpy.typing import NDArray
 from utterset.audio.chain import AudioChain
 from utterset.encoders.base import EncodedBatch
 from utterset.encoders.transcript import TranscriptEncoder
-from utterset.errors import DataError, MissingExtraError, UttersetError
+from utterset.errors import DataError, MissingExtraError, StorageError, UttersetError
+from utterset.preparing import segments
+from utterset.preparing.arrays import Arrays
 from utterset.preparing.scan import Row, Task
 from utterset.sources.sample import Fault
 from utterset.store.buffers import BufferPool
@@ -82,7 +86,7 @@ class Builder:
     def shard(self, task: Task) -> Outcome:
         """Writes one task's shard. Run again, here or in another process, it writes the same."""
         rows = task.rows()
-        kept, data, counts, faults = self.encode(rows)
+        kept, data, counts, faults = self.encode(rows, task)
         if not kept:
             return Outcome(None, counts, faults)
         path = self.folder / f"{task.path.name}.arrow"
@@ -90,32 +94,37 @@ class Builder:
         shard = write_shard(path, [rows[i].id for i in kept], data, self.columns, extras)
         return Outcome(shard, counts, faults)
 
-    def encode(self, rows: list[Row]) -> Encoded:
-        """Decodes, filters and encodes in memory. `folder` is not touched."""
+    def encode(self, rows: list[Row], task: Task | None = None) -> Encoded:
+        """Decodes, filters and encodes. Unless the rows are a task's, all is done in memory."""
+        room = (task.path.parent, task.most_bytes) if task else (self.folder, math.inf)
+        with ExitStack() as stack:
+            arrays = {
+                name: stack.enter_context(closing(Arrays(column, *room)))
+                for name, column in self.columns.items()
+                if name not in self.transcripts
+            }
+            return self._encoded(rows, task, arrays)
+
+    def _encoded(self, rows: list[Row], task: Task | None, arrays: Mapping[str, Arrays]) -> Encoded:
         refused: dict[int, str] = {}
-        filtered = self._filtered_unread(rows)
-        arrays = {
-            name: self._each(name, rows, filtered, refused)
-            for name in self.columns
-            if name not in self.transcripts
-        }
+        filtered = self._filtered_unread(rows, task)
+        for name, held in arrays.items():
+            for i, array in self._each(name, rows, filtered, refused, task):
+                held.add(i, array)
         filtered |= self._filtered(arrays)
         try:
             texts = self._texts(rows, {*refused, *filtered})
         except _REFUSALS:
             # Only now is it worth encoding row by row, to find the ones at fault.
             for name in self.transcripts:
-                self._each(name, rows, filtered, refused)
+                list(self._each(name, rows, filtered, refused))
             texts = self._texts(rows, {*refused, *filtered})
         faults = [_fault(rows[i], why) for i, why in sorted(refused.items()) if i not in filtered]
         kept = [i for i in range(len(rows)) if i not in refused and i not in filtered]
         counts: Counts = Counter((FILTERED, name) for name in filtered.values())
         if not kept:
             return Encoded(kept, {}, counts, faults)
-        data = {
-            name: Ragged.from_rows([values[i] for i in kept], self.columns[name], self.pool)
-            for name, values in arrays.items()
-        }
+        data = {name: held.joined(kept, self.pool) for name, held in arrays.items()}
         for name, batch in texts.items():
             data[name] = Ragged.from_lengths(batch.ids, batch.lengths)
             counts[name, "characters"] = sum(_characters(rows[i].fields[name]) for i in kept)
@@ -123,45 +132,50 @@ class Builder:
         counts.update({(name, "items"): len(ragged.values) for name, ragged in data.items()})
         return Encoded(kept, data, counts, faults)
 
-    def _filtered_unread(self, rows: list[Row]) -> dict[int, str]:
+    def _filtered_unread(self, rows: list[Row], task: Task | None) -> dict[int, str]:
         return {
             i: setting
             for name, column in self.columns.items()
             if self.chain and column.kind == "audio"
             for i, row in enumerate(rows)
-            if (setting := self.chain.filters_out_unread(row.fields[name]))
+            if not segments.is_cut(task, i, name)
+            and (setting := self.chain.filters_out_unread(row.fields[name]))
         }
 
-    def _filtered(self, arrays: Mapping[str, Mapping[int, NDArray[Any]]]) -> dict[int, str]:
+    def _filtered(self, arrays: Mapping[str, Arrays]) -> dict[int, str]:
         """The rows that a filter leaves out, with its name."""
         return {
             i: setting
-            for name, by_row in arrays.items()
-            if self.chain and self.columns[name].kind == "audio"
-            for i, samples in by_row.items()
-            if (setting := self.chain.filters_out(len(samples)))
+            for held in arrays.values()
+            for i, frames in held.lengths.items()
+            if self.chain and (setting := self.chain.filters_out(frames))
         }
 
     def _each(
-        self, name: str, rows: list[Row], filtered: Container[int], refused: dict[int, str]
-    ) -> dict[int, NDArray[Any]]:
-        """A feature's arrays, by row. What is wrong with the others goes into `refused`."""
-        arrays = {}
+        self,
+        name: str,
+        rows: list[Row],
+        filtered: Container[int],
+        refused: dict[int, str],
+        task: Task | None = None,
+    ) -> Iterator[tuple[int, NDArray[Any]]]:
+        """Yields a feature's arrays, by row. What is wrong with the others goes into `refused`."""
         for i, row in enumerate(rows):
             if i in filtered:
                 continue
             try:
                 if name in self.transcripts:
-                    arrays[i] = self._encode(name, [row]).ids
+                    yield i, self._encode(name, [row]).ids
+                elif task and segments.is_cut(task, i, name):
+                    yield i, segments.taken(task, i, name)
                 else:
-                    arrays[i] = self._array(name, row.fields[name])
-            except MissingExtraError:
+                    yield i, self._array(name, row.fields[name])
+            except (MissingExtraError, StorageError):
                 raise  # The example is not at fault, so it is not to be skipped.
             except UttersetError as error:
                 refused.setdefault(i, str(error))
             except _REFUSALS as error:
                 refused.setdefault(i, f"its {name} cannot be encoded ({error!r}).")
-        return arrays
 
     def _texts(self, rows: list[Row], left_out: set[int]) -> dict[str, EncodedBatch]:
         rows = [row for i, row in enumerate(rows) if i not in left_out]

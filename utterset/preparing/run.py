@@ -12,9 +12,12 @@ from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from utterset.errors import DataError
+from utterset.preparing import segments
 from utterset.preparing.build import Builder, Built, Outcome
 from utterset.preparing.faults import Faults
 from utterset.preparing.progress import progress
@@ -27,7 +30,8 @@ from utterset.store.transaction import sync
 UNFINISHED = "unfinished"
 _OUTCOME = "outcome.json"
 
-Runner = Callable[[Callable[[Task], Outcome], Sequence[Task]], Generator[Outcome]]
+Runner = Callable[[Callable[[Any], Any], Sequence[Any]], Generator[Any]]
+"""Yields a function's result for each item, in order."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,7 @@ def build_shards(
     built = Built()
     with (
         progress("Encoding", sum(task.count for task in tasks)) as advance,
-        closing(run(work, [task for task in tasks if task not in done])) as outcomes,
+        closing(_outcomes(run, work, [task for task in tasks if task not in done])) as outcomes,
     ):
         for task in tasks:
             shard, counts, found = done.get(task) or next(outcomes)
@@ -101,6 +105,7 @@ def build_shards(
                 built.splits.setdefault(task.split, []).append(shard)
             built.counts[task.split].update(counts)
             task.path.unlink()
+            segments.forget(task)
             advance(task.count)
     if not built.splits and (notes := built.filter_notes()):
         raise DataError(f"No example is left. {' '.join(notes)} Widen the limits.")
@@ -108,6 +113,13 @@ def build_shards(
         for split, shards in built.splits.items():
             built.splits[split] = merge_shards(builder.folder, shards, builder.columns)
     return built, sum(task.count for task in done)
+
+
+def _outcomes(run: Runner, work: _Work, tasks: list[Task]) -> Generator[Outcome]:
+    for jobs, some in segments.rounds(tasks):
+        if jobs and work.builder.chain:
+            list(run(partial(segments.cut, work.builder.chain), jobs))
+        yield from run(work, some)
 
 
 def forget_unfinished(store_folder: Path) -> None:

@@ -6,6 +6,7 @@ gives the same samples twice still gets a vocabulary that fits them.
 
 import hashlib
 import json
+import os
 import pickle
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -27,8 +28,11 @@ _TASK_BYTES = 16 << 20
 # Small tasks share out evenly. A vast split gets larger ones, since a process can map few files.
 _TASKS_A_SIZE, _MOST_GROWTH = 1024, 16
 # A task closes on its weight: about the bytes that it decodes to, and more for work per sample.
+# Other weights would give other shards, and a corpus that has moved would then seem changed.
 _CLIP_WEIGHT = 256 << 10
 _TEXT_WEIGHT = 1 << 10
+_ROOM = 4
+"""How many times its weight a task's audio may take, before the rest waits on disk."""
 _UNCOMPRESSED = frozenset({".wav", ".sph"})
 
 
@@ -60,6 +64,10 @@ class Task:
     count: int
     digest: str = ""
     """Of all that the rows are, their audio files' times included."""
+    has_segments: bool = False
+    """Whether a clip starts after its file does."""
+    most_bytes: int = _ROOM * _TASK_BYTES
+    """How much decoded audio may be held in memory."""
 
     def rows(self) -> list[Row]:
         return list(map(Row._make, pickle.loads(self.path.read_bytes())))
@@ -75,7 +83,9 @@ class Scan:
     content: str = ""
     """A digest of ids, splits, text, and the sizes of audio files."""
     stamp: str = ""
-    """A digest of audio files' names and modification times."""
+    """A digest of audio files' paths and times. Where it differs, only decoding can tell."""
+    stamp_of_names: str = ""
+    """The stamp that release 1.0.0 stored: of the files' bare names and modification times."""
 
     def rows(self, split: str) -> Iterator[Row]:
         return (row for task in self.tasks if task.split == split for row in task.rows())
@@ -134,6 +144,7 @@ def scan(samples: Samples, features: Mapping[str, Column], folder: Path, faults:
         result.notes.append(f"Not stored, for want of an encoder or a reading spec: {names}.")
     result.tasks = spool.finish()
     result.content, result.stamp = spool.content.hexdigest(), spool.stamp.hexdigest()
+    result.stamp_of_names = spool.stamp_of_names.hexdigest()
     return result
 
 
@@ -141,14 +152,17 @@ class _Pending:
     def __init__(self) -> None:
         self.rows: list[tuple[Any, ...]] = []
         self.weight = 0
+        self.has_segments = False
         self.digest = hashlib.sha256()
 
 
 class _Spool:
     def __init__(self, folder: Path) -> None:
         self.content, self.stamp = hashlib.sha256(), hashlib.sha256()
+        self.stamp_of_names = hashlib.sha256()
         self.counts: Counter[str] = Counter()
         self._folder = folder
+        self._scratch = f"{folder}{os.sep}", f"{folder.resolve()}{os.sep}"
         self._pending: dict[str, _Pending] = defaultdict(_Pending)
         self._tasks: dict[str, list[Task]] = {split: [] for split in SPLITS}
 
@@ -159,9 +173,8 @@ class _Spool:
             if isinstance(value, str):
                 pending.weight += _TEXT_WEIGHT + 8 * len(value)
             elif isinstance(value, Clip):
-                size, stamp, inner = _file_facts(value)
-                self.stamp.update(stamp)
-                pending.digest.update(stamp)
+                size, inner = self._stamped(value, pending)
+                pending.has_segments |= bool(value.offset_seconds)
                 pending.weight += max(_CLIP_WEIGHT, _decoded_bytes(value, size))
                 value = size, inner, value.offset_seconds, value.duration_seconds, value.channel
             elif isinstance(value, Waveform | np.ndarray):
@@ -177,32 +190,44 @@ class _Spool:
         pending.digest.update(facts)
         pending.rows.append(tuple(row))
         self.counts[split] += 1
-        growth = min(1 + len(self._tasks[split]) // _TASKS_A_SIZE, _MOST_GROWTH)
-        if pending.weight >= _TASK_BYTES * growth:
+        if pending.weight >= self._task_bytes(split):
             self._flush(split)
+
+    def _task_bytes(self, split: str) -> int:
+        return _TASK_BYTES * min(1 + len(self._tasks[split]) // _TASKS_A_SIZE, _MOST_GROWTH)
+
+    def _stamped(self, clip: Clip, pending: _Pending) -> tuple[int, str]:
+        """Adds its file to the stamps. Gives the size, and a digest of bytes that are at hand."""
+        if clip.content is not None:
+            return len(clip.content), hashlib.sha256(clip.content).hexdigest()
+        try:
+            status = clip.path.stat()
+        except (OSError, ValueError):
+            return 0, ""  # Decoding will say what is wrong.
+        # A tool may put a file's modification time back, but not the time of its last change.
+        place, changed = str(clip.path), status.st_ctime_ns
+        if place.startswith(self._scratch):
+            # Each run unpacks an archive anew, into a folder with a new name.
+            within = place.removeprefix(self._scratch[0]).removeprefix(self._scratch[1])
+            place, changed = within.partition(os.sep)[2], 0
+        stamp = ascii((place, status.st_mtime_ns, changed)).encode()
+        self.stamp.update(stamp)
+        pending.digest.update(stamp)
+        self.stamp_of_names.update(ascii((clip.path.name, status.st_mtime_ns)).encode())
+        return status.st_size, ""
 
     def _flush(self, split: str) -> None:
         pending, tasks = self._pending.pop(split), self._tasks[split]
         path = self._folder / f"{split}-{len(tasks):05d}"
         with path.open("wb") as file:
             pickle.dump(pending.rows, file, pickle.HIGHEST_PROTOCOL)
-        tasks.append(Task(split, path, len(pending.rows), pending.digest.hexdigest()))
+        digest, room = pending.digest.hexdigest(), _ROOM * self._task_bytes(split)
+        tasks.append(Task(split, path, len(pending.rows), digest, pending.has_segments, room))
 
     def finish(self) -> list[Task]:
         for split in list(self._pending):
             self._flush(split)
         return [task for tasks in self._tasks.values() for task in tasks]
-
-
-def _file_facts(clip: Clip) -> tuple[int, bytes, str]:
-    """Its size, its name and time, and a digest of its bytes where those are at hand."""
-    if clip.content is not None:
-        return len(clip.content), b"", hashlib.sha256(clip.content).hexdigest()
-    try:
-        status = clip.path.stat()
-    except (OSError, ValueError):
-        return 0, b"", ""  # Decoding will say what is wrong.
-    return status.st_size, ascii((clip.path.name, status.st_mtime_ns)).encode(), ""
 
 
 def _decoded_bytes(clip: Clip, file_bytes: int) -> int:

@@ -1,6 +1,8 @@
 """One shard: an uncompressed Arrow IPC file with one record batch, a list column per feature."""
 
 import io
+import mmap
+import sys
 import tempfile
 import zlib
 from collections.abc import Mapping, Sequence
@@ -20,6 +22,7 @@ EXTRAS_COLUMN = "__extras__"
 PCM_SCALE = np.float32(1 / 32768)
 MERGED_BYTES = 256 << 20
 
+_WRITTEN_BYTES = 16 << 20
 _INTEGER_TYPES = (np.uint8, np.int8, np.uint16, np.int16, np.int32, np.int64)
 
 
@@ -88,18 +91,30 @@ def write_shard(
             items = _numbers(_narrowed(values) if column.kind == "int" else values)
         arrays[name] = pa.LargeListArray.from_arrays(_numbers(offsets), items)
     batch = pa.record_batch(arrays)
-    with _SummedFile(io.FileIO(path, "w")) as file:
+    bases = (getattr(values, "base", None) for values, _ in data.values())
+    with _SummedFile(path, [base for base in bases if isinstance(base, mmap.mmap)]) as file:
         with pa.ipc.new_file(file, batch.schema) as writer:
             writer.write_batch(batch)
         return Shard(path.name, len(ids), file.tell(), file.crc32)
 
 
 class _SummedFile(io.BufferedWriter):
-    crc32 = 0
+    """Writes in pieces, and gives back the pages of mapped `sources` after each."""
+
+    def __init__(self, path: Path, sources: Sequence[mmap.mmap]) -> None:
+        super().__init__(io.FileIO(path, "w"))
+        self.crc32, self._sources = 0, sources
 
     def write(self, data: Any) -> int:
-        self.crc32 = zlib.crc32(data, self.crc32)
-        return super().write(data)
+        view = memoryview(data).cast("B")
+        for start in range(0, len(view), _WRITTEN_BYTES):
+            piece = view[start : start + _WRITTEN_BYTES]
+            self.crc32 = zlib.crc32(piece, self.crc32)
+            super().write(piece)
+            if sys.platform != "win32":
+                for source in self._sources:
+                    source.madvise(mmap.MADV_DONTNEED)
+        return len(view)
 
 
 def _numbers(values: NDArray[Any]) -> Any:

@@ -1,0 +1,65 @@
+"""One feature's arrays for the rows of a task, in memory of a fixed size."""
+
+import math
+import tempfile
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utterset.store.buffers import BufferPool
+from utterset.store.manifest import Column
+from utterset.store.shards import PCM_SCALE, Ragged
+
+
+class Arrays:
+    """Audio beyond `most_bytes` waits in a file in `folder`.
+
+    A task's size is judged before decoding, and a small file may hold hours of sound.
+    """
+
+    def __init__(self, column: Column, folder: Path, most_bytes: float) -> None:
+        self.lengths: dict[int, int] = {}
+        """Of audio, by row."""
+        self._column, self._folder = column, folder
+        self._room = most_bytes if column.kind == "audio" else math.inf
+        self._held: dict[int, NDArray[Any]] = {}
+        self._places: dict[int, tuple[int, int, np.dtype[Any]]] = {}
+        self._file: IO[bytes] | None = None
+
+    def add(self, row: int, array: NDArray[Any]) -> None:
+        if self._column.kind == "audio":
+            self.lengths[row] = len(array)
+        if array.nbytes <= self._room:
+            self._room -= array.nbytes
+            self._held[row] = array
+            return
+        self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+        self._places[row] = self._file.tell(), array.nbytes, array.dtype
+        self._file.write(np.ascontiguousarray(array).data)
+
+    def joined(self, rows: list[int], pool: BufferPool) -> Ragged:
+        """These rows, as `Ragged.from_rows` gives them. Its values may be a mapped file."""
+        if self._places.keys().isdisjoint(rows):
+            return Ragged.from_rows([self._held[row] for row in rows], self._column, pool)
+        dtypes = {self._held[i].dtype if i in self._held else self._places[i][2] for i in rows}
+        dtype = np.result_type(*dtypes)
+        with tempfile.TemporaryFile(dir=self._folder) as file:
+            sizes = [file.write(self._read(row, dtype).data) // dtype.itemsize for row in rows]
+            file.flush()
+            return Ragged.from_lengths(np.memmap(file, dtype, "r"), sizes)
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def _read(self, row: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+        if row in self._held:
+            array = np.ascontiguousarray(self._held[row])
+        else:
+            assert self._file is not None
+            position, size, own = self._places[row]
+            self._file.seek(position)
+            array = np.frombuffer(self._file.read(size), own)
+        return array if array.dtype == dtype else array * PCM_SCALE
