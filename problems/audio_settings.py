@@ -14,6 +14,7 @@ from utterset.audio.features import NORMALIZATIONS, Features, Statistics, measur
 from utterset.audio.log_mel import PRESETS, LogMel
 from utterset.audio.spec_augment import SpecAugment
 from utterset.errors import ConfigError
+from utterset.pipeline.resuming import digest
 from utterset.problems.prepared import Prepared
 from utterset.problems.settings import Check, count, declared, is_number, of_type, one_of, setting
 
@@ -118,6 +119,17 @@ class AudioSettings:
 
     def _augmentor(self) -> Augmentor | None:
         return Augmentor.from_setting(self.augmentor, self.sample_rate) if self.augmentor else None
+
+    def _file_digests(self, training: bool) -> dict[str, str]:
+        """Of the files that shape batches, other than the split that is read."""
+        digests, store = {}, self._prepared.store
+        augmentor = self._augmentor() if training else None
+        if augmentor and (fingerprints := augmentor.fingerprints()):
+            digests["noise_or_impulse"] = digest(fingerprints)
+        if store and self.audio_format == "log_mel" and self.mel_normalize == "global":
+            shards = store.manifest.splits.get("train", [])
+            digests["mel_statistics"] = digest([(shard.rows, shard.crc32) for shard in shards])
+        return digests
 
     def _log_mel(self) -> LogMel:
         if (channels := self._audio_chain().channels) > 1:

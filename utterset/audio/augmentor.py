@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from utterset import registry
 from utterset.audio.perturbations import Perturbation, Samples
+from utterset.audio.recordings import Recordings
 from utterset.errors import ConfigError, DataError, suggestion
 
 FORMS = (
@@ -76,6 +77,11 @@ class Augmentor:
             if chance and step.max_stretch > 1:
                 lengths = np.ceil(lengths * float(step.max_stretch)).astype(np.int64)
         return lengths
+
+    def fingerprints(self) -> list[str]:
+        """Of the recordings that each step draws from, for the steps that have some."""
+        held = (getattr(step, "_recordings", None) for chance, step in self.steps if chance)
+        return [found.fingerprint() for found in held if isinstance(found, Recordings)]
 
     def __call__(self, samples: Samples, key: int) -> Samples:
         """May overwrite `samples`."""

@@ -1,9 +1,12 @@
 """The files of noise, or of impulse responses, that a perturbation draws from."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset.audio.clip import Clip, read_clip, to_float
-from utterset.audio.decoding import AUDIO_ENDINGS, RAW_ENDINGS, stated_length
+from utterset.audio.decoding import AUDIO_ENDINGS, RAW_ENDINGS, decode, stated_length
+from utterset.audio.parts import at
 from utterset.errors import ConfigError, DataError, NotFoundError
 from utterset.registry.plugins import expanded
 
 _SUFFIXES = frozenset(AUDIO_ENDINGS) - set(RAW_ENDINGS)
 _MARGIN_FRAMES = 16
 """Read beyond what is needed, since resampling rounds a length."""
+_SAMPLED_PLACES, _SAMPLED_BYTES = 3, 1024
 
 
 class Recordings:
@@ -44,7 +49,7 @@ class Recordings:
             if needed < total:
                 offset = clip.offset_seconds + int(rng.integers(total - needed + 1)) / rate
                 clip = replace(clip, offset_seconds=offset, duration_seconds=needed / rate)
-        noise = read_clip(clip, sample_rate)
+        noise = read_clip(clip, sample_rate, decoder=partial(decode, exact=False))
         spare = len(noise) - frames
         if spare < 0:
             return to_float(np.resize(np.roll(noise, rng.integers(len(noise))), frames))
@@ -59,8 +64,26 @@ class Recordings:
             raise DataError(f"{clip.path}: this impulse response is silent. Take it out.")
         return response
 
+    def fingerprint(self) -> str:
+        """A digest of the recordings in their order, which a copy of them shares."""
+        digest = hashlib.sha256()
+        for clip in self._clips:
+            digest.update(ascii((clip.offset_seconds, clip.duration_seconds)).encode())
+            # A file that cannot be read is an error once it is drawn.
+            with suppress(OSError):
+                digest.update(_sampled(clip.path))
+        return digest.hexdigest()
+
     def _draw(self, rng: np.random.Generator) -> Clip:
         return self._clips[int(rng.integers(len(self._clips)))]
+
+
+def _sampled(path: Path) -> bytes:
+    """The file's size and some of its bytes. Every process that starts would wait for all."""
+    with path.open("rb", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
+        places = (size * i // _SAMPLED_PLACES for i in range(_SAMPLED_PLACES))
+        return size.to_bytes(8) + b"".join(at(file, place, _SAMPLED_BYTES) for place in places)
 
 
 def _paths(owner: str, given: Any) -> list[Path]:

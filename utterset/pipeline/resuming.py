@@ -13,8 +13,11 @@ from utterset.errors import ConfigError, MismatchError
 VERSION = 1
 """Goes up if a release ever puts other rows at a step."""
 
+FILES = "file_digests"
+"""The fact that has digests of what batches draw on besides their split, such as noise."""
+
 _MOST_NAMED = 8
-_DIGESTED = ("data", "vocabulary")
+_DIGESTED = ("data", "vocabulary", FILES)
 
 
 def digest(value: Any) -> str:
@@ -75,7 +78,9 @@ def _changes(path: tuple[str, ...], old: Any, new: Any) -> Iterator[str]:
         old, new = ({str(i): item for i, item in enumerate(side)} for side in (old, new))
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         for key in {**new, **old}:
-            yield from _changes((*path, key), old.get(key), new.get(key))
+            # The states of release 1.0.0 lack it.
+            if key != FILES or key in old:
+                yield from _changes((*path, key), old.get(key), new.get(key))
     elif old != new and any(key in _DIGESTED for key in path[-2:]) and isinstance(new, str):
         yield f"{'.'.join(path)} has changed"
     elif old != new:
