@@ -1,6 +1,7 @@
 """Makes the next batches on threads. Augmentation and log-mel release Python's lock."""
 
 import os
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -26,6 +27,13 @@ def ahead(make: Callable[[int], Any], numbers: Iterable[int], threads: int) -> I
     if threads > 1:
         owner, pool = os.getpid(), ThreadPoolExecutor(threads, "utterset")
         waiting: deque[tuple[int, Future[Any]]] = deque()
+
+        def close() -> None:
+            if os.getpid() == owner:
+                pool.shutdown(wait=False, cancel_futures=True)
+
+        # This runs at exit at the latest. A live generator ends later, when modules are gone.
+        close_once = weakref.finalize(pool, close)
         try:
             # A fork has none of the threads, and goes on without them.
             while os.getpid() == owner:
@@ -35,8 +43,7 @@ def ahead(make: Callable[[int], Any], numbers: Iterable[int], threads: int) -> I
                     return
                 yield waiting.popleft()[1].result()
         finally:
-            if os.getpid() == owner:
-                pool.shutdown(wait=False, cancel_futures=True)
+            close_once()
         yield from (make(number) for number, _ in waiting)
     # `map` would take a StopIteration from a user's perturbation for the end of the batches.
     yield from (make(number) for number in numbers)

@@ -17,7 +17,7 @@ from utterset.pipeline.formats_base import Formatter
 from utterset.pipeline.gather import Spec
 from utterset.pipeline.ranks import Batch
 from utterset.pipeline.stream_reading import Place, Window, Windows
-from utterset.pipeline.tf_exit import guarded
+from utterset.pipeline.tf_exit import guarded_items
 
 _BOOKMARKS = 64
 """Enough for any loop that asks for the state of a step while later batches are prefetched."""
@@ -193,8 +193,6 @@ def _generated(batches: Callable[[], Iterator[Batch]], spec: Mapping[str, Spec])
         name: tf.TensorSpec((None, *s.shape), tf.string if s.dtype.hasobject else s.dtype)
         for name, s in spec.items()
     }
-
-    def until_exit() -> Iterator[Batch]:
-        yield from iter(guarded(batches().__next__), None)
-
-    return tf.data.Dataset.from_generator(until_exit, output_signature=signature)
+    return tf.data.Dataset.from_generator(
+        lambda: guarded_items(batches()), output_signature=signature
+    )
