@@ -1,6 +1,7 @@
 """From a problem and a mode to examples and batches."""
 
 import contextvars
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,8 +15,8 @@ from utterset.pipeline.permutation import derive_keys, example_keys, permute
 from utterset.pipeline.preprocessing import Preprocessing
 from utterset.pipeline.ranks import Batch
 from utterset.pipeline.shortening import Shortening
-from utterset.pipeline.view import View
-from utterset.problems import generated, records, vocabularies
+from utterset.pipeline.view import JOINED, Join, View
+from utterset.problems import generated, records, scopes, vocabularies
 from utterset.problems.hparams import data_dir_of, model_hparams
 from utterset.problems.names import mode_name, split_name
 from utterset.problems.prepared import PathLike
@@ -45,6 +46,7 @@ def open_store(problem: "Problem", data_dir: PathLike | None) -> Store:
             f"{problem.name} is a mixture, and has no data of its own. Name one of its members: "
             f"{', '.join(labels)}."
         )
+    scopes.warn_of_idle_bindings(reads_store=True)
     prepared = problem._prepared
     prepared.use(data_dir)
     prepared.need_data_dir()
@@ -141,6 +143,8 @@ class Loader:
     stored: StoredSplit
     steps: Preprocessing
     readings: dict[str, Reading]
+    join: Join | None = None
+    """What the batch format does to lengths, where the batches are to be planned by that."""
 
     @classmethod
     def open(
@@ -171,6 +175,7 @@ class Loader:
         store: Store | None = None,
     ) -> Self:
         """For examples that need not be in a store."""
+        problem = problem._settings.in_mode(mode)
         hparams = model_hparams(hparams, problem._prepared.data_dir)
         steps = Preprocessing.from_hparams(hparams, mode, problem._was_reversed, problem._was_copy)
         ways = readings(problem, mode == "train")
@@ -189,10 +194,15 @@ class Loader:
     def is_hooked(self) -> bool:
         return self.problem._overrides("preprocess_example")
 
+    @property
+    def packed_length(self) -> int | Mapping[str, int] | None:
+        # A decoder continues each input, so inference needs them apart.
+        return None if self.mode == "infer" else self.problem.packed_length
+
     def view(self, shortened: bool = False) -> View:
         """With the base steps done on whole batches."""
         cut = shortening(self.problem, self.split) if shortened else None
-        view = View(self.stored, self.readings, self.steps, cut)
+        view = View(self.stored, self.readings, self.steps, cut, join=self.join)
         view.check_splittable()
         return view
 
@@ -215,7 +225,7 @@ class Loader:
     def dataset(self, shuffle: bool | None, preprocess: bool, shard: int | None) -> Any:
         from utterset.pipeline import tf_examples, tf_handover, tf_preprocessing
 
-        order, seed = self._rows(shard), Batching().seed
+        order, seed = self._rows(shard), Batching()._in_mode(self.mode).seed
         if len(order) and (self.mode == "train" if shuffle is None else shuffle):
             order = order[permute(np.arange(len(order)), len(order), derive_keys(seed))]
         view = self.batch_view() if preprocess else self._record_view()
@@ -256,7 +266,14 @@ class Loader:
         own = _for_mode(self.problem._record_readings(self.origin), self.mode == "train")
         cut = shortening(self.problem, self.split) if shortened else None
         gives_keys = shortened and bool(self._after_hook())
-        return View(self.stored, self.readings | own, Preprocessing(), cut, gives_keys=gives_keys)
+        ways, join = self.readings | own, self._record_join if self.join else None
+        return View(self.stored, ways, Preprocessing(), cut, gives_keys=gives_keys, join=join)
+
+    def _record_join(self, lengths: Mapping[str, Any]) -> Any:
+        """`join`, of features under their stored names."""
+        assert self.join is not None
+        names = {name: self.steps.stored_name(name) for name in (*lengths, "inputs", "targets")}
+        return self.join({name: lengths[own] for name, own in names.items() if own in lengths})
 
     def _after_hook(self) -> dict[str, Any]:
         """Augmentation that has to wait for the user's hook, by feature."""
@@ -275,6 +292,7 @@ class Loader:
         as_record = tf_handover.plain(lambda example: self._as_record(example))
 
         def hook(example: dict[str, Any]) -> Any:
+            example.pop(JOINED, None)
             return problem.preprocess_example(as_record(example), mode, hparams)
 
         def finish(example: Any, key: Any) -> Any:
@@ -287,7 +305,8 @@ class Loader:
             for name, work in self._after_hook().items():
                 if name in example:
                     example[name] = work(example[name], key)
-            return tf_preprocessing.apply_suffixes(example, self.steps, self.readings)
+            example = tf_preprocessing.apply_suffixes(example, self.steps, self.readings)
+            return tf_preprocessing.with_joined(example, self.join) if self.join else example
 
         return hook, finish
 

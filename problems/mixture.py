@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from utterset import registry
 from utterset.errors import ConfigError, NotFoundError
@@ -25,6 +25,7 @@ from utterset.problems.names import mode_name, split_name
 from utterset.problems.prepared import PathLike
 from utterset.problems.problem import Problem
 from utterset.problems.settings import is_number, one_of, setting
+from utterset.registry.gin_names import MODES
 from utterset.registry.plugins import expanded
 from utterset.sources.choose import Location
 
@@ -63,34 +64,43 @@ class Mixture(Problem):
     temperature: float = setting(1.0, _temperature, shapes_data=False)
     """Shares go as `weight ** (1 / temperature)`, so a higher one evens them out."""
 
-    _made: tuple[Any, dict[str, Problem]] | None = None
-    _bound_for_all: dict[str, Any]
+    _made: list[tuple[Any, dict[str, Problem]]]
+    """The members for each choice of settings. Modes that are bound alike share theirs."""
+    _bound_for_all: dict[str | None, dict[str, Any]]
+    """By mode, and for none."""
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         self = super().__new__(cls, *args, **kwargs)
         # Kept, since a worker that unpickles this mixture has read no gin.
-        self._bound_for_all = Problem()._settings.given
+        bound = Problem()._settings
+        self._bound_for_all = {mode: bound.in_mode(mode)._settings.given for mode in MODES}
+        self._bound_for_all[None], self._made = bound.given, []
         return self
 
-    def _open_members(self, data_dir: PathLike | None) -> list[tuple[str, Problem, Path | None]]:
+    def _open_members(
+        self, data_dir: PathLike | None, mode: str | None = None
+    ) -> list[tuple[str, Problem, Path | None]]:
+        """`mode` is the one whose bindings this object has."""
         if not self.members:
             raise ConfigError(f"{type(self).__name__}.members is empty. Name some problems there.")
         self._prepared.use(data_dir)
-        passed = self._passed()
+        passed = self._passed(mode)
         key = (list(self.members), passed)
-        if self._made is None or self._made[0] != key:
-            self._made = key, {label: self._make(label, passed) for label in self.members}
-        for problem in self._made[1].values():
+        made = next((made for known, made in self._made if known == key), None)
+        if made is None:
+            made = {label: self._make(label, passed) for label in self.members}
+            self._made.append((key, made))
+        for problem in made.values():
             self._pass_attributes(problem)
         root = self._prepared.data_dir
         return [
             (label, problem, root and root / expanded(label.partition(":")[2]))
-            for label, problem in self._made[1].items()
+            for label, problem in made.items()
         ]
 
-    def _passed(self) -> dict[str, Any]:
+    def _passed(self, mode: str | None) -> dict[str, Any]:
         """The settings of every problem that were chosen for this one, if only as the default."""
-        passed, own, for_all = {}, settings.declared(type(self)), self._bound_for_all
+        passed, own, for_all = {}, settings.declared(type(self)), self._bound_for_all[mode]
         for name, usual in settings.declared(Problem).items():
             value = getattr(self, name)
             if name in for_all:
@@ -121,12 +131,13 @@ class Mixture(Problem):
         problem._was_copy |= self._was_copy
         return problem
 
-    def _first(self, data_dir: PathLike | None) -> Problem:
+    def _first(self, data_dir: PathLike | None, mode: str | None = None) -> Problem:
         """The first member, once all are known to give their ids the same meaning."""
-        opened = self._open_members(data_dir)
+        opened = self._open_members(data_dir, mode)
         for _, problem, folder in opened:
             problem.get_feature_encoders(folder)
-        need_alike(self.name, {label: problem for label, problem, _ in opened})
+        read = {label: p._settings.in_mode(mode) if mode else p for label, p, _ in opened}
+        need_alike(self.name, read)
         return opened[0][1]
 
     def prepare(
@@ -162,18 +173,22 @@ class Mixture(Problem):
     def eval_metrics(self) -> list[str]:
         return self._open_members(None)[0][1].eval_metrics()
 
+    def _in_mode(self, mode: str) -> "Mixture":
+        return cast(Mixture, self._settings.in_mode(mode_name(mode)))
+
     def _loaders(
         self, mode: str, data_dir: PathLike | None, dataset_split: str | None, hparams: Any
     ) -> dict[str, Loader]:
         split, opened = split_name(dataset_split or mode), {}
-        for label, problem, folder in self._open_members(data_dir_of(data_dir, hparams)):
-            if split in open_store(problem, folder).manifest.splits or mode_name(mode) == "train":
+        mixture, mode = self._in_mode(mode), mode_name(mode)
+        for label, problem, folder in mixture._open_members(data_dir_of(data_dir, hparams), mode):
+            if split in open_store(problem, folder).manifest.splits or mode == "train":
                 opened[label] = Loader.open(problem, mode, folder, split, hparams)
             else:
                 _log.warning("%s: its member %s has no %s split.", self.name, label, split)
         if not opened:
             raise NotFoundError(f"No member of {self.name} has a {split} split.")
-        self._first(None)
+        mixture._first(None, mode)
         return opened
 
     def batch_plan(
@@ -188,27 +203,29 @@ class Mixture(Problem):
         resume_from: Mapping[str, Any] | None = None,
     ) -> BatchPlan:
         """Batches add `member_index`, and `example_index` counts as `examples` does."""
-        batching, batch_format = planning.checked(batching), formats.resolve(batch_format)
+        batching, batch_format = planning.for_mode(mode, batching, batch_format)
         loaders = self._loaders(mode, data_dir, dataset_split, hparams)
-        labels, members, first_index = list(self.members), [], 0
-        for label, loader in loaders.items():
+        mixture = self._in_mode(mode)
+        labels, members, first_index = list(mixture.members), [], 0
+        fitted = planning.for_format(list(loaders.values()), batching, batch_format)
+        for label, loader in zip(loaders, fitted, strict=True):
             number = labels.index(label)
             # Members that share their data, as a problem and its `_rev` do, get unrelated orders.
             seed = int(derive_keys(batching.seed, _MEMBER_SEED, number)[0]) >> 1
-            member = planning.member(loader, replace(batching, seed=seed), label)
+            member = planning.member(loader, replace(batching, seed=seed), batch_format, label)
             members.append(replace(member, number=number, first_index=first_index))
             first_index += len(loader.stored)
         training, first = mode_name(mode) == "train", next(iter(loaders.values()))
         ids = planning.sample_ids(list(loaders.values()), JoinedExamples(loaders).id)
         return BatchPlan(
-            Blend(members, self._passes(members) if training else None, batching.seed),
+            Blend(members, mixture._passes(members) if training else None, batching.seed),
             batching,
             training,
             bind=lambda spec: planning.formatter(first, spec, batch_format, ids),
             facts={
                 "problem": self.name,
-                "batching": planning.batching_facts(batching),
-                "mixture": {"order": labels, **{name: getattr(self, name) for name in _OWN}},
+                "batching": planning.batching_facts(batching, members[0]),
+                "mixture": {"order": labels, **{name: getattr(mixture, name) for name in _OWN}},
                 "members": {label: planning.facts(loader) for label, loader in loaders.items()},
             },
             reopen=functools.partial(
@@ -218,7 +235,7 @@ class Mixture(Problem):
                 hparams=hparams,
                 batch_format=batch_format,
             ),
-            resume_from=resume_from,
+            resume_from=planning.respelt(resume_from, batching, members[0]),
         )
 
     def _passes(self, members: Sequence[Member]) -> list[Fraction]:
@@ -257,14 +274,15 @@ class Mixture(Problem):
         """One pass over every member, so weights play no part. Examples add `member_index`."""
         from utterset.pipeline import tf_batches
 
-        loaders, labels = self._loaders(mode, data_dir, dataset_split, hparams), list(self.members)
+        loaders = self._loaders(mode, data_dir, dataset_split, hparams)
+        labels = list(self._in_mode(mode).members)
         parts = {
             labels.index(label): loader.dataset(shuffle_files, preprocess, shard)
             for label, loader in loaders.items()
         }
         shuffles = mode_name(mode) == "train" if shuffle_files is None else shuffle_files
         sizes = [len(loader.stored) for loader in loaders.values()] if shuffles else None
-        return tf_batches.mixed_examples(parts, sizes, Batching().seed)
+        return tf_batches.mixed_examples(parts, sizes, Batching()._in_mode(mode_name(mode)).seed)
 
 
 settings.expose_to_gin(Mixture)

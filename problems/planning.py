@@ -1,28 +1,38 @@
 """From opened splits to a `BatchPlan`: feeds, the batch format, and what resuming checks."""
 
 import functools
+import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from utterset.errors import ConfigError
 from utterset.pipeline import formats, resuming
 from utterset.pipeline.batch_plan import BatchPlan
 from utterset.pipeline.batching import BUDGETS, Batching
 from utterset.pipeline.blend import Blend, Member
+from utterset.pipeline.budget import default_budget
 from utterset.pipeline.feed import Feed
 from utterset.pipeline.formats_base import BatchFormat, Facts, Formatter, Tokens
+from utterset.pipeline.formats_weights import WEIGHTS, check_weights
 from utterset.pipeline.gather import Spec
-from utterset.pipeline.ranks import INDEX, Batch
+from utterset.pipeline.packing import SUFFIXES
+from utterset.pipeline.ranks import INDEX, MEMBER, Batch
+from utterset.pipeline.view import length_name
 from utterset.problems import settings, vocabularies
 from utterset.problems.declaration import Declaration
 from utterset.problems.loading import Loader
+from utterset.problems.names import mode_name
 from utterset.problems.prepared import PathLike
+from utterset.registry import gin_names
 
 if TYPE_CHECKING:
     from utterset.problems.problem import Problem
 
 SampleIds = Callable[[Batch], Iterable[str]]
+
+_Loader = TypeVar("_Loader", bound=Loader)
+_log = logging.getLogger(__name__)
 
 
 def batch_plan(
@@ -35,9 +45,10 @@ def batch_plan(
     batch_format: str | BatchFormat | None = None,
     resume_from: Mapping[str, Any] | None = None,
 ) -> BatchPlan:
-    batching, batch_format = checked(batching), formats.resolve(batch_format)
+    batching, batch_format = for_mode(mode, batching, batch_format)
     loader = Loader.open(problem, mode, data_dir, dataset_split, hparams)
-    only = member(loader, batching, problem.name)
+    (loader,) = for_format([loader], batching, batch_format)
+    only = member(loader, batching, batch_format, problem.name)
     ids = sample_ids([loader], loader.stored.id)
     arguments = (mode, problem._prepared.data_dir, batching, dataset_split, hparams, batch_format)
     return BatchPlan(
@@ -45,25 +56,69 @@ def batch_plan(
         batching,
         loader.mode == "train",
         bind=lambda spec: formatter(loader, spec, batch_format, ids),
-        facts={"batching": batching_facts(batching), **facts(loader)},
+        facts={"batching": batching_facts(batching, only), **facts(loader)},
         reopen=functools.partial(batch_plan, problem, *arguments),
-        resume_from=resume_from,
+        resume_from=respelt(resume_from, batching, only),
     )
 
 
-def checked(batching: Batching | None) -> Batching:
+def for_mode(
+    mode: str, batching: Batching | None, batch_format: str | BatchFormat | None
+) -> tuple[Batching, BatchFormat]:
+    """A call's arguments, with what they leave to gin."""
     if batching is not None and not isinstance(batching, Batching):
         raise ConfigError(f"Pass a Batching, such as Batching(batch_size=8), not {batching!r}.")
-    return batching or Batching()
+    batching = (batching or Batching())._in_mode(mode_name(mode))
+    with gin_names.in_mode(mode_name(mode)):
+        return batching, formats.resolve(batch_format)
 
 
-def member(loader: Loader, batching: Batching, name: str, **options: Any) -> Member:
+def for_format(
+    loaders: Sequence[_Loader], batching: Batching, batch_format: BatchFormat
+) -> list[_Loader]:
+    """The loaders of one run, told what its format does to lengths if the run limits those."""
+    for loader in loaders:
+        _warn_of_lost_features(loader, batch_format)
+    if batching.batch_size and not any(isinstance(x.packed_length, int) for x in loaders):
+        return list(loaders)
+    is_inference = loaders[0].mode == "infer"
+    join = functools.partial(batch_format._joined_lengths, is_inference=is_inference)
+    return [replace(loader, join=join) for loader in loaders]
+
+
+def _warn_of_lost_features(loader: Loader, batch_format: BatchFormat) -> None:
+    stored, steps, name = loader.stored.features, loader.steps, loader.problem.name
+    made = [INDEX, MEMBER, steps.prepend_to if loader.mode == "infer" else None]
+    made += map(length_name, stored)
+    if loader.packed_length:
+        made += [feature + suffix for feature in stored for suffix in SUFFIXES[1:]]
+    for feature in filter(made.__contains__, stored):
+        _log.warning(
+            "%s: batches make their own %s, in place of the feature of that name. Rename it.",
+            name,
+            feature,
+        )
+    if WEIGHTS not in stored:
+        return
+    is_unused = stored[WEIGHTS].column.shape not in ((), (1,)) and not steps.keeps_targets
+    if steps.split_to_length:
+        _log.warning("%s: split_to_length keeps the inputs and targets, but no loss_weights.", name)
+    elif is_unused and batch_format.name != "plain":
+        _log.warning(
+            "%s: loss_weights belong to the stored targets, so _rev and _copy do not use them.",
+            name,
+        )
+
+
+def member(
+    loader: Loader, batching: Batching, batch_format: BatchFormat, name: str, **options: Any
+) -> Member:
     """The loader's split, ready to give batches. `options` go to `Feed`."""
     label, view = f"{name} ({loader.split})", loader.batch_view()
-    training = loader.mode == "train"
-    # A decoder continues each input, so inference needs them apart.
-    packed_length = None if loader.mode == "infer" else loader.problem.packed_length
+    training, packed_length = loader.mode == "train", loader.packed_length
     if not loader.is_hooked:
+        if batch_format.name != "plain" and loader.steps.keeps_targets:
+            check_weights(loader.stored)
         return Member(name, Feed(view, batching, training, label, packed_length, **options))
     if packed_length or batching.fixed_shapes:
         raise ConfigError(
@@ -93,7 +148,16 @@ def formatter(
             known = stored.get(name)
             identity = known.fingerprint if known else vocabularies.identity(encoders[name])
             tokens[feature] = Tokens.of(way, identity)
-    return formats.bind(batch_format, Facts(spec, tokens, ids, steps.prepend_to == "targets"))
+    told = Facts(
+        spec,
+        tokens,
+        ids,
+        is_prepended=steps.prepend_to == "targets",
+        max_target_length=steps.max_target_seq_length,
+        has_stored_targets=steps.keeps_targets,
+        is_inference=loader.mode == "infer",
+    )
+    return formats.bind(batch_format, told)
 
 
 def sample_ids(loaders: Sequence[Loader], id_of: Callable[[int], str]) -> SampleIds | None:
@@ -109,10 +173,24 @@ def _has_id_key(options: Any) -> bool:
     return isinstance(options, list) and any(map(_has_id_key, options))
 
 
-def batching_facts(batching: Batching) -> dict[str, Any]:
+def batching_facts(batching: Batching, first: Member) -> dict[str, Any]:
     """What chooses the rows of a step. Ranks, and where a run starts and ends, do not."""
     values = {name: getattr(batching, name) for name in (*BUDGETS, "seed", "fixed_shapes")}
+    values["rows"] = "joined by the batch format" if first.feed.view.join else None
     return {name: value for name, value in values.items() if value is not None}
+
+
+def respelt(state: Any, batching: Batching, first: Member) -> Any:
+    """The state, with `batching`'s budget if one of the two only spells out the other's default."""
+    saved = state.get("batching") if isinstance(state, Mapping) else None
+    if not isinstance(saved, Mapping):
+        return state
+    old = {name: resuming.plain(saved[name]) for name in BUDGETS if name in saved}
+    new = {name: value for name in BUDGETS if (value := getattr(batching, name))}
+    usual = default_budget(first.feed.view)
+    if (old or usual) != (new or usual):
+        return state
+    return {**state, "batching": {n: v for n, v in saved.items() if n not in BUDGETS} | new}
 
 
 def facts(loader: Loader) -> dict[str, Any]:

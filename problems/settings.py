@@ -3,16 +3,21 @@
 A setting's value is the first of these that exists: one given to the object, in Python or by
 gin; the one that its data was prepared with; the class's own. A subclass changes the last with a
 plain attribute or a property, as it would in Tensor2Tensor. The arguments of a subclass's
-`__init__` are settings too.
+`__init__` are settings too. A binding under `train/`, `eval/` or `infer/` comes before gin's others
+in that mode.
 """
 
+import copy
 import inspect
 import logging
 import numbers
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+import gin
+
 from utterset.errors import ConfigError, suggestion
+from utterset.problems import scopes
 from utterset.problems.setting_values import as_json, is_opaque, restored, tagged
 from utterset.registry import gin_names
 
@@ -77,6 +82,7 @@ class _Setting:
 
     def __set__(self, problem: "Problem", value: Any) -> None:
         problem._settings.given[self.name] = self._checked(problem, value)
+        problem._settings.chosen.add(self.name)
         problem._prepared.forget()
 
     def _checked(self, problem: "Problem", value: Any) -> Any:
@@ -122,6 +128,7 @@ def _problem_classes(cls: type) -> list[type]:
 
 def expose_to_gin(cls: type) -> None:
     """Gives the class and its bases their names. A binding on a base reaches its subclasses."""
+    scopes.unstored.update(name for name, s in declared(cls).items() if not s.shapes_data)
     for base in _problem_classes(cls):
         known = _gin_arguments.get(base.__name__, set())
         names = {*declared(base), *_arguments(base)}
@@ -130,27 +137,68 @@ def expose_to_gin(cls: type) -> None:
             gin_names.expose(_holder(base.__name__), base.__name__, sorted(known | names))
 
 
-def _holder(name: str) -> Callable[..., None]:
-    def holder(**settings: Any) -> None:
-        raise ConfigError(f"Name a problem with Run.problem and a string, not with @{name}.")
+def _holder(name: str) -> Callable[..., dict[str, Any]]:
+    def holder(*asked: bool, **settings: Any) -> dict[str, Any]:
+        if not asked:
+            raise ConfigError(f"Name a problem with Run.problem and a string, not with @{name}.")
+        return settings
 
+    holder._registry_kind = "problem"  # type: ignore[attr-defined]
     return holder
+
+
+def _gin_targets(cls: type) -> dict[type, type | str]:
+    """What holds the bindings of the class and of its bases, from `Problem` down."""
+    return {
+        base: base if gin_names.is_exposed(base) else f"{gin_names.MODULE}.{base.__name__}"
+        for base in _problem_classes(cls)
+        if gin_names.is_exposed(base) or base.__name__ in _gin_arguments
+    }
+
+
+def _bound(target: type | str, unwanted: Collection[str] = ()) -> dict[str, Any]:
+    """Calling a holder puts its bindings into gin's operative config, as a user's class's are."""
+    if isinstance(target, str):
+        bound = gin_names.make(target, True, **dict.fromkeys(unwanted))
+    else:
+        with gin_names.naming_what_is_unbound():
+            bound = gin.get_bindings(target)
+    return {name: value for name, value in bound.items() if name not in unwanted}
 
 
 def _gin_bindings(cls: type) -> dict[str, Any]:
     bindings = {}
-    for base in _problem_classes(cls):
-        if gin_names.is_exposed(base):
-            bindings.update(gin_names.bindings(base))
-        elif base.__name__ in _gin_arguments:
-            bound = gin_names.bindings(f"{gin_names.MODULE}.{base.__name__}")
-            bindings.update(bound)
+    for base, target in _gin_targets(cls).items():
+        bindings.update(bound := _bound(target))
+        if target is not base:
             for name in bound.keys() & _arguments(base).keys() - {*_arguments(cls), *declared(cls)}:
                 _log.warning(
                     "%s.%s has no effect on %s, whose __init__ does not take it.",
                     *(base.__name__, name, cls.__name__),
                 )
     return bindings
+
+
+def _mode_bindings(cls: type, mode: str) -> dict[str, Any]:
+    """Within the mode's scope: the settings bound there, and those whose `@Name()` is."""
+    in_scope = [b.target for b in gin_names.all_bindings() if b.scope == gin.current_scope()]
+    inherited: dict[str, Any] = {}
+    own: dict[str, Any] = {}
+    for target in _gin_targets(cls).values():
+        written = gin.get_bindings(target, resolve_references=False)
+        scoped = gin.get_bindings(target, resolve_references=False, inherit_scopes=False)
+        wanted = {
+            name
+            for name, value in written.items()
+            if name in declared(cls) and mode in scopes.modes_of(name)
+            if name in scoped
+            or any(r.configurable in in_scope for r in gin_names.references(value))
+        }
+        bound = _bound(target, written.keys() - wanted) if wanted else {}
+        inherited = {name: value for name, value in inherited.items() if name not in written}
+        for name, value in bound.items():
+            (own if name in scoped else inherited)[name] = value
+    return inherited | own
 
 
 class Settings:
@@ -160,7 +208,11 @@ class Settings:
         self._problem = problem
         self.given: dict[str, Any] = {}
         self.stored: dict[str, Any] = {}
+        self.chosen: set[str] = set()
+        """The settings that were given in Python, which no binding for a mode replaces."""
         self._bound: dict[str, Any] = {}
+        self._by_mode: dict[str, dict[str, Any]] = {}
+        self._copies: dict[str, Problem] = {}
         cls = type(problem)
         self._declared, self._parameters = set(declared(cls)), set(_arguments(cls))
         parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
@@ -176,6 +228,28 @@ class Settings:
             # A user's `@gin.configurable` passes these to `__init__`, however that is called.
             bound = {name: bindings[name] for name in bindings if name in self._parameters}
             self._given_arguments = bound | self._given_arguments
+        self.chosen.clear()
+        problem, settings = self._problem, declared(type(self._problem))
+        scopes.warn_of_idle_bindings()
+        for mode in gin_names.MODES:
+            with gin_names.in_mode(mode) as has_bindings:
+                own = _mode_bindings(type(problem), mode) if has_bindings else {}
+            self._by_mode[mode] = {n: settings[n]._checked(problem, v) for n, v in own.items()}
+
+    def in_mode(self, mode: str, *, with_source: bool = False) -> "Problem":
+        """The problem, or else a copy that has the mode's own bindings and shares its data."""
+        problem, unread = self._problem, () if with_source else scopes.SOURCE_SETTINGS
+        bound = self._by_mode.get(mode, {})
+        own = {name: v for name, v in bound.items() if name not in (*self.chosen, *unread)}
+        if not own:
+            return problem
+        made = object.__new__(type(problem))
+        # What the last copy worked out, such as the statistics of its features, is kept.
+        vars(made).update(vars(self._copies.get(mode, problem)) | vars(problem))
+        made._settings = values = copy.copy(self)
+        values._problem, values.given, values.chosen = made, self.given | own, set(self.chosen)
+        values._by_mode, values._copies, self._copies[mode] = {}, {}, made
+        return made
 
     def update(self, values: Mapping[str, Any]) -> None:
         for name, value in values.items():
@@ -188,7 +262,7 @@ class Settings:
 
     def initialise(self, values: Mapping[str, Any], was_reversed: bool, was_copy: bool) -> None:
         """Runs `__init__` with its arguments from gin and `values`, then sets the others."""
-        problem, values = self._problem, {**self._bound, **values}
+        problem, chosen, values = self._problem, set(values), {**self._bound, **values}
         self._given_arguments |= {n: v for n, v in values.items() if n in self._parameters}
         accepted = inspect.signature(type(problem).__init__).parameters
         suffixes = dict(zip(_SUFFIX_ARGUMENTS, (was_reversed, was_copy), strict=True))
@@ -203,6 +277,7 @@ class Settings:
         self._run_init({})
         problem._was_reversed, problem._was_copy = was_reversed, was_copy
         self.update({name: v for name, v in values.items() if name not in self._parameters})
+        self.chosen = chosen
 
     def _run_init(self, stored: Mapping[str, Any]) -> None:
         type(self._problem).__init__(
@@ -221,8 +296,9 @@ class Settings:
         if old != new:
             problem = self._problem
             kept = dict(self.given), problem._was_reversed, problem._was_copy
+            chosen = set(self.chosen)
             self._run_init(new)
-            self.given |= kept[0]
+            self.given, self.chosen = self.given | kept[0], chosen
             problem._was_reversed, problem._was_copy = kept[1:]
 
     def _shaping_names(self) -> set[str]:

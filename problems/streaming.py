@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from utterset.errors import ConfigError, DataError, NotFoundError
-from utterset.pipeline import formats, packing
+from utterset.pipeline import packing
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.budget import budget
 from utterset.pipeline.formats_base import BatchFormat
@@ -30,6 +30,7 @@ from utterset.problems.names import mode_name, split_name
 from utterset.problems.prepared import PathLike
 from utterset.problems.stream_sources import StreamSource
 from utterset.problems.training import make_builder
+from utterset.registry import gin_names
 from utterset.sources.choose import Location
 from utterset.sources.sample import Fault
 from utterset.store.reader import Rows
@@ -60,16 +61,21 @@ def stream(
     on_error: str = "fail",
     resume_from: Mapping[str, Any] | None = None,
 ) -> Stream:
-    batching = _with_ranks(planning.checked(batching), global_rank, world_size)
+    batching, batch_format = planning.for_mode(mode, batching, batch_format)
+    batching = _with_ranks(batching, global_rank, world_size)
     _check(problem, batching, on_error, shuffle_n=shuffle_n, shuffle_seed=shuffle_seed)
     split = "all" if dataset_split == "all" else split_name(dataset_split or mode)
-    mode, batch_format = mode_name(mode), formats.resolve(batch_format)
+    mode = mode_name(mode)
     encoders = _encoders(problem, data_dir_of(data_dir, hparams))
-    supply = StreamSource(problem, source, split, bool(dataset_split), on_error == "skip")
+    problem = problem._settings.in_mode(mode, with_source=True)
+    with gin_names.in_mode(mode):
+        supply = StreamSource(problem, source, split, bool(dataset_split), on_error == "skip")
     builder = make_builder(problem, encoders, Path())
     own_split = split_name(mode) if split == "all" else split
     loader = _WindowLoader.over(problem, mode, own_split, hparams, blank(builder.columns))
-    planner = _Planner(loader, batching, builder, supply, planning._has_id_key(supply.options))
+    (loader,) = planning.for_format([loader], batching, batch_format)
+    empty = planning.member(loader, batching, batch_format, problem.name)
+    planner = _Planner(loader, batching, batch_format, builder, supply)
 
     multiple = batching.batch_size or 1
     usual = _AUDIO_WINDOW if planner.audio else _TEXT_WINDOW
@@ -85,7 +91,7 @@ def stream(
     )
     facts = planning.reading_facts(loader) | {
         "split": split,
-        "batching": planning.batching_facts(batching),
+        "batching": planning.batching_facts(batching, empty),
         "shuffle_n": windows.size,
         "shuffle_seed": windows.seed,
         "shards": len(supply.shards),
@@ -96,13 +102,13 @@ def stream(
     return Stream(
         windows,
         planner.plan,
-        planning.member(loader, batching, problem.name),
+        empty,
         batching,
         mode == "train",
         bind=lambda spec: planning.formatter(loader, spec, batch_format, ids),
         facts=facts,
         skipped=supply.skipped,
-        resume_from=resume_from,
+        resume_from=planning.respelt(resume_from, batching, empty),
     )
 
 
@@ -160,12 +166,13 @@ class _Planner:
         self,
         loader: _WindowLoader,
         batching: Batching,
+        batch_format: BatchFormat,
         builder: Builder,
         supply: StreamSource,
-        keeps_ids: bool,
     ) -> None:
         self._loader, self._batching, self._supply = loader, batching, supply
-        self._columns, self._chain, self.keeps_ids = builder.columns, builder.chain, keeps_ids
+        self._format, self._columns, self._chain = batch_format, builder.columns, builder.chain
+        self.keeps_ids = planning._has_id_key(supply.options)
         self.audio = {n: c for n, c in builder.columns.items() if c.kind == "audio" and self._chain}
         rest = {name: c for name, c in builder.columns.items() if name not in self.audio}
         self._encoder = replace(builder, columns=rest)
@@ -211,8 +218,8 @@ class _Planner:
         loader = replace(self._loader, stored=held, decode=decode if self.audio else None)
         feed = None
         if self._any_fits(loader):
-            name = loader.problem.name
-            feed = planning.member(loader, self._batching, name, numbers=indices.take).feed
+            batching, name = self._batching, loader.problem.name
+            feed = planning.member(loader, batching, self._format, name, numbers=indices.take).feed
         return Planned(feed, digest.hexdigest()[:16])
 
     def sample_ids(self, batch: Batch) -> list[str]:

@@ -4,7 +4,7 @@ import io
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tokenize import TokenError
@@ -14,7 +14,8 @@ import gin
 
 from utterset import demo  # noqa: F401  It has gin names.
 from utterset.errors import ConfigError, NotFoundError, suggestion
-from utterset.pipeline.batching import BUDGETS
+from utterset.pipeline.batching import BUDGETS, Batching
+from utterset.problems import scopes
 from utterset.registry import gin_names, plugins
 
 SHIPPED = Path(__file__).parent / "gin"
@@ -46,7 +47,8 @@ def read_gin(
 
     It gives what is bound on `Run`, as `problem` and `data_dir`.
     A file that is not found is looked for beside the file that includes it, then among those that
-    utterset ships. A later budget for `Batching` replaces an earlier one of any kind.
+    utterset ships. A later budget for `Batching` replaces an earlier one of any kind in the same
+    scope. A scoped binding that cannot apply gets a warning.
     """
     plugins.load_entry_points()
     for file in [files] if isinstance(files, str | os.PathLike) else files:
@@ -58,7 +60,8 @@ def read_gin(
     except ValueError as error:
         macro = found[1] if (found := _MACRO.search(str(error))) else "NAME"
         raise ConfigError(f"The gin macro %{macro} has no value. Bind {macro} = ...") from None
-    run = Run(**gin.get_bindings(Run))
+    scopes.warn_of_idle_bindings()
+    run = Run(**gin_names.bindings(Run))
     for name, value in vars(run).items():
         if not isinstance(value, str | None):
             raise ConfigError(f"Run.{name} must be a string, not {value!r}.")
@@ -135,21 +138,23 @@ def _explained(message: str) -> str:
 
 @contextmanager
 def _replacing_budget() -> Iterator[None]:
-    def bound() -> dict[str, Any]:
-        values = {}
-        for name in BUDGETS:
-            with suppress(ValueError):
-                values[name] = gin.query_parameter(f"utterset.Batching.{name}")
-        return {name: value for name, value in values.items() if value is not None}
+    def bound() -> dict[tuple[str, str], Any]:
+        return {
+            ("/".join(binding.scope), binding.name): binding.value
+            for binding in gin_names.all_bindings()
+            if binding.target.wrapped is Batching and binding.name in BUDGETS
+            if binding.value is not None
+        }
 
     earlier = bound()
-    for name in earlier:
-        gin.bind_parameter(f"utterset.Batching.{name}", _UNTOUCHED)
+    for scope, name in earlier:
+        gin.bind_parameter((scope, "utterset.Batching", name), _UNTOUCHED)
     try:
         yield
     finally:
         now = bound()
-        replaced = any(value is not _UNTOUCHED for value in now.values())
-        for name in earlier:
-            if now.get(name) is _UNTOUCHED:
-                gin.bind_parameter(f"utterset.Batching.{name}", None if replaced else earlier[name])
+        replaced = {scope for (scope, _), value in now.items() if value is not _UNTOUCHED}
+        for (scope, name), value in earlier.items():
+            if now.get((scope, name)) is _UNTOUCHED:
+                kept = None if scope in replaced else value
+                gin.bind_parameter((scope, "utterset.Batching", name), kept)

@@ -114,6 +114,23 @@ def test_a_state_says_what_changed(data_dir, tmp_path):
         resume(batching=Batching(batch_size=5, start_step=4))
 
 
+@pytest.mark.parametrize(
+    ("cls", "name", "usual", "other"),
+    [
+        (Letters, "max_tokens", 4096, {"max_tokens": 4095}),
+        (Tones, "max_seconds", 200.0, {"max_tokens": 4096 * 16}),
+    ],
+)
+def test_the_default_budget_equals_its_value_in_a_state(data_dir, cls, name, usual, other):
+    unsaid, said = Batching(), Batching(**{name: usual})
+    for make, place in ((cls().batch_plan, data_dir), (cls().stream, None)):
+        for before, after in ((unsaid, said), (said, unsaid)):
+            state = make("train", place, before).state(3)
+            assert make("train", place, after, resume_from=state).start_step == 3
+            with pytest.raises(MismatchError, match="max_tokens"):
+                make("train", place, Batching(**other), resume_from=state)
+
+
 def test_a_plan_is_a_sequence_that_pickles(data_dir):
     plan = Letters(**CROPS).batch_plan("train", data_dir, Batching(8, epochs=2, start_step=3))
     assert len(plan) == 7

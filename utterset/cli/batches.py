@@ -2,15 +2,17 @@
 
 import time
 from collections import Counter
+from dataclasses import asdict
 from typing import Any
 
 from absl import flags
 
 from utterset.cli.command import Command, Context, define_budget_flags, print_json, print_table
-from utterset.pipeline import formats
 from utterset.pipeline.batching import BUDGETS, Batching
+from utterset.pipeline.formats_base import Formatter
 from utterset.pipeline.ranks import INDEX
-from utterset.pipeline.view import length_name
+from utterset.pipeline.view import as_joined, length_name
+from utterset.problems import planning
 from utterset.problems.mixture import Mixture
 from utterset.problems.names import mode_name, split_name
 from utterset.sources.sample import SPLITS
@@ -32,25 +34,31 @@ def _define_flags(values: flags.FlagValues) -> None:
 
 def _batches(context: Context) -> None:
     given = context.flags
-    batching = Batching(**context.chosen(*BUDGETS, "seed"))
     mode = given.mode or given.split or "train"
-    problem, batch_format = context.problem(), formats.resolve(given.batch_format)
-    arguments = (mode, context.need_data_dir(), batching)
-    plan = problem.batch_plan(*arguments, dataset_split=given.split, batch_format="plain")
+    chosen = Batching(**context.chosen(*BUDGETS, "seed"))
+    batching, batch_format = planning.for_mode(mode, chosen, given.batch_format)
+    problem = context.problem()
+    plan = problem.batch_plan(
+        mode,
+        context.need_data_dir(),
+        batching,
+        dataset_split=given.split,
+        batch_format=batch_format,
+    )
     steps = (batching.epochs or 1) * plan.steps_per_epoch
     steps = min(given.limit or steps, steps)
-    dataset = plan.as_dataset().take(steps)
+    dataset = plan._dataset(lambda spec: Formatter(spec, dict)).take(steps)
     measured = _measure(dataset)
     if batch_format.name != "plain":
         # Only plain batches say what is padding. The format's own are run for their speed.
-        dataset = problem.batches(*arguments, dataset_split=given.split, batch_format=batch_format)
+        dataset = plan.as_dataset()
         measured |= _measure_format(dataset.take(steps))
     seconds = measured["seconds"]
     report = {
         "problem": context.problem_name,
         "mode": mode_name(mode),
         "split": split_name(given.split or mode),
-        "batching": {name: value for name, value in vars(batching).items() if value is not None},
+        "batching": {name: value for name, value in asdict(batching).items() if value is not None},
         "batch_format": batch_format.name,
         "spec": {
             name: {"dtype": spec.dtype.name, "shape": spec.shape.as_list()}
@@ -89,7 +97,7 @@ def _measure(dataset: Any) -> dict[str, Any]:
         "batches": batches,
         "examples": examples,
         "seconds": end - start,
-        "padding": {name: 1 - used[name] / room[name] for name in room if room[name]},
+        "padding": as_joined({name: 1 - used[name] / room[name] for name in room if room[name]}),
         "first_shapes": shapes,
     }
 

@@ -18,6 +18,7 @@ from utterset.pipeline.blend import Blend, as_spec
 from utterset.pipeline.formats_base import Formatter
 from utterset.pipeline.gather import Spec
 from utterset.pipeline.lookahead import ahead, gather_threads
+from utterset.pipeline.view import as_joined
 
 _UNITS = ("batches", "examples", "tokens", "hours")
 
@@ -103,11 +104,12 @@ class BatchPlan:
 
     def as_dataset(self) -> Any:
         """The same batches as a `tf.data.Dataset`."""
+        return self._dataset(self._bind)
+
+    def _dataset(self, bind: Callable[[dict[str, Spec]], Formatter]) -> Any:
         from utterset.pipeline import tf_batches
 
-        return tf_batches.batches(
-            self._blend, self._batching, self.start_step, self._stop, self._bind
-        )
+        return tf_batches.batches(self._blend, self._batching, self.start_step, self._stop, bind)
 
     def state(self, step: int) -> dict[str, Any]:
         """JSON for a checkpoint made after `step` steps in all. `resume_from` takes it back.
@@ -142,7 +144,7 @@ class BatchPlan:
             for name, cells in self._blend.members[number].feed.cells(own_step).items():
                 used[name] += cells[0]
                 room[name] += cells[1]
-        return {name: 1 - used[name] / room[name] for name in room if room[name]}
+        return as_joined({name: 1 - used[name] / room[name] for name in room if room[name]})
 
     def _stop_after(self, steps: int) -> int:
         if operator.index(steps) < 0:

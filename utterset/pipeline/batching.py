@@ -2,8 +2,9 @@
 
 import math
 import numbers
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar
 
 import gin
 
@@ -23,7 +24,8 @@ _FROM_GIN: Any = object()
 class Batching:
     """One budget for a batch, padding included, and the order of batches.
 
-    What is not passed is taken from gin's `Batching.*`. A budget that is passed replaces gin's.
+    What is not passed is taken from gin's `Batching.*`, and from `train/Batching.*` and the like
+    when it is used in that mode. A budget that is passed replaces gin's.
     With no budget, speech gets 200 seconds and text 4,096 tokens.
     """
 
@@ -44,6 +46,9 @@ class Batching:
     fixed_shapes: int | None = None
     """Pads batches to at most this many shapes, for a compiler. True means 8."""
 
+    _by_mode: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """The values of each mode that gin had bindings for when this was made."""
+
     def __init__(
         self,
         batch_size: int | None = _FROM_GIN,
@@ -60,11 +65,15 @@ class Batching:
         arguments = locals()
         names = [field.name for field in fields(self)]
         passed = {name: arguments[name] for name in names if arguments[name] is not _FROM_GIN}
-        bound = gin.get_bindings(Batching)
-        if any(passed.get(name) is not None for name in BUDGETS):
-            bound = {name: value for name, value in bound.items() if name not in BUDGETS}
-        for name, value in {**bound, **passed}.items():
+        values, by_mode = _over_gin(passed), {}
+        for name, value in values.items():
             object.__setattr__(self, name, _checked(name, value))
+        for mode in gin_names.MODES:
+            with gin_names.in_mode(mode):
+                if (own := _over_gin(passed)) != values:
+                    by_mode[mode] = own
+        if by_mode:
+            object.__setattr__(self, "_by_mode", by_mode)
         budgets = [f"{n}={getattr(self, n)}" for n in BUDGETS if getattr(self, n) is not None]
         if len(budgets) > 1:
             raise ConfigError(
@@ -76,6 +85,32 @@ class Batching:
                 f"Batching.rank is {self.rank}, outside a world_size of {self.world_size}. "
                 f"Ranks run from 0 to {self.world_size - 1}."
             )
+
+    def _in_mode(self, mode: str) -> "Batching":
+        """With the mode's own bindings. Nothing that is made from it asks gin again."""
+        made = replace(self, **self._by_mode.get(mode, {}))
+        with gin_names.in_mode(mode):
+            used = [
+                name
+                for name, value in gin.get_bindings(Batching).items()
+                if getattr(made, name) == (_DEFAULT_SHAPES if value is True else value)
+            ]
+            gin_names.record(Batching, used)
+        return made
+
+
+def _over_gin(passed: Mapping[str, Any]) -> dict[str, Any]:
+    """Gin's values, from the outermost scope in, and then these. A budget replaces any before."""
+    scope, layers = gin.current_scope(), []
+    for depth in range(len(scope) + 1):
+        with gin.config_scope(scope[:depth]):
+            layers.append(gin.get_bindings(Batching, inherit_scopes=False))
+    values: dict[str, Any] = {}
+    for layer in (*layers, passed):
+        if any(layer.get(name) is not None for name in BUDGETS):
+            values |= dict.fromkeys(values.keys() & BUDGETS)
+        values |= layer
+    return values
 
 
 def _checked(name: str, value: Any) -> Any:
@@ -96,4 +131,4 @@ def _checked(name: str, value: Any) -> Any:
     return int(value)
 
 
-gin_names.expose(Batching, "Batching")
+gin_names.expose(Batching, "Batching", by_mode=True)

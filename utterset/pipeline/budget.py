@@ -23,6 +23,13 @@ class Budget(NamedTuple):
     unit: str
 
 
+def default_budget(view: View) -> dict[str, int]:
+    """What a `Batching` with no budget stands for."""
+    if view.sample_rates:
+        return {"max_seconds": DEFAULT_MAX_SECONDS}
+    return {"max_tokens": DEFAULT_MAX_TOKENS}
+
+
 def budget(view: View, batching: Batching, label: str) -> Budget:
     """`label` heads messages."""
     audio = view.sample_rates

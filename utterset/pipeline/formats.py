@@ -1,10 +1,9 @@
 """What `batch_format=` means, and the format for Keras, which wraps any other."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar
 
-import gin
 import numpy as np
 
 from utterset.errors import ConfigError, suggestion
@@ -16,7 +15,8 @@ from utterset.pipeline.formats_ids import (
     EncoderDecoderFormat,
     NemoFormat,
 )
-from utterset.pipeline.formats_rows import IdRows, real_rows
+from utterset.pipeline.formats_rows import real_rows, without_features
+from utterset.pipeline.formats_weights import WEIGHTS, Weights
 from utterset.pipeline.gather import Spec
 from utterset.pipeline.ranks import Batch
 from utterset.registry import gin_names
@@ -38,6 +38,9 @@ class KerasFormat(BatchFormat):
         if not isinstance(self.x_keys, Collection | None):
             raise ConfigError(f"KerasFormat.x_keys must be a list of names, not {self.x_keys!r}.")
 
+    def _joined_lengths(self, lengths: Mapping[str, Any], is_inference: bool) -> Any:
+        return resolve(self.inner or "plain")._joined_lengths(lengths, is_inference)
+
     def _bind(self, facts: Facts) -> Formatter:
         default = "encoder_decoder" if facts.is_sequence("targets") else "plain"
         chosen = resolve(default if self.inner is None else self.inner)
@@ -57,16 +60,22 @@ class KerasFormat(BatchFormat):
         is_packed = facts.is_packed("targets")
         is_one = tokens.is_label and len(shape) == 1 and not is_packed
         by_step = not is_one and (is_packed or facts.is_sequence("targets") or shape[:1] == (None,))
-        spec.setdefault("loss_weights", Spec(_FLOAT, shape[:1] if by_step else ()))
+        # Any other inner format has weighed the steps already.
+        is_flat = WEIGHTS not in spec or len(spec[WEIGHTS].shape) < 2
+        weights = Weights(facts) if by_step and is_flat and chosen.name == "plain" else None
+        if weights:
+            spec = without_features(spec, WEIGHTS)
+        spec.setdefault(WEIGHTS, Spec(_FLOAT, shape[:1] if by_step else ()))
         if is_one:
             spec["targets"] = spec["targets"]._replace(shape=())
         spec = self._chosen(spec)
 
         def convert(batch: Batch) -> Batch:
             out = dict(inner.convert(batch))
-            if "loss_weights" not in out:
-                real = IdRows.read(out, "targets", tokens).real if by_step else real_rows(out)
-                out["loss_weights"] = real.astype(_FLOAT)
+            if weights:
+                out[WEIGHTS] = weights.of_ids(batch, weights.targets(batch))
+            elif WEIGHTS not in out:
+                out[WEIGHTS] = real_rows(out).astype(_FLOAT)
             if is_one:
                 # A batch of nothing but fillers may have no column at all.
                 out["targets"] = out["targets"][:, :1].sum(1, dtype=out["targets"].dtype)
@@ -74,14 +83,14 @@ class KerasFormat(BatchFormat):
 
         def nest(entries: dict[str, Any]) -> tuple[dict[str, Any], Any, Any]:
             x = dict(entries)
-            return x, x.pop("targets"), x.pop("loss_weights")
+            return x, x.pop("targets"), x.pop(WEIGHTS)
 
         return Formatter(spec, convert, nest)
 
     def _chosen(self, spec: dict[str, Spec]) -> dict[str, Spec]:
         if self.x_keys is None:
             return spec
-        others = ("targets", "loss_weights")
+        others = ("targets", WEIGHTS)
         known = [name for name in spec if name not in others]
         keys = [self.x_keys] if isinstance(self.x_keys, str) else list(self.x_keys)
         if wrong := [key for key in keys if key not in known]:
@@ -103,7 +112,7 @@ def resolve(given: str | BatchFormat | None) -> BatchFormat:
     A name stands for that format with its gin bindings. An object is taken as it is.
     """
     if given is None:
-        given = gin.get_bindings(_default).get("default") or "plain"
+        given = gin_names.bindings(_default).get("default") or "plain"
     chosen = given if isinstance(given, BatchFormat) else _named(given)
     if isinstance(chosen, KerasFormat) and chosen.inner is not None:
         # Looked up now, since a worker that unpickles the format has read no gin.
@@ -122,7 +131,7 @@ def _named(given: Any) -> BatchFormat:
     if given not in known:
         raise ConfigError(f"There is no batch format {given!r}. {suggestion(given, known)}")
     cls = known[given]
-    made: BatchFormat = cls(**gin.get_bindings(cls)) if cls in _FORMATS else cls()
+    made: BatchFormat = cls(**gin_names.bindings(cls)) if cls in _FORMATS else cls()
     return made
 
 
@@ -130,6 +139,7 @@ def bind(given: str | BatchFormat | None, facts: Facts) -> Formatter:
     return resolve(given)._bind(facts)
 
 
-gin_names.expose(_default, "BatchFormat")
+gin_names.expose(_default, "BatchFormat", by_mode=True)
 for _format in _FORMATS:
-    gin_names.expose(_format, _format.__name__, [f.name for f in fields(_format)] or None)
+    _options = [field.name for field in fields(_format)]
+    gin_names.expose(_format, _format.__name__, _options or None, by_mode=True)

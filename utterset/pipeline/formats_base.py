@@ -61,6 +61,11 @@ class Facts:
     """The corpus's own id of each row of a batch, and "" for a filler. None if it has none."""
     is_prepended: bool = False
     """Whether `prepend_mode` has put the inputs before the targets."""
+    max_target_length: int = 0
+    """Where preprocessing has cut the targets. 0 is nowhere."""
+    has_stored_targets: bool = True
+    """False if `_rev` or `_copy` has made the targets from the stored inputs."""
+    is_inference: bool = False
 
     def ids(self, feature: str) -> Tokens:
         return self.tokens.get(feature, Tokens())
@@ -102,6 +107,22 @@ class BatchFormat:
     def _bind(self, facts: Facts) -> Formatter:
         """Reads no data. Batches that the format cannot serve are refused here."""
         return Formatter(facts.spec, _flat)
+
+    def _joined_lengths(self, lengths: Mapping[str, Any], is_inference: bool) -> Any:
+        """The most ids in the row that the format makes of features of these lengths.
+
+        None if it makes no row longer than they are. The lengths are numbers, arrays or tensors.
+        A plan budgets and packs by the result, and its batches then have a `JOINED` entry.
+        """
+        return None
+
+    def _need_unused(self, facts: Facts, *names: str) -> None:
+        for name in names:
+            if name in facts.spec:
+                raise ConfigError(
+                    f"The {self.name} batch format makes its own {name}, and the problem has a "
+                    "feature of that name. Rename the feature, or pass batch_format='plain'."
+                )
 
     def _need_sequence(self, facts: Facts, feature: str) -> None:
         if facts.is_sequence(feature):

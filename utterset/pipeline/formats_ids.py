@@ -1,18 +1,21 @@
 """The batch formats that rearrange a sequence of target ids for one kind of model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from utterset.errors import ConfigError
 from utterset.pipeline.formats_base import BatchFormat, Facts, Formatter
-from utterset.pipeline.formats_rows import IdRows, Mask, missing_frame, real_rows
+from utterset.pipeline.formats_rows import IdRows, missing_frame, real_rows, without_features
+from utterset.pipeline.formats_weights import WEIGHTS, Weights
 from utterset.pipeline.gather import Spec
 from utterset.pipeline.ranks import INDEX, Batch
+from utterset.pipeline.view import JOINED
 
 _FLOAT, _INT = np.dtype(np.float32), np.dtype(np.int32)
-_PER_FEATURE = ("", "_length", "_segmentation", "_position")
 
 
 @dataclass(frozen=True)
@@ -26,18 +29,20 @@ class EncoderDecoderFormat(BatchFormat):
 
     def _bind(self, facts: Facts) -> Formatter:
         self._need_sequence(facts, "targets")
-        tokens, is_packed = facts.ids("targets"), facts.is_packed("targets")
+        self._need_unused(facts, "decoder_inputs")
+        weights, is_packed = Weights(facts), facts.is_packed("targets")
+        kept = without_features(facts.spec, WEIGHTS)
 
         def convert(batch: Batch) -> Batch:
-            targets = IdRows.read(batch, "targets", tokens)
+            targets = weights.targets(batch)
             targets = targets.without(targets.bos)
-            scored = targets.real
             if facts.is_prepended:
-                inputs = IdRows.read(batch, "inputs", tokens)
-                scored = scored & ~targets.seam(inputs.without(inputs.bos))
-            return batch | _taught(targets, scored, is_packed)
+                inputs = IdRows.read(batch, "inputs", targets.tokens)
+                targets = targets.weighted(~targets.seam(inputs.without(inputs.bos)))
+            taught = _taught(targets, weights.of_ids(batch, targets), is_packed)
+            return {name: batch[name] for name in kept} | taught
 
-        return Formatter({**facts.spec, **_taught_spec(facts.spec["targets"])}, convert)
+        return Formatter(kept | _taught_spec(facts.spec["targets"]), convert)
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,8 @@ class DecoderOnlyFormat(BatchFormat):
     """One sequence: `targets` become each example's inputs, if any, and then its targets.
 
     Adds `decoder_inputs` and `loss_weights`. With inputs, `prefix_mask` marks the steps that hold
-    no target yet, which may all attend to one another.
+    no target yet, which may all attend to one another. In `infer`, the answer is one step of
+    padding, so `decoder_inputs` end with the prompt.
     """
 
     name: ClassVar[str] = "decoder_only"
@@ -54,34 +60,58 @@ class DecoderOnlyFormat(BatchFormat):
     def __post_init__(self) -> None:
         _need_bool(self, "loss_on_inputs")
 
+    def _joined_lengths(self, lengths: Mapping[str, Any], is_inference: bool) -> Any:
+        if is_inference and WEIGHTS in lengths:
+            return lengths.get("inputs", 0) + lengths.get("targets", 0) + 1
+        if "inputs" not in lengths:
+            return None
+        return lengths["inputs"] + (1 if is_inference else lengths.get("targets", 0))
+
     def _bind(self, facts: Facts) -> Formatter:
         self._need_sequence(facts, "targets")
-        if "inputs" not in facts.spec:
-            return EncoderDecoderFormat()._bind(facts)
-        self._need_joinable(facts)
+        self._need_unused(facts, "decoder_inputs")
+        weights, has_inputs = Weights(facts), "inputs" in facts.spec
+        is_prompt = facts.is_inference and (has_inputs or weights.by_id)
+        if has_inputs:
+            self._need_joinable(facts)
+        if is_prompt:
+            self._need_unpacked(facts)
         is_packed = facts.is_packed("targets")
-        gone = {f"inputs{suffix}" for suffix in _PER_FEATURE}
-        spec = {name: entry for name, entry in facts.spec.items() if name not in gone}
-        first, second = facts.spec["inputs"], facts.spec["targets"]
-        widths = (first.shape[0], second.shape[0])
-        shape = (None if widths[0] is None or widths[1] is None else widths[0] + widths[1],)
-        spec |= _taught_spec(Spec(np.promote_types(first.dtype, second.dtype), shape))
-        spec["prefix_mask"] = Spec(np.dtype(bool), shape)
+        kept = without_features(facts.spec, "inputs", WEIGHTS, JOINED)
+        row = self._row_spec(facts, is_prompt, weights.by_id)
+        spec = kept | _taught_spec(row)
+        if has_inputs:
+            spec["prefix_mask"] = Spec(np.dtype(bool), row.shape)
         if is_packed:
-            spec["targets_segmentation"] = spec["targets_position"] = Spec(_INT, shape)
+            spec["targets_segmentation"] = spec["targets_position"] = Spec(_INT, row.shape)
 
         def convert(batch: Batch) -> Batch:
-            inputs, targets = (IdRows.read(batch, f, facts.ids(f)) for f in ("inputs", "targets"))
-            joined, given = targets.without(targets.bos).after(inputs.without(inputs.bos))
-            scored = joined.real if self.loss_on_inputs else joined.real & ~given
-            prefix = joined.real & (joined.firsts | np.roll(given, 1, axis=1))
-            kept = {name: value for name, value in batch.items() if name not in gone}
-            return kept | _taught(joined, scored, is_packed) | {"prefix_mask": prefix}
+            out, rows = {name: batch[name] for name in kept}, weights.targets(batch)
+            rows = rows.without(rows.bos)
+            if is_prompt:
+                rows = rows.unanswered(real_rows(batch), weights.by_id)
+            if has_inputs:
+                inputs = IdRows.read(batch, "inputs", facts.ids("inputs"))
+                inputs = inputs.without(inputs.bos).weighted(self.loss_on_inputs and not is_prompt)
+                width = batch[JOINED].shape[1] if JOINED in batch else None
+                rows, given = rows.after(inputs, width)
+                out["prefix_mask"] = rows.real & (rows.firsts | np.roll(given, 1, axis=1))
+            return out | _taught(rows, weights.of_ids(batch, rows), is_packed)
 
         return Formatter(spec, convert)
 
+    def _row_spec(self, facts: Facts, is_prompt: bool, is_weighted: bool) -> Spec:
+        dtype, widths = facts.spec["targets"]
+        if is_prompt:
+            widths = (*widths, 1) if is_weighted else (1,)
+        if inputs := facts.spec.get("inputs"):
+            dtype = np.promote_types(inputs.dtype, dtype)
+            widths = facts.spec[JOINED].shape if JOINED in facts.spec else widths + inputs.shape
+        return Spec(dtype, (None if None in widths else sum(filter(None, widths)),))
+
     def _need_joinable(self, facts: Facts) -> None:
         self._need_sequence(facts, "inputs")
+        self._need_unused(facts, "prefix_mask")
         if facts.is_prepended:
             raise ConfigError(
                 "The decoder_only batch format puts the inputs before the targets, and so does "
@@ -96,21 +126,26 @@ class DecoderOnlyFormat(BatchFormat):
 
 @dataclass(frozen=True)
 class CtcFormat(BatchFormat):
-    """`targets` lose BOS and EOS. Adds `loss_weights`, one a row, which are 0 for a filler."""
+    """`targets` lose BOS and EOS. Adds `loss_weights`, one a row, which are 0 for a filler.
+
+    A problem's own weights for each id stay one for each id.
+    """
 
     name: ClassVar[str] = "ctc"
 
     def _bind(self, facts: Facts) -> Formatter:
         self._need_sequence(facts, "targets")
         self._need_unpacked(facts)
-        tokens = facts.ids("targets")
+        weights, kept = Weights(facts), without_features(facts.spec, WEIGHTS)
 
         def convert(batch: Batch) -> Batch:
-            targets = IdRows.read(batch, "targets", tokens)
-            labels = targets.without(targets.bos | targets.eos).entries("targets", False)
-            return batch | labels | {"loss_weights": real_rows(batch).astype(_FLOAT)}
+            targets = weights.targets(batch)
+            labels = targets.without(targets.bos | targets.eos)
+            out = {name: batch[name] for name in kept} | labels.entries("targets", False)
+            return out | {WEIGHTS: labels.weights if weights.by_id else weights.of_rows(batch)}
 
-        return Formatter({**facts.spec, "loss_weights": Spec(_FLOAT, ())}, convert)
+        shape = facts.spec["targets"].shape if weights.by_id else ()
+        return Formatter(kept | {WEIGHTS: Spec(_FLOAT, shape)}, convert)
 
 
 class OutputType(NamedTuple):
@@ -121,7 +156,10 @@ class OutputType(NamedTuple):
 
 @dataclass(frozen=True)
 class NemoFormat(BatchFormat):
-    """`audio_signal`, `a_sig_length`, `transcripts` and `transcript_length`, in that order."""
+    """`audio_signal`, `a_sig_length`, `transcripts` and `transcript_length`, in that order.
+
+    If the problem has `loss_weights` of its own, they come last.
+    """
 
     name: ClassVar[str] = "nemo"
     return_sample_id: bool = False
@@ -154,16 +192,20 @@ class NemoFormat(BatchFormat):
             raise ConfigError(
                 "The nemo batch format needs a speech problem, with audio_format='waveform'."
             )
-        frames = self.use_start_end_token
+        if self.return_sample_id:
+            self._need_unused(facts, "sample_id")
+        weights, frames = Weights(facts), self.use_start_end_token
         frames = tokens.use_start_end_token is not False if frames is None else frames
         types = self.output_types(facts.sample_ids is not None)
         spec = {name: Spec(entry.dtype, ()) for name, entry in types.items()}
         width, added = text.shape[0], sum(missing_frame(tokens)) if frames else 0
         spec["audio_signal"] = audio
         spec["transcripts"] = Spec(text.dtype, (None if width is None else width + added,))
+        if WEIGHTS in facts.spec:
+            spec[WEIGHTS] = Spec(_FLOAT, spec["transcripts"].shape if weights.by_id else ())
 
         def convert(batch: Batch) -> Batch:
-            rows = IdRows.read(batch, "targets", tokens)
+            rows = weights.targets(batch)
             rows = rows.framed(real_rows(batch)) if frames else rows.without(rows.bos | rows.eos)
             out = {
                 "audio_signal": batch["inputs"],
@@ -175,20 +217,22 @@ class NemoFormat(BatchFormat):
                 out["sample_id"] = np.array([i.encode() for i in facts.sample_ids(batch)], object)
             elif self.return_sample_id:
                 out["sample_id"] = batch[INDEX]
+            if WEIGHTS in spec:
+                out[WEIGHTS] = rows.weights if weights.by_id else weights.of_rows(batch)
             return out
 
         return Formatter(spec, convert)
 
 
-def _taught(targets: IdRows, scored: Mask, is_packed: bool) -> Batch:
+def _taught(targets: IdRows, weights: NDArray[np.float32], is_packed: bool) -> Batch:
     """What teacher forcing needs."""
-    added = {"decoder_inputs": targets.shifted(), "loss_weights": scored.astype(_FLOAT)}
+    added = {"decoder_inputs": targets.shifted(), WEIGHTS: weights}
     return targets.entries("targets", is_packed) | added
 
 
 def _taught_spec(targets: Spec) -> dict[str, Spec]:
     weights = Spec(_FLOAT, targets.shape)
-    return {"targets": targets, "decoder_inputs": targets, "loss_weights": weights}
+    return {"targets": targets, "decoder_inputs": targets, WEIGHTS: weights}
 
 
 def _need_bool(owner: BatchFormat, name: str) -> None:

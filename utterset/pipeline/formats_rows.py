@@ -1,5 +1,6 @@
 """Rows of ids, packed or not, and the few ways in which batch formats rearrange them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -7,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset.pipeline.formats_base import Tokens
+from utterset.pipeline.gather import Spec
+from utterset.pipeline.packing import SUFFIXES
 from utterset.pipeline.ranks import INDEX, Batch
 
 Mask = NDArray[np.bool_]
@@ -18,6 +21,8 @@ class IdRows:
 
     ids: NDArray[Any]
     segments: NDArray[np.int32]
+    weights: NDArray[np.float32]
+    """Each id's weight in the loss, which moves with it. Padding has 0."""
     tokens: Tokens
 
     @classmethod
@@ -25,7 +30,8 @@ class IdRows:
         ids, segments = batch[feature], batch.get(f"{feature}_segmentation")
         if segments is None:
             segments = np.arange(ids.shape[1]) < batch[f"{feature}_length"][:, None]
-        return cls(ids, segments.astype(np.int32, copy=False), tokens)
+        weights = (segments > 0).astype(np.float32)
+        return cls(ids, segments.astype(np.int32, copy=False), weights, tokens)
 
     def entries(self, feature: str, is_packed: bool) -> Batch:
         result = {feature: self.ids, f"{feature}_length": self.real.sum(1, dtype=np.int32)}
@@ -65,6 +71,13 @@ class IdRows:
             return np.zeros(self.ids.shape, bool)
         return np.asarray(self.firsts & (self.ids == tokens.bos_id) & ~self.eos)
 
+    def sizes(self, most: int) -> NDArray[np.int32]:
+        """`[rows, most + 1]`: how many ids each segment up to `most` has. Padding has none."""
+        sizes = np.zeros((len(self.ids), most + 1), np.int32)
+        counted = self.real & (self.segments <= most)
+        np.add.at(sizes, (np.nonzero(counted)[0], self.segments[counted]), 1)
+        return sizes
+
     def shifted(self) -> NDArray[Any]:
         """Each id one step later, after the start id. Nothing crosses into the next segment."""
         out = np.where(self.real, np.roll(self.ids, 1, axis=1), self.tokens.pad_id)
@@ -78,25 +91,44 @@ class IdRows:
         kept = self.real & ~dropped
         places = np.arange(kept.shape[1]) < kept.sum(1)[:, None]
         ids, segments = np.full_like(self.ids, self.tokens.pad_id), np.zeros_like(self.segments)
+        weights = np.zeros_like(self.weights)
         ids[places], segments[places] = self.ids[kept], self.segments[kept]
-        return replace(self, ids=ids, segments=segments)
+        weights[places] = self.weights[kept]
+        return replace(self, ids=ids, segments=segments, weights=weights)
 
-    def after(self, first: Self) -> tuple[Self, Mask]:
-        """Each segment of `first`, then the same one of these; and where the ids of `first` are."""
+    def weighted(self, factor: Any) -> Self:
+        return replace(self, weights=np.multiply(self.weights, factor, dtype=np.float32))
+
+    def after(self, first: Self, width: int | None = None) -> tuple[Self, Mask]:
+        """Each segment of `first`, then the same one of these; and where the ids of `first` are.
+
+        The result is as wide as both together, or else `width`, which must hold every row.
+        """
         ids = np.concatenate([first.ids, self.ids], axis=1)
         segments = np.concatenate([first.segments, self.segments], axis=1)
+        weights = np.concatenate([first.weights, self.weights], axis=1)
         keys = np.where(segments > 0, segments, np.iinfo(np.int32).max)
-        order = np.argsort(keys, axis=1, kind="stable")
-        ids, segments = (np.take_along_axis(a, order, axis=1) for a in (ids, segments))
+        order = np.argsort(keys, axis=1, kind="stable")[:, :width]
+        ids, segments, weights = (np.take_along_axis(a, order, 1) for a in (ids, segments, weights))
         ids[segments == 0] = self.tokens.pad_id
         from_first = (order < first.ids.shape[1]) & (segments > 0)
-        return replace(self, ids=ids, segments=segments), from_first
+        return replace(self, ids=ids, segments=segments, weights=weights), from_first
+
+    def unanswered(self, is_real: Mask, is_weighted: bool) -> Self:
+        """One step of padding in place of the answer, and no weights. Not for packed rows.
+
+        The answer is the whole row, or with stored weights, all from the first id that has one.
+        """
+        pad_id, width = self.tokens.pad_id, self.ids.shape[1] * is_weighted
+        prompt = (self.real & ~np.logical_or.accumulate(self.weights != 0, axis=1))[:, :width]
+        ids = np.full((len(prompt), width + 1), pad_id, self.ids.dtype)
+        np.copyto(ids[:, :width], self.ids[:, :width], where=prompt)
+        segments = (np.arange(width + 1) < (prompt.sum(1) + is_real)[:, None]).astype(np.int32)
+        return replace(self, ids=ids, segments=segments, weights=np.zeros(ids.shape, np.float32))
 
     def seam(self, first: Self) -> Mask:
         """In segments that begin with those of `first`: the pad id and the BOS that follow."""
-        most = max(first.segments.max(initial=0), self.segments.max(initial=0))
-        lengths = np.zeros((len(self.ids), most + 1), np.int32)
-        np.add.at(lengths, (np.arange(len(lengths))[:, None], first.segments), 1)
+        lengths = first.sizes(int(self.segments.max(initial=0)))
         past = self.positions - np.take_along_axis(lengths, self.segments, axis=1)
         is_pad = (past == 0) & (self.ids == self.tokens.pad_id)
         is_bos = (past == 1) & (self.ids == self.tokens.bos_id) & self.tokens.has_bos
@@ -113,18 +145,27 @@ class IdRows:
         steps = np.arange(width + adds_bos + adds_eos)
         ends = before + self.real.sum(1)
         ids = np.full((count, len(steps)), tokens.pad_id, self.ids.dtype)
-        ids[(steps >= before[:, None]) & (steps < ends[:, None])] = self.ids[self.real]
+        real = steps < (ends + after)[:, None]
+        weights = real.astype(np.float32)
+        places = (steps >= before[:, None]) & (steps < ends[:, None])
+        ids[places], weights[places] = self.ids[self.real], self.weights[self.real]
         if adds_bos:
             ids[before, 0] = tokens.bos_id
         if adds_eos:
             ids[after, ends[after]] = tokens.eos_id
-        return replace(self, ids=ids, segments=(steps < (ends + after)[:, None]).astype(np.int32))
+        return replace(self, ids=ids, segments=real.astype(np.int32), weights=weights)
 
 
 def real_rows(batch: Batch) -> Mask:
     """False for a filler."""
     index = batch[INDEX]
     return np.asarray((index >= 0).any(axis=tuple(range(1, index.ndim))))
+
+
+def without_features(spec: Mapping[str, Spec], *features: str) -> dict[str, Spec]:
+    """The entries of a batch, but for those that tell of these features."""
+    gone = {feature + suffix for feature in features for suffix in ("_length", *SUFFIXES)}
+    return {name: entry for name, entry in spec.items() if name not in gone}
 
 
 def missing_frame(tokens: Tokens) -> tuple[bool, bool]:

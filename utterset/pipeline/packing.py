@@ -17,7 +17,7 @@ from utterset.errors import ConfigError, suggestion
 from utterset.pipeline.gather import Spec
 from utterset.pipeline.permutation import derive_keys, permute
 from utterset.pipeline.ranks import INDEX, Batch
-from utterset.pipeline.view import View, length_name
+from utterset.pipeline.view import JOINED, View, length_name
 from utterset.store.reader import Rows
 
 SUFFIXES = ("", "_segmentation", "_position")
@@ -37,13 +37,14 @@ def capacities(view: View, packed_length: int | Mapping[str, int], label: str) -
             )
     if not isinstance(packed_length, Mapping):
         return dict.fromkeys(view.features, packed_length)
+    features = [name for name in view.features if name != JOINED]
     for name in packed_length:
-        if name not in view.features:
-            offer = suggestion(str(name), view.features)
+        if name not in features:
+            offer = suggestion(str(name), features)
             raise ConfigError(f"{label} has no feature {name!r} for packed_length. {offer}")
-    if missing := [name for name in view.features if name not in packed_length]:
+    if missing := [name for name in features if name not in packed_length]:
         raise ConfigError(f"{label}: packed_length needs a length for {missing[0]} too.")
-    return dict(packed_length)
+    return {**packed_length, **({JOINED: view.join(packed_length)} if view.join else {})}
 
 
 def sizes(view: View, capacity: Mapping[str, int]) -> NDArray[np.int32]:
@@ -118,7 +119,7 @@ class Packing:
                 np.broadcast_to(steps, real.shape)[real],
             )
             for suffix, entry in zip(SUFFIXES, entries, strict=True):
-                padding = 0 if suffix else self._view.gathers[name].padding
+                padding = 0 if suffix or name == JOINED else self._view.gathers[name].padding
                 result[name + suffix] = out = np.full(places.shape, padding, entry.dtype)
                 out[places] = entry
             result[length_name(name)] = used

@@ -59,6 +59,11 @@ class Preprocessing:
             length("split_to_length"),
         )
 
+    @property
+    def keeps_targets(self) -> bool:
+        """Whether the model's targets are the stored ones."""
+        return self.stored_name("targets") == "targets"
+
     def stored_name(self, feature: str) -> str:
         """The stored feature behind the one that the model sees."""
         if feature == "partial_targets" or (feature == "targets" and self.copy):
@@ -67,7 +72,7 @@ class Preprocessing:
         return swap.get(feature, feature)
 
 
-def join(first: Padded, separator: int, second: Padded | None) -> Padded:
+def prepended(first: Padded, separator: int, second: Padded | None) -> Padded:
     """Each row of `first`, the separator, then the row of `second`; padded with the separator."""
     starts = first.lengths + 1
     lengths = starts if second is None else starts + second.lengths

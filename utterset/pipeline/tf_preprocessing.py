@@ -9,6 +9,7 @@ from utterset.errors import ConfigError
 from utterset.pipeline.gather import Reading
 from utterset.pipeline.preprocessing import Preprocessing
 from utterset.pipeline.tf_handover import Tensors
+from utterset.pipeline.view import JOINED, Join
 from utterset.store.shards import PCM_SCALE
 
 Readings = Mapping[str, Reading]
@@ -41,6 +42,12 @@ def apply_suffixes(example: Tensors, steps: Preprocessing, readings: Readings) -
     if steps.copy:
         example = _with_targets({**example, "targets": example["inputs"]}, steps, readings)
     return example
+
+
+def with_joined(example: Tensors, join: Join) -> Tensors:
+    """With `JOINED`, as a view gives it."""
+    length = join({name: tf.shape(x)[0] if x.shape.rank else 1 for name, x in example.items()})
+    return example if length is None else {**example, JOINED: tf.zeros([length], tf.bool)}
 
 
 def _swapped(example: Tensors, reverse: bool) -> Tensors:

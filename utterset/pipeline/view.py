@@ -1,6 +1,6 @@
 """A stored split as the model sees it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -10,18 +10,33 @@ from numpy.typing import NDArray
 from utterset.errors import ConfigError, DataError
 from utterset.pipeline.gather import FeatureGather, Padded, Reading, Spec, Window, capped
 from utterset.pipeline.permutation import Keys, example_keys
-from utterset.pipeline.preprocessing import Preprocessing, join, split, truncate
+from utterset.pipeline.preprocessing import Preprocessing, prepended, split, truncate
 from utterset.pipeline.ranks import INDEX, Batch
 from utterset.pipeline.shortening import Shortening
 from utterset.store.reader import Rows, StoredSplit
 
 KEY = "__key__"
 """The entry that carries each row's random key past a user's hook, if a view `gives_keys`."""
+JOINED = "joined row"
+"""A blank feature as long as the row that a batch format will make, if a view is told to `join`.
+
+Budgets, packing, ranks and fixed shapes treat it as any other, and the format takes its width.
+"""
+Join = Callable[[Mapping[str, Any]], Any]
+"""From the features' lengths to that of `JOINED`, or to None if there is no such row."""
 _SIDES = ("inputs", "targets")
 
 
 def length_name(feature: str) -> str:
     return f"{feature}_length"
+
+
+def as_joined(by_feature: Mapping[str, Any]) -> dict[str, Any]:
+    """Figures by feature, for the batches that users get: a joined row stands for both sides."""
+    if JOINED not in by_feature:
+        return dict(by_feature)
+    rest = {name: value for name, value in by_feature.items() if name not in (*_SIDES, JOINED)}
+    return rest | {"targets": by_feature[JOINED]}
 
 
 class View:
@@ -35,6 +50,7 @@ class View:
         shortening: Shortening | None = None,
         *,
         gives_keys: bool = False,
+        join: Join | None = None,
     ) -> None:
         self._gives_keys = gives_keys
         self.stored = stored
@@ -51,6 +67,9 @@ class View:
             reading = readings.get(source, Reading())
             self.gathers[name] = FeatureGather(stored.features[source], reading)
         self.features = self._feature_specs()
+        self.join = None
+        if join and not steps.split_to_length and join(dict.fromkeys(names, 0)) is not None:
+            self.join, self.features[JOINED] = join, Spec(np.dtype(bool), (None,))
         columns = {name: gather.stored.column for name, gather in self.gathers.items()}
         self.sample_rates = {n: c.sample_rate for n, c in columns.items() if c.sample_rate}
         """Of the audio features."""
@@ -136,6 +155,8 @@ class View:
             lengths["targets"] = capped(joined, steps.max_target_seq_length)
         elif steps.prepend_to in self.features:
             lengths["partial_targets"] = lengths["inputs"] + 1
+        if self.join:
+            lengths[JOINED] = self.join(lengths)
         return lengths
 
     def check_splittable(self) -> None:
@@ -183,10 +204,13 @@ class View:
         if steps.prepend_to in self.features:
             reading = self.gathers["targets"].reading
             if steps.prepend_to == "targets":
-                joined = join(features["inputs"], reading.pad_id, features["targets"])
+                joined = prepended(features["inputs"], reading.pad_id, features["targets"])
                 features["targets"] = truncate(joined, steps.max_target_seq_length, reading.eos_id)
             else:
-                features["partial_targets"] = join(features["inputs"], reading.pad_id, None)
+                features["partial_targets"] = prepended(features["inputs"], reading.pad_id, None)
+        if self.join:
+            lengths = self.join({name: padded.lengths for name, padded in features.items()})
+            features[JOINED] = Padded(np.zeros((len(rows), lengths.max()), bool), lengths)
         if size := steps.split_to_length:
             rows = np.repeat(rows, next(iter(features.values())).lengths // size)
             features = {name: split(padded, size) for name, padded in features.items()}
