@@ -165,7 +165,9 @@ class SpeechRecognitionModality(_AudioModality):
         fft_size = 1 << (size - 1).bit_length()
         samples = self._cleared(batch, waveforms[..., None], size)
         frames = ops.extract_sequences(samples.values[..., 0], size, hop)
-        real, imaginary = ops.rfft(ops.multiply(frames, np.hanning(size).astype("f4")), fft_size)
+        # Padded here, since TensorFlow's own padding skips a replica's part that has no row.
+        frames = at_least(ops.multiply(frames, np.hanning(size).astype("f4")), fft_size, axis=2)
+        real, imaginary = ops.rfft(frames, fft_size)
         filters = _mel_filters(self.sample_rate, fft_size, self.num_mel_bins)
         energies = ops.matmul(real * real + imaginary * imaginary, filters)
         # A clip that is shorter than a frame still gets one.

@@ -8,10 +8,21 @@ from keras import ops
 
 from utterset.errors import ConfigError
 from utterset.modalities.base import Modality, make_modality
-from utterset.modalities.steps import Batch, Steps, need_dict
+from utterset.modalities.steps import Batch, Steps, entry, need_dict
 
 _PARTS = ("input_modality", "target_modality", "encoder", "decoder")
 _TRIAL_STEPS = 32
+
+
+class _MeanOverTargets(keras.metrics.Mean):  # type: ignore[misc]
+    """Weighs each batch's loss by its targets. Keras would weigh it by rows, fillers and all."""
+
+    def __init__(self) -> None:
+        super().__init__(name="loss")
+        self.targets = self.add_variable((), "ones", name="targets")
+
+    def update_state(self, values: Any, sample_weight: Any = None) -> None:
+        super().update_state(values, self.targets)
 
 
 @keras.saving.register_keras_serializable("utterset")
@@ -71,6 +82,25 @@ class ModalityModel(keras.Model):  # type: ignore[misc]
         if self.decoder is not None:
             _checked(self.decoder(trial(self.target_modality), memory), "decoder")
 
+    @property
+    def _loss_tracker(self) -> Any:
+        """What Keras reports as the loss. A `compile` of our own would not be run on loading."""
+        return vars(self).get("_mean_loss")
+
+    @_loss_tracker.setter
+    def _loss_tracker(self, tracker: Any) -> None:
+        # Past Keras's tracking of attributes, which would list the metric twice.
+        object.__setattr__(self, "_mean_loss", None if tracker is None else _MeanOverTargets())
+
+    def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
+        """Keras averages the replicas' parts of the first batch, which need not have one shape."""
+        strategy = getattr(self, "distribute_strategy", None)
+        if iterator is not None and strategy and strategy.num_replicas_in_sync > 1:
+            *_, batches = next(iter(iterator))
+            parts = strategy.experimental_local_results(next(batches))
+            iterator, data_batch = None, parts[0]
+        super()._maybe_symbolic_build(iterator=iterator, data_batch=data_batch)
+
     def call(self, batch: Batch, training: bool | None = None) -> Steps:
         need_dict(batch)
         return self._outputs(self._memory(batch), batch)
@@ -98,45 +128,54 @@ class ModalityModel(keras.Model):  # type: ignore[misc]
         batch = {**x, **{name: value for name, value in spread.items() if value is not None}}
         targets, replica = self.target_modality, _replica()
         extra = sum(ops.sum(ops.cast(loss, "float32")) for loss in self.losses)
-        if replica is None:
+        if replica is None and type(targets).loss is not Modality.loss:
             return targets.loss(Steps(*y_pred), batch) + extra
-        # tf.distribute adds up the replicas' gradients, so each gives its share of the whole mean.
         total, count = targets.loss_sums(Steps(*y_pred), batch)
-        count = replica.all_reduce("sum", ops.stop_gradient(ops.cast(count, "float32")))
-        return targets._mean(total, count) + extra / replica.num_replicas_in_sync
+        count = ops.stop_gradient(ops.cast(count, "float32"))
+        if replica is not None:
+            # The replicas' gradients are added up, so each gives its share of the whole mean.
+            count, extra = replica.all_reduce("sum", count), extra / replica.num_replicas_in_sync
+        if self.compiled:
+            self._loss_tracker.targets.assign(count)
+        return targets._mean(total, count) + extra
 
     def decode(self, batch: Batch, max_length: int = 256) -> list[Any]:
         """For each row, the greedy guess at its targets, as a NumPy array without EOS.
 
-        The batch's own targets are not read. A filler row gives an empty array.
+        The batch's own targets are not read. A filler row gives an empty array. A model with no
+        input modality continues the prompts of a `decoder_only` batch of the `infer` mode.
         """
         need_dict(batch)
         if self.input_modality is None:
-            raise ConfigError("decode starts from a batch's inputs, and this model reads none.")
+            return self._greedy(None, *_prompts(batch), max_length)
         if f"{self.input_modality.feature}_segmentation" in batch:
             raise ConfigError("decode takes one example in a row. Switch packing off.")
         names = (self.input_modality.feature, f"{self.input_modality.feature}_length")
         memory = self._memory({name: batch[name] for name in names if name in batch})
-        if self.decoder is None:
-            return self.target_modality.decode(self.target_modality(memory))
-        return self._greedy(memory, max_length)
-
-    def _greedy(self, memory: Steps, max_length: int) -> list[Any]:
         targets = self.target_modality
-        going = np.flatnonzero(ops.convert_to_numpy(memory.lengths))
+        if self.decoder is None:
+            return targets.decode(targets(memory))
+        is_real = ops.convert_to_numpy(memory.lengths) > 0
         start = targets.pad_id if targets.bos_id is None else targets.bos_id
-        ids = np.full((len(memory.values), max_length + 1), start, np.int32)
-        lengths = np.zeros(len(ids), int)
-        for step in range(1, max_length + 1):
+        return self._greedy(memory, np.full((len(is_real), 1), start), 1 * is_real, max_length)
+
+    def _greedy(self, memory: Steps | None, prompts: Any, starts: Any, most: int) -> list[Any]:
+        """Continues the first `starts` ids of each row of `prompts`. A filler has none."""
+        targets, ends, going = self.target_modality, starts.copy(), np.flatnonzero(starts)
+        ids = np.pad(prompts.astype(np.int32), [(0, 0), (0, most)])
+        for _ in range(most):
             if not going.size:
                 break
-            seen = Steps(*(ops.take(part, going, axis=0) for part in memory))
-            hidden = self.decoder(targets({"decoder_inputs": ids[going, :step]}), seen)
-            logits = targets(Steps.of(hidden.values[:, -1:])).values
-            ids[going, step] = ops.convert_to_numpy(ops.argmax(logits[:, 0], axis=-1))
-            going = going[ids[going, step] != targets.eos_id]
-            lengths[going] = step
-        return [row[1 : length + 1] for row, length in zip(ids, lengths, strict=True)]
+            seen = memory and Steps(*(ops.take(part, going, axis=0) for part in memory))
+            lengths = ends[going].astype(np.int32)
+            known = {"decoder_inputs": ids[going, : lengths.max()], "targets_length": lengths}
+            hidden = self.decoder(targets(known), seen).values
+            last = ops.take_along_axis(hidden, lengths[:, None, None] - 1, axis=1)
+            logits = targets(Steps.of(last)).values[:, 0]
+            ids[going, lengths] = guesses = ops.convert_to_numpy(ops.argmax(logits, axis=-1))
+            going = going[guesses != targets.eos_id]
+            ends[going] += 1
+        return [row[start:end] for row, start, end in zip(ids, starts, ends, strict=True)]
 
     def get_config(self) -> dict[str, Any]:
         parts = {name: keras.saving.serialize_keras_object(getattr(self, name)) for name in _PARTS}
@@ -147,6 +186,18 @@ class ModalityModel(keras.Model):  # type: ignore[misc]
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
         load = keras.saving.deserialize_keras_object
         return cls(**(config | {name: load(config[name], custom_objects) for name in _PARTS}))
+
+
+def _prompts(batch: Batch) -> tuple[Any, Any]:
+    """Each row's ids, and how many they are."""
+    if "loss_weights" not in batch or ops.any(batch["loss_weights"]):
+        raise ConfigError(
+            "decode starts from a batch's inputs, and this model reads none. Give it prompts: a "
+            "batch of the infer mode with batch_format='decoder_only', from a problem that has "
+            "inputs or loss_weights."
+        )
+    ids, lengths = (entry(batch, name) for name in ("decoder_inputs", "targets_length"))
+    return ops.convert_to_numpy(ids), ops.convert_to_numpy(lengths)
 
 
 def _replica() -> Any:

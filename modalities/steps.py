@@ -95,8 +95,8 @@ def pooled(steps: Steps, batch: Batch | None, feature: str) -> Steps:
     return result._replace(values=ops.matmul(ops.cast(shares, values.dtype), values))
 
 
-def at_least(values: Any, width: int) -> Any:
-    """Padded with zeros to `width` steps, if it has fewer, as a batch of fillers may."""
-    now = ops.shape(values)[1]
-    missing = max(width - now, 0) if isinstance(now, int) else ops.maximum(width - now, 0)
-    return ops.pad(values, [(0, 0), (0, missing), *[(0, 0)] * (len(values.shape) - 2)])
+def at_least(values: Any, size: int, axis: int = 1) -> Any:
+    """Padded with zeros to `size` along the axis, if it has less, as a batch of fillers may."""
+    now = ops.shape(values)[axis]
+    missing = max(size - now, 0) if isinstance(now, int) else ops.maximum(size - now, 0)
+    return ops.pad(values, [(0, missing if n == axis else 0) for n in range(len(values.shape))])

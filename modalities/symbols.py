@@ -167,8 +167,9 @@ class CtcSymbolModality(_IdModality):
             raise ConfigError("The CTC loss takes one example in a row. Switch packing off.")
         if len(getattr(batch.get("loss_weights"), "shape", ())) > 1:
             raise ConfigError(
-                "These batches are arranged for a decoder, with a loss weight for each step. For "
-                "the CTC loss, pass batch_format='ctc', or KerasFormat(inner='ctc')."
+                "The CTC loss takes one weight for an example, and these batches have one for each "
+                "id. Pass batch_format='ctc', or KerasFormat(inner='ctc'), and declare any "
+                "loss_weights of the problem's own as tf.io.FixedLenFeature([], tf.float32)."
             )
         targets, frames = self._ids(batch), outputs.lengths
         ids, lengths = targets.values, targets.lengths
@@ -179,11 +180,12 @@ class CtcSymbolModality(_IdModality):
         weights = self._weights_of(counts, batch)
         # Rows that do not count are made easy, as an infinite loss would spoil every gradient.
         lengths = ops.where(fits, lengths, 0)
+        # A replica's part of a batch may have no row, which TensorFlow's CTC loss cannot take.
         losses = ops.ctc_loss(
-            at_least(ops.where(targets.mask, ids, 0), 1),
-            at_least(ops.cast(outputs.values, "float32"), 1),
-            lengths,
-            ops.maximum(frames, 1),
+            at_least(at_least(ops.where(targets.mask, ids, 0), 1), 1, axis=0),
+            at_least(at_least(ops.cast(outputs.values, "float32"), 1), 1, axis=0),
+            at_least(lengths, 1, axis=0),
+            ops.maximum(at_least(frames, 1, axis=0), 1),
             self.blank_id,
         )
         total, _ = weighted_sums(losses[:, None], weights)

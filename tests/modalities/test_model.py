@@ -96,6 +96,26 @@ def test_the_keras_format_gives_the_same_loss(name):
     assert float(loss) == pytest.approx(loss_of(model, batch))
 
 
+@pytest.mark.parametrize("name", CASES)
+def test_evaluate_gives_the_mean_over_all_targets_in_any_batches(name):
+    model = model_of(("symbol", 8), (name, size_of(name)), fields={"loss_multiplier": 2.0})
+    examples, whole = CASES[name], loss_of(model, padded(CASES[name]))
+    model.compile("sgd", run_eagerly=True)
+    for parts in ([examples[:1], examples[1:]], [examples[:2], examples[2:]]):
+        batches = [padded(part, fillers=3 * number) for number, part in enumerate(parts)]
+        given = ((formatted(model, batch),) for batch in batches)
+        loss = model.evaluate(given, verbose=0, return_dict=True)["loss"]
+        assert loss == pytest.approx(whole, rel=1e-5)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_replicas_part_may_have_no_row(name):
+    model = model_of(("speech_recognition", None), (name, size_of(name)))
+    examples = [e | {"inputs": clip} for e, clip in zip(CASES[name], clips(640), strict=True)]
+    batch = padded(examples)
+    assert loss_of(model, {entry: values[:0] for entry, values in batch.items()}) == 0
+
+
 def test_ctc_refuses_batches_that_are_arranged_for_a_decoder():
     model = model_of(("symbol", 8), ("ctc_symbol", 8))
     x, y, weights = formatted(model, padded(SEQUENCES), wrap=lambda _: "keras")
@@ -116,8 +136,13 @@ for strategy in tf.distribute.get_strategy(), tf.distribute.MirroredStrategy(["C
         model.compile("sgd", jit_compile=False)
     # One replica gets five targets, and the other gets one and a filler.
     batch = formatted(model, padded(SEQUENCES, fillers=1))
-    batches = tf.data.Dataset.from_tensor_slices(batch).batch(4)
+    rows = tf.data.Dataset.from_tensor_slices(batch)
+    batches = rows.batch(4)
     losses = model.fit(batches, epochs=2, shuffle=False, verbose=0).history["loss"]
+    # The first batch is odd, and the last leaves a replica with no row.
+    odd = rows.batch(3).concatenate(rows.take(1).batch(1))
+    losses += model.fit(odd, shuffle=False, verbose=0).history["loss"]
+    losses.append(model.evaluate(odd, verbose=0))
     runs.append([*losses, *np.concatenate([w.ravel() for w in model.get_weights()]).tolist()])
 print(json.dumps(runs))
 """
@@ -157,6 +182,7 @@ def test_a_model_trains_and_comes_back_from_a_file(inputs, fields, audio, name, 
     model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     assert loss_of(loaded, batch) == loss_of(model, batch)
+    assert int(loaded.optimizer.iterations.numpy()) == 1
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -186,6 +212,19 @@ def test_greedy_decoding_agrees_with_teacher_forcing():
     model.target_modality.eos_id = eos = guesses[0][2]
     cut = [row[: [*row, eos].index(eos)].tolist() for row in guesses]
     assert [row.tolist() for row in model.decode(batch, max_length=6)] == cut
+
+
+def test_a_decoder_alone_continues_its_prompts_as_teacher_forcing_would():
+    model, batch = model_of(None, ("symbol", 8)), padded(SEQUENCES, fillers=1)
+    model.target_modality.eos_id = None
+    prompts = formats.bind("decoder_only", facts_of(batch, {}, is_inference=True))(batch)
+    *guesses, filler = model.decode(prompts, max_length=4)
+    answered = [e | {"targets": row} for e, row in zip(SEQUENCES, guesses, strict=True)]
+    forced = formatted(model, padded(answered))
+    best = np.argmax(model(forced).values, axis=-1)[forced["loss_weights"] > 0]
+    assert best.reshape(3, 4).tolist() == [row.tolist() for row in guesses] and not filler.size
+    with pytest.raises(ConfigError, match="infer mode with batch_format='decoder_only'"):
+        model.decode(forced)
 
 
 def test_a_users_modality_is_found_by_name_and_saved(tmp_path, own_registry):
@@ -227,6 +266,11 @@ import sys, keras, numpy as np
 import utterset.modalities.layers
 model = keras.saving.load_model(sys.argv[1])
 print(*keras.ops.convert_to_numpy(model({"inputs": np.int32([[2, 3, 4]])}).values).ravel())
+model.compile("sgd")
+batch = {"inputs": np.int32([[2], [3], [4]]), "targets": np.int32([0, 1, 2])}
+batch["loss_weights"] = np.float32([1, 0, 3])
+losses = [model.evaluate(batch, batch_size=size, verbose=0) for size in (2, 3)]
+np.testing.assert_allclose(*losses, rtol=1e-5)
 """
 
 
