@@ -1,11 +1,15 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 # Real corpora and right values, which may not be redistributed. Benchmarks need them.
 REFERENCE ?= ../shared
 
-.PHONY: demo test lint docs bench bench-parts
+# PyTorch is a download of several gigabytes for most environments.
+WITHOUT_TORCH := --deselect=tests/pipeline/test_frameworks.py::test_two_ranks_train
 
-demo: .venv/core
+.PHONY: demo test test-quick test-lowest lint docs bench bench-parts
+
+demo: $(VENV)/core
 	@for job in demo_speech demo_parsing; do \
 	  for command in prepare hparams "show --limit=2" batches; do \
 	    printf '\n$$ utterset %s --gin_file=%s.gin\n' "$$command" $$job; \
@@ -13,23 +17,37 @@ demo: .venv/core
 	  done; \
 	done
 
-test: .venv/dev
+test: $(VENV)/dev
 	$(BIN)/pytest -n 2 --dist=loadfile $(PYTEST_ARGS)
 
-lint: .venv/dev
+# Leaves out the guides, each of which starts TensorFlow anew.
+test-quick: $(VENV)/dev
+	$(BIN)/pytest -n 2 --dist=loadfile --ignore=tests/test_docs.py $(WITHOUT_TORCH) $(PYTEST_ARGS)
+
+# The oldest releases that pyproject.toml admits. PYTHON should be the oldest too.
+test-lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	.venv-lowest/bin/pip install --quiet uv
+	.venv-lowest/bin/uv pip compile --quiet --python .venv-lowest --resolution lowest-direct \
+	  --extra cluster --extra ffmpeg --extra hf --extra report -o .venv-lowest/pins pyproject.toml
+	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --compile-bytecode \
+	  --constraint .venv-lowest/pins -e '.[dev]' jax
+	.venv-lowest/bin/pytest -n 2 --dist=loadfile $(WITHOUT_TORCH) $(PYTEST_ARGS)
+
+lint: $(VENV)/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 
-docs: .venv/dev
+docs: $(VENV)/dev
 	$(BIN)/python tools/reference.py
 
 # Beside the peers, which get an environment of their own.
-bench: .venv/dev .peers/env/ready
+bench: $(VENV)/dev .peers/env/ready
 	$(BIN)/python benchmarks/peers/run.py $(REFERENCE) $(BENCH_ARGS)
 
 # Each part against a baseline, or against itself on more data.
-bench-parts: .venv/dev .peers/t2t
+bench-parts: $(VENV)/dev .peers/t2t
 	PYTHONPATH=.peers/t2t $(BIN)/python benchmarks/subwords.py $(REFERENCE)/golden/t2t
 	$(BIN)/python benchmarks/encoders.py $(REFERENCE)/golden/t2t
 	$(BIN)/python benchmarks/audio_batches.py $(REFERENCE)/data/an4
@@ -38,15 +56,15 @@ bench-parts: .venv/dev .peers/t2t
 	$(BIN)/python benchmarks/stream_scaling.py
 
 $(BIN)/pip:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/core: pyproject.toml setup.py | $(BIN)/pip
+$(VENV)/core: pyproject.toml setup.py | $(BIN)/pip
 	$(BIN)/pip install --quiet -e .
 	touch $@
 
-.venv/dev: pyproject.toml setup.py | $(BIN)/pip
+$(VENV)/dev: pyproject.toml setup.py | $(BIN)/pip
 	$(BIN)/pip install --quiet -e '.[dev]'
-	touch $@ .venv/core
+	touch $@ $(VENV)/core
 
 # Tensor2Tensor's own dependencies no longer install, and its text encoder needs none of them.
 .peers/t2t: | $(BIN)/pip

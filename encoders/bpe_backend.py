@@ -1,4 +1,4 @@
-"""One face for `tokenizers` 0.23 and 1.x, whose interfaces differ."""
+"""One face for `tokenizers` 0.x and 1.x, whose interfaces differ."""
 
 import functools
 import json
@@ -23,7 +23,7 @@ class Backend:
                 self._tokenizer = self._tokenizer.compile()
             else:
                 self._tokenizer.encode_special_tokens = True
-        # 0.23 raises Exception itself.
+        # 0.x raises Exception itself.
         except Exception as error:
             raise DataError(f"tokenizers {library.__version__} refuses it: {error}.") from None
 
@@ -44,7 +44,7 @@ class Backend:
         elif len(texts) > 1 and _importing_process == os.getpid():
             rows = tokenizer.encode_batch_fast(texts, add_special_tokens=False)
         else:
-            # With TOKENIZERS_PARALLELISM=true, 0.23 waits for threads that a fork has left behind.
+            # With TOKENIZERS_PARALLELISM=true, 0.x waits for threads that a fork has left behind.
             rows = [tokenizer.encode(text, add_special_tokens=False) for text in texts]
         return [row.ids for row in rows]
 
