@@ -50,15 +50,13 @@ def test_what_is_written_is_read_back_and_is_python(tmp_path):
     assert list(map(ast.literal_eval, content.decode().splitlines()[1:])) == vocab.characters
 
 
-def test_a_text_file_is_counted_across_chunks(tmp_path, monkeypatch):
-    monkeypatch.setattr(char_vocab, "_CHUNK_CHARACTERS", 3)
-    (tmp_path / "text").write_bytes("\ufeffb日\r\na日a\r\n日".encode())
+def test_a_text_file_is_counted_across_chunks(tmp_path):
+    (tmp_path / "text").write_bytes(("\ufeff" + "b日\r\na日a\r\n日x" * 200_000).encode())
     CharTokenizer.build_vocab(tmp_path / "vocab", text_file_name=tmp_path / "text")
-    assert char_vocab.read_vocab(tmp_path / "vocab").characters == ["日", "\n", "a", "b"]
+    assert char_vocab.read_vocab(tmp_path / "vocab").characters == ["日", "\n", "a", "b", "x"]
 
 
-def test_a_text_file_that_is_not_utf8_is_named_with_its_line(tmp_path, monkeypatch):
-    monkeypatch.setattr(char_vocab, "_CHUNK_CHARACTERS", 4)
+def test_a_text_file_that_is_not_utf8_is_named_with_its_line(tmp_path):
     (tmp_path / "text").write_bytes(b"one\ntwo\nth\xe9\n")
     with pytest.raises(DataError, match="text:3: "):
         CharTokenizer.build_vocab(tmp_path / "vocab", text_file_name=tmp_path / "text")

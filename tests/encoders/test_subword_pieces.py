@@ -77,7 +77,7 @@ def test_a_newline_that_tensor2tensor_wrote_keeps_both_its_ids(path):
         (FILE.replace(b"'ab_'", b"'ab_"), "vocab:3: .* no closing quote"),
         (FILE.replace(b"'ab_'", b"'"), "vocab:3: .* no closing quote"),
         (FILE.replace(b"'ab_'", b""), "vocab:3: this line is blank"),
-        (FILE.replace(b"'ab_'", b"'\xff'"), "vocab:3: byte 0xff"),
+        (FILE.replace(b"'ab_'", b"'\xff'"), "vocab:3: .*not UTF-8"),
         (FILE.removesuffix(b"'8'\n'9'\n"), f"vocab:{len(PIECES) - 2}: .* '89'.* cut off"),
     ],
 )

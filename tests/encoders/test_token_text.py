@@ -68,7 +68,7 @@ def test_a_foreign_file_keeps_its_line_numbers(tmp_path, caplog):
         (b"", "vocab:1: the file ends"),
         (b"<pad>\n<EOS>\n\na\n", "vocab:3: this line is blank"),
         (b"<pad>\n<EOS>\na\nthe 1204\n", "vocab:4: this line holds 'the 1204'"),
-        (b"<pad>\n<EOS>\ncaf\xe9\n", "vocab:3: byte 0xe9"),
+        (b"<pad>\n<EOS>\ncaf\xe9\n", "vocab:3: .*not UTF-8"),
     ],
 )
 def test_a_damaged_file_is_an_error_with_its_line(tmp_path, content, message):
