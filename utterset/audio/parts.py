@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
+
 from utterset.audio.stretch import Span
 from utterset.errors import StorageError
 
-_READ_BYTES = 1 << 18
+_READ_BYTES = 1 << 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,9 +55,13 @@ def occurrences(file: BinaryIO, mark: bytes, start: int, stop: int) -> Iterator[
     """Yields the positions, from `start` and before `stop`, at which `mark` begins."""
     for position in range(start, stop, _READ_BYTES):
         chunk = at(file, position, min(stop - position, _READ_BYTES) + len(mark) - 1)
-        found = -1
-        while (found := chunk.find(mark, found + 1)) >= 0:
-            yield position + found
+        # Every FLAC file is searched, and this is several times as fast as `bytes.find`.
+        values, count = np.frombuffer(chunk, np.uint8), max(len(chunk) - len(mark) + 1, 0)
+        ends_fit = values[:count] == mark[0]
+        ends_fit &= values[len(mark) - 1 :] == mark[-1]
+        for found in ends_fit.nonzero()[0].tolist():
+            if chunk.startswith(mark, found):
+                yield position + found
 
 
 def after_tags(file: BinaryIO, position: int) -> int:
