@@ -14,7 +14,7 @@ import numpy as np
 from utterset.audio.stretch import Span
 from utterset.errors import StorageError
 
-_READ_BYTES = 1 << 16
+_READ_BYTES = 1 << 18
 
 
 @dataclass(frozen=True, slots=True)
