@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from utterset.audio.chain import AudioChain
 from utterset.pipeline.gather import Reading
 from utterset.problems.reading_settings import ReadingSettings
-from utterset.problems.settings import Check, count, of_type, setting
+from utterset.problems.settings import Check, count, later_setting, of_type, setting
 from utterset.sources.base import Source, Wanted
 from utterset.sources.choose import Location
 from utterset.sources.corpus import Corpus
@@ -61,7 +61,7 @@ class Declaration(ReadingSettings):
         None, of_type(str | Source | None, "a source's name or a Source"), shapes_data=False
     )
     """What reads the files, where that is not to be recognised."""
-    encoding: str | None = setting(None, _encoding)
+    encoding: str | None = later_setting(_encoding)
     """Of the source's text files, where that is not UTF-8: one of Python's codecs."""
 
     # The manifest keeps these four as vocabularies, by fingerprint.
@@ -107,6 +107,9 @@ class Declaration(ReadingSettings):
 
     def _audio_chain(self) -> AudioChain | None:
         return None
+
+    def _file_digests(self, training: bool) -> dict[str, str]:
+        return {}
 
     def _columns(self) -> dict[str, Column]:
         """The stored features that are not text."""

@@ -13,6 +13,7 @@ from utterset.sources.choose import Location, Opened, make_source, open_source
 from utterset.sources.corpus import open_corpus
 from utterset.sources.sample import Samples
 from utterset.store.manifest import Origin
+from utterset.text_decoding import checked_encoding
 
 if TYPE_CHECKING:
     from utterset.problems.problem import Problem
@@ -22,6 +23,7 @@ class Supplied(NamedTuple):
     samples: Samples
     origin: Origin
     describe: Callable[[str], str] = str
+    id_setting: str = ""
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Supply:
         if opened:
             options = opened.source.options()
             origin = replace(origin, source_format=opened.source.name, source_options=options)
-        return Supplied(read(), origin, describe)
+        return Supplied(read(), origin, describe, opened.source._id_setting if opened else "")
 
 
 class Reader(NamedTuple):
@@ -96,10 +98,11 @@ def open_location(
     scratch: Path,
     options: dict[str, dict[str, Any]] | None = None,
 ) -> Reader:
+    encoding = checked_encoding(problem._settings.later("encoding"))
     if (wanted := problem._wanted) is not None:
-        opened = open_source(location, source_format, wanted, scratch, options)
+        opened = open_source(location, source_format, wanted, scratch, options, encoding)
         return Reader(partial(opened.samples, wanted), opened.describe, opened)
     if isinstance(location, Source) or source_format:
         raise ConfigError(f"{problem.name} reads its own corpus. Give it only a path.")
-    corpus = open_corpus(location, scratch)
+    corpus = replace(open_corpus(location, scratch), encoding=encoding)
     return Reader(partial(problem._read_corpus, corpus), corpus.describe, None)

@@ -213,7 +213,9 @@ def reading_facts(loader: Loader) -> dict[str, Any]:
         for name, setting in settings.declared(type(problem)).items()
         if not setting.shapes_data and name not in vars(Declaration)
     ]
+    files = problem._file_digests(loader.mode == "train")
     return {
+        **({resuming.FILES: files} if files else {}),
         "problem": problem.name,
         "mode": loader.mode,
         "split": loader.split,

@@ -188,7 +188,7 @@ class _Run:
         may_write_vocabulary = not kept and not problem._needs_source()
         if not may_write_vocabulary:
             training = Training.as_stored(problem) if kept else self._afresh()
-        samples, origin, self.faults.describe = supply.read(
+        samples, origin, self.faults.describe, self.faults.id_setting = supply.read(
             self.data_dir, self._tmp_dir(), made.scratch
         )
         if may_write_vocabulary:
@@ -204,7 +204,8 @@ class _Run:
             old = kept.manifest.origin
             if old.content != origin.content or kept.manifest.columns != columns:
                 raise self._other_source(kept, origin)
-            if replace(old, source=origin.source) == origin:
+            as_released = replace(origin, stamp=found.stamp_of_names)
+            if replace(old, source=origin.source) in (origin, as_released):
                 return kept.manifest, True
 
         for feature, path in found.vocabularies.items():
@@ -213,7 +214,7 @@ class _Run:
         training.train(found)
         builder = make_builder(problem, training.encoders, made.files)
         if not kept:
-            _refuse_losses(builder, training, found)
+            _refuse_losses(builder, found)
         names = labels.label_names({feature: training.encoders[feature] for feature in texts})
         counts = (labels.count_given_labels(found, *each) for each in names.items())
         warnings = [text for each in counts for text in labels.label_warnings(each)]
@@ -301,12 +302,11 @@ class _Run:
         return origin.path or origin.source_format if reads else "generate_samples"
 
 
-def _refuse_losses(builder: Builder, training: Training, found: Scan) -> None:
+def _refuse_losses(builder: Builder, found: Scan) -> None:
     """Before any audio is decoded."""
     tasks = found.tasks
     sample = [row for task in tasks[:: 1 + len(tasks) // 4] for row in task.rows()[:100]]
-    ways = builder.transcripts
-    refuse_losses(ways, training.trained, sample, lambda: (task.rows() for task in tasks))
+    refuse_losses(builder.transcripts, sample, lambda: (task.rows() for task in tasks))
 
 
 def _started(samples: Samples) -> Samples:

@@ -40,6 +40,15 @@ def setting(default: _Value, check: Check | None = None, *, shapes_data: bool = 
     return cast(_Value, _Setting(default, check, shapes_data))
 
 
+def later_setting(check: Check, *, shapes_data: bool = True) -> Any:
+    """A setting that is None unless it is given, and whose name release 1.0.0 left to users.
+
+    A subclass's argument of that name stays its own, and so does an attribute that fails `check`.
+    Read it with `Settings.later`.
+    """
+    return _LaterSetting(None, check, shapes_data)
+
+
 def is_number(value: Any) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
@@ -93,10 +102,33 @@ class _Setting:
         return value
 
 
+class _LaterSetting(_Setting):
+    def __get__(self, problem: "Problem | None", owner: type | None = None) -> Any:
+        if problem is not None and self.name in vars(problem):
+            return vars(problem)[self.name]
+        return super().__get__(problem, owner)
+
+    def __set__(self, problem: "Problem", value: Any) -> None:
+        if self.takes(value) and self.name in declared(type(problem)):
+            vars(problem).pop(self.name, None)
+            super().__set__(problem, value)
+        else:
+            vars(problem)[self.name] = value
+
+    def takes(self, value: Any) -> bool:
+        return not (self.check and self.check(value))
+
+
 def declared(cls: type) -> dict[str, _Setting]:
     """The class's settings, each as its nearest declaration."""
-    attributes = (item for base in reversed(cls.__mro__) for item in vars(base).items())
-    return {name: value for name, value in attributes if isinstance(value, _Setting)}
+    found: dict[str, _Setting] = {}
+    for name, value in (item for base in reversed(cls.__mro__) for item in vars(base).items()):
+        if isinstance(value, _Setting):
+            found[name] = value
+        elif isinstance(later := found.get(name), _LaterSetting) and not later.takes(value):
+            del found[name]
+    taken = [name for name in _arguments(cls) if isinstance(found.get(name), _LaterSetting)]
+    return {name: value for name, value in found.items() if name not in taken}
 
 
 def keep_overrides_settable(cls: type) -> None:
@@ -104,7 +136,8 @@ def keep_overrides_settable(cls: type) -> None:
     for name, inherited in declared(cls).items():
         found = inspect.getattr_static(cls, name)
         if not isinstance(found, _Setting):
-            setattr(cls, name, _Setting(found, inherited.check, inherited.shapes_data, name))
+            kind = type(inherited)
+            setattr(cls, name, kind(found, inherited.check, inherited.shapes_data, name))
 
 
 def _arguments(cls: type) -> dict[str, inspect.Parameter]:
@@ -252,13 +285,20 @@ class Settings:
         return made
 
     def update(self, values: Mapping[str, Any]) -> None:
+        settings = declared(type(self._problem))
         for name, value in values.items():
             if name not in self._declared:
                 offer = suggestion(name, [*self._declared, *self._parameters])
                 raise ConfigError(
                     f"{type(self._problem).__name__} has no setting {name!r}. {offer}"
                 )
+            settings[name]._checked(self._problem, value)
             setattr(self._problem, name, value)
+
+    def later(self, name: str) -> Any:
+        """The value of a `later_setting`, which is None where a subclass has taken its name."""
+        is_ours = name in self._declared and name not in vars(self._problem)
+        return getattr(self._problem, name) if is_ours else None
 
     def initialise(self, values: Mapping[str, Any], was_reversed: bool, was_copy: bool) -> None:
         """Runs `__init__` with its arguments from gin and `values`, then sets the others."""
@@ -307,14 +347,16 @@ class Settings:
 
     def shaping(self) -> dict[str, Any]:
         """The value, as JSON holds it, of each setting that shapes the data."""
-        values = {}
+        values, settings = {}, declared(type(self._problem))
         for name in sorted(self._shaping_names()):
             if name in self._parameters:
                 default = self.stored.get(name, _arguments(type(self._problem))[name].default)
                 values[name] = tagged(self._given_arguments.get(name, default))
-            else:
+            elif not isinstance(settings[name], _LaterSetting):
                 values[name] = getattr(self._problem, name)
+            elif (value := self.later(name)) is not None:  # Earlier data and states lack it.
+                values[name] = value
         return {name: as_json(value) for name, value in values.items()}
 
     def shaping_given(self) -> list[str]:
-        return sorted(self._shaping_names() & {*self.given, *self.stored, *self._given_arguments})
+        return sorted(self.shaping().keys() & {*self.given, *self.stored, *self._given_arguments})

@@ -22,6 +22,7 @@ from utterset.pipeline.stream_held import Decode, DecodingView, Held, blank
 from utterset.pipeline.stream_reading import Window, Windows
 from utterset.pipeline.view import View
 from utterset.preparing.build import Builder
+from utterset.preparing.losses import refuse_losses
 from utterset.preparing.scan import Row, to_row
 from utterset.problems import planning, vocabularies
 from utterset.problems.hparams import data_dir_of
@@ -189,6 +190,8 @@ class _Planner:
                 rows.append(row)
                 numbers.append(number)
                 sizes.append(measured)
+        if not window.place.epoch and not window.place.window:
+            refuse_losses(self._encoder.transcripts, rows[:100], lambda: [rows])
         kept, data, _, faults = self._encoder.encode(rows)
         for fault in faults:
             self._supply.fault(fault)

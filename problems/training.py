@@ -80,11 +80,6 @@ class Training:
             ways = {name: vocabularies.transcript(problem, name, encoder) for name in sharing}
             self.encoders.update(dict.fromkeys(sharing, encoder.train(_texts(rows, ways))))
 
-    @property
-    def trained(self) -> list[str]:
-        """The features whose vocabulary `train` made."""
-        return list(self._untrained)
-
     def keep(self, generation: Path) -> dict[str, Vocabulary]:
         """Saves the encoders beside the shards."""
         for feature, encoder in self._untrained.items():

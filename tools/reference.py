@@ -23,6 +23,8 @@ MADE = "`make docs` writes this page from the code."
 GIN_OPENING = f"""# Gin reference
 
 Use this page to look up a gin name. {MADE}
+A binding under `train/`, `eval/` or `infer/` is
+[for that mode alone](batching.md#a-value-for-each-mode).
 
 ```text
 include "speech_to_text.gin"            # each built-in problem has a shipped file

@@ -13,10 +13,11 @@ from typing import Any
 import gin
 
 from utterset import demo  # noqa: F401  It has gin names.
-from utterset.errors import ConfigError, NotFoundError, suggestion
+from utterset.errors import ConfigError, NotFoundError, UttersetError, suggestion
 from utterset.pipeline.batching import BUDGETS, Batching
 from utterset.problems import scopes
 from utterset.registry import gin_names, plugins
+from utterset.text_decoding import SAVE_AS_UTF8, open_text
 
 SHIPPED = Path(__file__).parent / "gin"
 
@@ -84,9 +85,10 @@ def _read_file(path: Path, including: tuple[Path, ...]) -> None:
     if path.resolve() in including:
         raise ConfigError(f"{path} includes itself, through {including[-1]}.")
     try:
-        text = path.read_text(encoding="utf-8-sig")
-    except (UnicodeDecodeError, OSError) as error:
-        raise ConfigError(f"{path} cannot be read as UTF-8 text: {error}.") from None
+        with open_text(path, advice=SAVE_AS_UTF8) as file:
+            text = "".join(file.sound_pieces(any_end=True))
+    except UttersetError as error:
+        raise ConfigError(str(error)) from None
     _read_text(text, path, (*including, path.resolve()))
 
 

@@ -16,6 +16,7 @@ from utterset.preparing import cluster, scan
 DEADLY = """
     import os
     import signal
+    import sys
     from pathlib import Path
 
     from utterset import registry
@@ -25,7 +26,8 @@ DEADLY = """
     class Deadly(ByteTextEncoder):
         def encode_arrays(self, texts):
             order = Path(__file__).with_name("kill")
-            if order.exists() and any(text.endswith(" 13") for text in texts):
+            is_worker = "_pytest" not in sys.modules
+            if is_worker and order.exists() and any(text.endswith(" 13") for text in texts):
                 if order.read_text() == "once":
                     order.unlink()
                 os.kill(os.getpid(), signal.SIGKILL)

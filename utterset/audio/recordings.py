@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from utterset.audio.clip import Clip, read_clip, to_float
 from utterset.audio.decoding import AUDIO_ENDINGS, RAW_ENDINGS, decode, stated_length
 from utterset.audio.parts import at
-from utterset.errors import ConfigError, DataError, NotFoundError
+from utterset.errors import ConfigError, DataError, NotFoundError, UttersetError
 from utterset.registry.plugins import expanded
+from utterset.text_decoding import SAVE_AS_UTF8, open_text
 
 _SUFFIXES = frozenset(AUDIO_ENDINGS) - set(RAW_ENDINGS)
 _MARGIN_FRAMES = 16
@@ -108,10 +109,11 @@ def _files(path: Path) -> list[Path]:
 
 def _listed(manifest: Path) -> Iterator[Clip]:
     try:
-        lines = manifest.read_text(encoding="utf-8-sig").split("\n")
-    except (OSError, UnicodeDecodeError) as error:
+        with open_text(manifest, advice=SAVE_AS_UTF8) as text:
+            lines = list(text.lines(any_end=True))
+    except UttersetError as error:
         raise DataError(
-            f"{manifest} cannot be read as a manifest ({error}). Audio files go in audio_path."
+            f"{error} It is read as a manifest: audio files go in audio_path."
         ) from None
     for number, line in enumerate(lines, 1):
         if not line.strip():

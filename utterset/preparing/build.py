@@ -127,7 +127,7 @@ class Builder:
         data = {name: held.joined(kept, self.pool) for name, held in arrays.items()}
         for name, batch in texts.items():
             data[name] = Ragged.from_lengths(batch.ids, batch.lengths)
-            counts[name, "characters"] = sum(_characters(rows[i].fields[name]) for i in kept)
+            counts[name, "characters"] = sum(count_characters(rows[i].fields[name]) for i in kept)
             counts[name, "unknown"], counts[name, "dropped"] = batch.unknown, batch.dropped
         counts.update({(name, "items"): len(ragged.values) for name, ragged in data.items()})
         return Encoded(kept, data, counts, faults)
@@ -236,7 +236,7 @@ def _fault(row: Row, reason: str) -> Fault:
     return Fault(row.place, reason.removeprefix(f"{row.place}: "), row.id)
 
 
-def _characters(text: Any) -> int:
+def count_characters(text: Any) -> int:
     if isinstance(text, np.ndarray):
         return 0
     return len(text) if isinstance(text, str) else sum(len(span["str"]) for span in text)

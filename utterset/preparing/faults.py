@@ -18,6 +18,8 @@ class Faults:
     skip: bool
     describe: Callable[[str], str] = str
     """Rewrites a message, so that it names an archive's member and not its unpacked copy."""
+    id_setting: str = ""
+    """The gin name that chooses the source's column of ids, if it has one."""
     skipped: list[Fault] = field(default_factory=list)
 
     def add(self, fault: Fault) -> None:
@@ -25,6 +27,13 @@ class Faults:
         if not self.skip:
             raise DataError(f"{fault.place}: {fault.reason} Fix it, or pass --on_error=skip.")
         self.skipped.append(fault)
+
+    def add_repeat(self, place: str, name: str, earlier: str) -> None:
+        reason = f"{earlier} has the id {name} too."
+        if self.id_setting:
+            flag = f"--gin_param=\"{self.id_setting} = ''\""
+            reason += f" If they are different examples, pass {flag} to have ids made for them."
+        self.add(Fault(place, reason, name))
 
     def notes(self) -> list[str]:
         """What was skipped is often one kind of fault, which a setting would mend."""

@@ -9,57 +9,65 @@ from types import ModuleType
 from utterset.encoders import char_table
 from utterset.encoders.transcript import TranscriptEncoder
 from utterset.errors import ConfigError
+from utterset.preparing.build import count_characters
 from utterset.preparing.scan import Row
 
+_MOST_DROPPED = 0.6
+"""The wrong script keeps the spaces and loses about 0.8. Keeping only the vowels loses 0.5."""
 _TEXTS_NAMED = 200
 _MOST_TOKENS = 100_000
+_log = logging.getLogger(__name__)
 
 
 def refuse_losses(
     ways: Mapping[str, TranscriptEncoder],
-    trained: Iterable[str],
     sample: Sequence[Row],
     everything: Callable[[], Iterable[Sequence[Row]]],
 ) -> None:
     """`everything` is read only where the `sample` loses much.
 
-    A vocabulary that was `trained` on this text has the unknown characters that its size asks for.
+    The unknown id keeps a character's place, and a small vocabulary may be meant to give many.
+    So those are only a warning, unless the vocabulary is plainly in the wrong case.
     """
     for feature, way in ways.items():
-        losses = ("dropped",) if feature in trained else ("dropped", "unknown")
-        if _lost_share(way, feature, [sample], losses) < 0.25:
+        if sum(_shares(way, feature, [sample])) < 0.25:
             continue
-        if (share := _lost_share(way, feature, everything(), losses)) > 0.5:
-            texts = [row.fields[feature] for row in sample[:_TEXTS_NAMED]]
-            text = "".join(each for each in texts if isinstance(each, str))
-            raise ConfigError(
-                f"The {type(way.encoder).__name__} of the {feature} would lose {share:.0%} of the "
-                f"text, whose characters it does not know. {_cause(way, feature, text)}"
-            )
+        dropped, unknown = _shares(way, feature, everything())
+        if (share := min(dropped + unknown, 1)) <= 0.5:
+            continue
+        texts = (row.fields[feature] for row in sample[:_TEXTS_NAMED])
+        letters = Counter(c for text in texts if isinstance(text, str) for c in text if c.isalpha())
+        case = _wrong_case(way, letters)
+        message = (
+            f"The {type(way.encoder).__name__} of the {feature} loses {share:.0%} of the text, "
+            f"whose characters it does not know. {case or _wrong_script(feature, letters)}"
+        )
+        if case or dropped > _MOST_DROPPED:
+            raise ConfigError(message)
+        _log.warning("%s", message)
 
 
-def _lost_share(
-    way: TranscriptEncoder, feature: str, chunks: Iterable[Sequence[Row]], losses: Sequence[str]
-) -> float:
-    lost = characters = 0
+def _shares(
+    way: TranscriptEncoder, feature: str, chunks: Iterable[Sequence[Row]]
+) -> tuple[float, float]:
+    """Of the characters: those that are dropped, and those that become the unknown id."""
+    dropped = unknown = characters = 0
     for chunk in chunks:
         rows = [row for row in chunk if isinstance(row.fields[feature], str | list)]
         # A text that cannot be encoded is a fault of its own.
         with quiet(char_table), suppress(ValueError, LookupError, TypeError):
             texts = [row.fields[feature] for row in rows]
             batch = way.encode_arrays(texts, [row.lang for row in rows])
-            lost += sum(int(getattr(batch, loss)) for loss in losses)
-            spans = (s["str"] for text in texts if isinstance(text, list) for s in text)
-            characters += sum(map(len, spans)) + sum(len(t) for t in texts if isinstance(t, str))
-    return min(lost / max(characters, 1), 1)
+            dropped, unknown = dropped + int(batch.dropped), unknown + int(batch.unknown)
+            characters += sum(map(count_characters, texts))
+    return dropped / max(characters, 1), unknown / max(characters, 1)
 
 
-def _cause(way: TranscriptEncoder, feature: str, text: str) -> str:
+def _wrong_case(way: TranscriptEncoder, letters: Counter[str]) -> str | None:
     tokens: list[str] = []
     with suppress(ValueError, LookupError, NotImplementedError):
         tokens = way.encoder.ids_to_tokens(range(min(way.encoder.vocab_size or 0, _MOST_TOKENS)))
     known = "".join(token for token in tokens if not token.startswith(("<", "[")))
-    letters = Counter(filter(str.isalpha, text))
 
     def fits(change: Callable[[str], str]) -> bool:
         return (
@@ -77,6 +85,10 @@ def _cause(way: TranscriptEncoder, feature: str, text: str) -> str:
             "Its vocabulary is in lower case, and the text is not. Pass "
             '--gin_param="Problem.normalize_text = True".'
         )
+    return None
+
+
+def _wrong_script(feature: str, letters: Counter[str]) -> str:
     common = " ".join(letter for letter, _ in letters.most_common(8))
     return (
         "Its vocabulary seems to be for another script or language than the text, which is mostly "

@@ -133,7 +133,7 @@ def scan(samples: Samples, features: Mapping[str, Column], folder: Path, faults:
             elif isinstance(row := to_row(item, features, spool.counts[item.split]), Fault):
                 faults.add(row)
             elif item.id and (earlier := seen.add(row.id, row.place)) is not None:
-                faults.add(Fault(row.place, f"{earlier} has the id {row.id} too.", row.id))
+                faults.add_repeat(row.place, row.id, earlier)
             else:
                 if len(row.fields) != len(item.fields):
                     unused.update(item.fields.keys() - row.fields.keys())

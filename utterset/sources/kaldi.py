@@ -23,6 +23,8 @@ _TABLES = ("recordings", "targets", "segments", "speakers", "langs")
 _SCHEMA = "".join(f"CREATE TABLE {table} (id UNIQUE, line, value);" for table in _TABLES)
 _LABEL_FILES = ("utt2label", "utt2lang", "utt2spk")
 _WIDE_BAND = 16_000
+_OVERSHOOT_SECONDS = 0.5
+"""The default of `--max-overshoot` in Kaldi's extract-segments."""
 
 
 @registry.register_source("kaldi")
@@ -161,7 +163,8 @@ class _Folder:
                 self._resampled += 1
         except DataError as error:
             return Fault(place, str(error), name)
-        return Clip(path, offset, duration, channel=channel if chosen is None else chosen)
+        channel = channel if chosen is None else chosen
+        return Clip(path, offset, duration, channel=channel, overshoot_seconds=_OVERSHOOT_SECONDS)
 
 
 def _row(db: sqlite3.Connection, table: str, name: str) -> tuple[int, str]:
