@@ -63,12 +63,14 @@ class CharTable:
     def report_dropped(self, text: str, setting: str) -> None:
         """Warns of each character of `text` that it lacks, the first time that it meets it."""
         # Each worker would repeat the others. Their parent has the counts of `encode_arrays`.
-        if self._unk_id != NO_ID or multiprocessing.parent_process() is not None:
+        is_silent = _log.disabled or multiprocessing.parent_process() is not None
+        if self._unk_id != NO_ID or is_silent:
             return
         for char in sorted(set(text).difference(self._ids) - self._reported):
             self._reported.add(char)
             _log.warning(
-                "%r (U+%04X) is not in the vocabulary, and is dropped. Set %s to mark its place.",
+                "%r (U+%04X) is not in the vocabulary, and is dropped. Add it to the vocabulary, "
+                "or set %s to mark its place.",
                 char,
                 ord(char),
                 setting,

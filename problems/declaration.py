@@ -81,7 +81,9 @@ class Declaration(ReadingSettings):
     symbols_to_keep: Any = setting("", _by_feature(str | list | tuple | None, "a string"))
     """What `normalize_text` keeps as well. May be a dict by feature."""
     lang: Any = setting(None, _by_feature(str | None, "a string"))
-    """For an `AggregateEncoder`: the language of text that names none. May be a dict by feature."""
+    """The language of text that names none, for an `AggregateEncoder` and for lower-casing
+    Turkish. May be a dict by feature.
+    """
     use_start_end_token: Any = setting(None, _by_feature(bool | None, "True, False or None"))
     """True adds BOS and EOS, None only EOS, False neither. May be a dict by feature."""
 

@@ -147,7 +147,7 @@ def serving(folder):
 def hub(folder, monkeypatch):
     """Stands in for the Hub, which then has the files of `folder` as the set that is yielded."""
     import datasets
-    from huggingface_hub import constants
+    from huggingface_hub import constants, file_download
 
     # The libraries remember a set's files by its name and commit.
     name, commit = f"me/set{zlib.crc32(bytes(folder))}", "a" * 40
@@ -214,6 +214,9 @@ def hub(folder, monkeypatch):
         }.items():
             for setting, value in settings.items():
                 monkeypatch.setattr(module, setting, value)
+        # Older releases of huggingface-hub keep a copy of it.
+        template = "HUGGINGFACE_CO_URL_TEMPLATE"
+        monkeypatch.setattr(file_download, template, getattr(constants, template), raising=False)
         yield name
 
 

@@ -140,3 +140,9 @@ def test_bad_json_lines(run, timit):
         assert words in message
     assert "is not JSON" in run(*flags, hypotheses="sil aa sil\n")
     assert "--hypotheses" in run(*flags)
+
+
+def test_the_language_decides_how_a_capital_i_lowers(run):
+    files = {"references": "İzmir IŞIK\n", "hypotheses": "izmir ışık\n"}
+    assert run("--metric=wer", "--normalizer=basic", **files)["wer"] == 50
+    assert run("--metric=wer", "--normalizer=basic", "--languages=tr", **files)["wer"] == 0

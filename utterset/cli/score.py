@@ -16,8 +16,14 @@ from utterset.sources.corpus import counted
 
 _EXAMPLE = "utterset score --problem=timit_phones --data_dir=data --hypotheses=dev.jsonl"
 _PASSED_ON = (
-    *("normalizer", "tokenizer", "resamples", "seed"),
-    *("fold_phones", "count_silence", "merge_repeats"),
+    "normalizer",
+    "tokenizer",
+    "languages",
+    "resamples",
+    "seed",
+    "fold_phones",
+    "count_silence",
+    "merge_repeats",
 )
 _TEXT_KEYS, _ID_KEYS = {"text", "targets"}, {"id", "example_index", "audio_filepath"}
 
@@ -30,6 +36,7 @@ def _define_flags(values: flags.FlagValues) -> None:
         "split": "train, dev or test. Default: dev.",
         "normalizer": f"For both sides: {', '.join(NORMALIZERS)}. Default: the problem's own.",
         "tokenizer": f"BLEU's: {', '.join(TOKENIZERS)}. Default: 13a.",
+        "languages": "The texts' language. With tr or az, I lowers to ı.",
     }.items():
         flags.DEFINE_string(name, None, text, values)
     define_encoding_flag(values, "those files")

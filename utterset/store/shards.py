@@ -205,6 +205,7 @@ def _merge(folder: Path, shards: list[Shard], columns: Mapping[str, Column]) -> 
     data = {name: _joined(folder, [part.columns[name] for part in parts]) for name in columns}
     ids = _joined_strings(folder, [part.ids for part in parts])
     extras = _joined_strings(folder, [part.extras for part in parts])
+    del parts  # Windows deletes no file that is mapped.
     for shard in shards:
         (folder / shard.file).unlink()
     return write_shard(folder / shards[0].file, ids, data, columns, extras)
