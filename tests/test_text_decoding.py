@@ -61,3 +61,11 @@ def test_a_codec_that_cannot_start_is_a_data_error():
 def test_only_a_codec_for_text_is_an_encoding(name):
     with pytest.raises(ConfigError, match="encoding is a name"):
         checked_encoding(name)
+
+
+@pytest.mark.parametrize("text", ["一二三", "가자"])
+def test_utf16_with_no_mark_is_not_read_in_the_wrong_byte_order(text):
+    content = text.encode("utf-16-le")
+    with pytest.raises(DataError, match="--encoding"):
+        list(Decoded(io.BytesIO(content), "f").lines())
+    assert list(Decoded(io.BytesIO(content), "f", "utf-16-le").lines()) == [text]

@@ -41,7 +41,9 @@ class Decoded:
     ) -> None:
         first = stream.read1(_CHUNK_BYTES)
         found = json.detect_encoding(first)
-        codec = found if found in _MARKED else encoding or found
+        if found not in _MARKED and max(first[:4].decode(found, "replace"), default="") > "\xff":
+            found = "utf-8"  # JSON starts in ASCII. The zero byte of 一 or 가 is on the other side.
+        codec = self.codec = found if found in _MARKED else encoding or found
         chunks = chain([first], iter(partial(stream.read1, _CHUNK_BYTES), b""))
         self._rest = codecs.iterdecode(chunks, codec, _AS_SURROGATE)
         self.place, name = place, codec.removesuffix("-sig").upper()

@@ -259,3 +259,10 @@ def test_a_pair_of_inputs_needs_a_template(made):
 def test_bad_bytes_are_replaced_on_request(made, name):
     result = read(made({name: b"text\ncaf\xe9\n"}), PROSE, encoding_errors="replace")
     assert result.field("targets")[-1] == "caf\ufffd"
+
+
+@pytest.mark.parametrize("saved", ["utf-8-sig", "utf-16"])
+def test_a_mark_wins_where_pandas_reads_too(made, saved):
+    folder = made({"a.csv": "title\ntext,label\nété,x\n".encode(saved)})
+    result = read("csv", CLASSES, data_files=str(folder / "a.csv"), skiprows=1, encoding="cp1252")
+    assert values(result) == [("été", "x")]

@@ -137,7 +137,8 @@ def _pandas_records(
     # With tabs, many programs write quotation marks as they are, and many do not.
     is_unsure = quoted is None and options["sep"] not in ",;" and "quotechar" not in given
     options |= {"dtype": str, "keep_default_na": False}
-    options |= {"encoding": file.encoding, "quoting": 3 if is_unsure or quoted is False else 0}
+    codec = file.text().codec
+    options |= {"encoding": codec, "quoting": 3 if is_unsure or quoted is False else 0}
     columns = None
     with file.open("rb") as stream:
         try:
@@ -157,8 +158,7 @@ def _pandas_records(
                         )
                     yield Record(row, columns, "", file.locate)
         except UnicodeError:
-            name = (file.encoding or "UTF-8").upper()
-            raise DataError(f"{file.place} is not {name}. {NAME_THE_ENCODING}") from None
+            raise DataError(f"{file.place} is not {codec.upper()}. {NAME_THE_ENCODING}") from None
         except pandas.errors.ParserError as error:
             cause = str(error).strip().rstrip(".")
             raise DataError(f"{file.place} is no table ({cause}). Mend that line.") from None

@@ -24,7 +24,7 @@ class TextFile:
         self.path, self.place, self._encoding = path, place, encoding
         with self._open() as text:
             self.start, self.is_binary, self.misfit = text.head, text.is_binary, text.misfit
-            self.returns_end_lines = text.has_only_returns
+            self.codec, self.returns_end_lines = text.codec, text.has_only_returns
             """Among line feeds, a lone carriage return is a part of its line's text."""
 
     def head(self, count: int) -> list[str]:
