@@ -181,6 +181,21 @@ def test_a_lone_return_stays_in_its_field(tmp_path, end, other):
     assert (result.field("targets"), result.faults) == (["two\rlines", "c"], [])
 
 
+def test_a_lone_return_in_the_first_line(tmp_path):
+    write(
+        tmp_path, {"bare.tsv": "a\tb\rc\nd\te\n", "pasted.tsv": "id\r\ten\r\tde\r\n1\r\ta\r\tb\r\n"}
+    )
+    source = TsvSource(column_names=["inputs", "targets"])
+    assert recognised(tmp_path / "bare.tsv", PAIRS, source).field("targets") == ["b\rc", "e"]
+    assert recognised(tmp_path / "pasted.tsv", PAIRS).field("targets") == ["b"]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_any_line_break_within_quotes_is_a_line_feed(tmp_path, end):
+    write(tmp_path, {"t.csv": f'source,target\na,"say ""b""{end}c"\n'})
+    assert recognised(tmp_path, PAIRS).field("targets") == ['say "b"\nc']
+
+
 def test_a_row_that_ends_in_a_lone_return_is_named(tmp_path):
     result = recognised(write(tmp_path, {"t.tsv": "source\ttarget\na\tb\rc\td\ne\tf\n"}), PAIRS)
     assert result.field("targets") == ["f"]

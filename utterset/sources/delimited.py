@@ -29,7 +29,8 @@ _WELL_QUOTED = re.compile(rf"(?:{_FIELD}[{_SEPARATORS}])*+{_FIELD}")
 _OPEN_QUOTE = re.compile(rf"(?:{_FIELD}[{_SEPARATORS}])*+{_INSIDE}")
 _SENTENCE = re.compile(r".*[.?!。？！]|(\S+ ){4}.*")
 _NAME_ADVICE = " If it has no header, bind TableSource.column_names to a name for each column."
-_FIRST_END = re.compile(r"\r*\n|\r")
+_END = re.compile(r"\r*\n|\r(?!\t)")
+"""`paste` leaves the CR of a CRLF file before each tab."""
 _HIDDEN_RETURN = "\udcfe"
 """Python's reader takes a carriage return for the end of a row. No text holds this."""
 
@@ -58,9 +59,8 @@ class Delimited:
         self._is_given = column_names is not None
         self._column_names = list(column_names or ())
         # Excel's Macintosh format ends rows with CR, and breaks lines within a field with LF.
-        file.returns_end_lines = (end := _FIRST_END.search(file.start)) is not None and end[
-            0
-        ] == "\r"
+        ends = islice(_END.finditer(re.sub(f'{_INSIDE}"', "-", file.start)), 2)
+        file.returns_end_lines |= {end[0] for end in ends} == {"\r"}
         try:
             self._take_header(file.head(_MOST_TITLE_LINES))
         except MissingColumnError:
@@ -264,8 +264,17 @@ class _Lines:
                 "a field opens with a double quote that is not closed at its end: write a quote "
                 'within quotes as "", or set quoted = False.'
             ), []
-        cells = [cell.replace(_HIDDEN_RETURN, "\r") for cell in cells]
-        return cells, [str(line) for _, line in taken]
+        spanned = [str(line) for _, line in taken]
+        if "\r" in (written := "\n".join([first, *spanned])):
+            cells = [_with_returns(cell, written) for cell in cells]
+        return cells, spanned
+
+
+def _with_returns(cell: str, record: str) -> str:
+    """Within quotes, any kind of line break is a line feed."""
+    cell = cell.replace(_HIDDEN_RETURN, "\r")
+    is_quoted = '"{}"'.format(cell.replace('"', '""')) in record
+    return cell.replace("\r", "\n") if is_quoted else cell
 
 
 def naming_advice(wanted: Wanted, width: int) -> str:
