@@ -165,4 +165,18 @@ def test_a_transcript_in_a_file_of_its_own(tmp_path, source):
     files = {"texts/one": "good morning\n", "m.json": "\n".join(map(json.dumps, rows))}
     result = recognised(write(tmp_path, AUDIO | files), source=source)
     assert result.field("targets") == ["good morning"]
-    assert [fault.reason for fault in result.faults] == ["there is no transcript file gone."]
+    assert [fault.reason for fault in result.faults] == ["there is no text file gone."]
+    assert "Not read" not in result.notes
+
+
+def test_a_template_takes_the_text_of_that_file(tmp_path):
+    row = {"audio_filepath": "a.wav", "text_filepath": "one.txt", "lang": "de"}
+    write(tmp_path, AUDIO | {"one.txt": "eins", "m.json": json.dumps(row)})
+    result = recognised(tmp_path, source=NemoManifestSource(targets_template="<{lang}> {text}"))
+    assert (result.field("targets"), "text_key" in result.notes) == (["<de> eins"], False)
+
+
+def test_a_manifest_with_other_keys_keeps_its_column_of_splits(tmp_path):
+    row = {"audio_filepath": "a.wav", "normalized_text": "one", "split": "test"}
+    result = recognised(write(tmp_path, AUDIO | {"m.json": json.dumps(row)}))
+    assert result.content == [("a", "test", "one")]

@@ -331,10 +331,16 @@ def test_a_file_that_may_repeat_a_lone_split_is_named(tmp_path):
 
 
 def test_a_list_of_recordings_and_the_files_of_their_transcripts(tmp_path):
-    listed = "0.wav,txt/0.txt\n1.wav,readme.txt\n2.wav,txt/2.txt\n"
+    listed = "0.wav,txt/0.txt\n1.wav,see readme.txt\n2.wav,2.txt\n"
     result = recognised(write(tmp_path, AUDIO | {"t.csv": listed, "txt/0.txt": "zero"}))
-    assert result.field("targets") == ["zero", "readme.txt"]
-    assert "no transcript file txt/2.txt" in result.faults[0].reason
+    assert result.field("targets") == ["zero", "see readme.txt"]
+    assert "no text file 2.txt" in result.faults[0].reason
+
+
+def test_a_list_of_labels_and_the_files_of_their_texts(tmp_path):
+    write(tmp_path, {"t.csv": "text_file,name,label\n1.txt,1.txt,x\n", "1.txt": "one"})
+    for key, text in [("text_file", "one"), ("name", "1.txt")]:
+        assert recognised(tmp_path, CLASSES, CsvSource(text_key=key)).field("inputs") == [text]
 
 
 def test_a_bare_name_is_found_deep_in_the_folder_of_audio(tmp_path):

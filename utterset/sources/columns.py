@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -114,6 +115,12 @@ class Columns:
     def names(self) -> list[str]:
         """The top-level columns that `sample` looks at."""
         return list(dict.fromkeys(path[0] for path in self.paths.values()))
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """The top-level columns that a text is made of."""
+        own = [role for feature, role in self.roles.items() if self.wanted[feature] == "text"]
+        return [path[0] for role, path in self.paths.items() if role in own or role[0] == "{"]
 
     def note(self) -> Note:
         used = {feature: template.text for feature, template in self.templates.items()}

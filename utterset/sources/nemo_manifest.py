@@ -25,8 +25,6 @@ class _Manifest(JsonLines):
                     row["duration"] = None
                 if "text" not in row and isinstance(row.get("text_filepath"), str):
                     row["text"] = Path(row["text_filepath"])
-                elif "text" not in row and "normalized_text" in row:
-                    row["text"] = row["normalized_text"]
             yield number, row
 
 
@@ -49,10 +47,14 @@ class NemoManifestSource(JsonLinesSource):
 
     def _find(self, row: Row, wanted: Wanted, place: str) -> Columns:
         own = {"audio": "audio_filepath", "text": "text", "label": "label"}
-        given = {role: key for role, key in own.items() if role in roles(wanted).values()}
+        read = [role for name, role in roles(wanted).items() if name not in self._keys.templates()]
+        given = {role: key for role, key in own.items() if role in read}
         given |= {role: role if role in row else "" for role in ("offset", "duration")}
         given |= {"end": "", "split": ""}
         keys: dict[str, Any] = {
             f"{role}_key": key for role, key in given.items() if self._keys.of(role) is None
         }
-        return find_columns(row, wanted, replace(self._keys, **keys), place, "TableSource")
+        columns = find_columns(row, wanted, replace(self._keys, **keys), place, "TableSource")
+        # Each stands in for the other, so neither goes unread.
+        others = (path for path in columns.present if path not in [("text",), ("text_filepath",)])
+        return replace(columns, present=tuple(others)) if "text_filepath" in row else columns

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Protocol
@@ -21,7 +21,9 @@ from utterset.sources.sample import Fault, Note, Sample
 from utterset.sources.splits import is_split_word, split_named
 from utterset.sources.transcripts import TRANSCRIPT_ENDINGS, read_transcript
 
-_OF_FILES = re.compile(r".*(text|txt|transcript|transcription)(file|path|filepath|filename)")
+_OF_FILES = re.compile(
+    r".*((?<!con)text|txt|transcript|transcription)(file|path|filepath|filename)"
+)
 _ROWS_LOOKED_AT = 20
 
 
@@ -64,8 +66,9 @@ class TableRows:
                 continue
             try:
                 split = self._split_of(table.columns, row)
-                if by_path:
-                    row = self._with_transcript(table.columns, row)
+                # Beside a recording's file, any column may name its transcript's.
+                if names := [n for n in table.columns.texts if by_path or _is_of_files(n)]:
+                    row = {**row, **{name: self._text(name, row.get(name)) for name in names}}
             except DataError as error:
                 yield Fault(place, str(error))
                 continue
@@ -86,19 +89,17 @@ class TableRows:
                 said.add(note.text)
                 yield note
 
-    def _with_transcript(self, columns: Columns, row: Row) -> Row:
-        """Beside a recording's file, a table may name its transcript's."""
-        column = columns.paths.get("text", ("",))[0]
-        value = row.get(column)
-        is_named = isinstance(value, Path) or bool(_OF_FILES.fullmatch(plain_name(column)))
+    def _text(self, column: str, value: object) -> object:
+        """The text of the file that the value names, if it names one."""
+        is_named = isinstance(value, Path) or _is_of_files(column)
         written = str(value).strip() if isinstance(value, str | Path) else ""
         if not written or not (is_named or written.lower().endswith(TRANSCRIPT_ENDINGS)):
-            return row
+            return value
         if path := self._finder.find_text(written):
-            return {**row, column: read_transcript(self._corpus.text_file(path, self._encoding))}
-        if is_named or re.fullmatch(r"\S*[/\\]\S*", written):
-            raise DataError(f"there is no transcript file {written}.")
-        return row
+            return read_transcript(self._corpus.text_file(path, self._encoding))
+        if is_named or " " not in written:
+            raise DataError(f"there is no text file {written}.")
+        return value
 
     def _split_of(self, columns: Columns, row: Row) -> str:
         if "split" not in columns.paths or self._uses_split_column is False:
@@ -150,6 +151,11 @@ def refuse_cut_files(table: Table, finder: AudioFinder, place: str) -> None:
             "places in recordings that the files were cut from. To read each file whole, pass "
             f"--gin_param=\"TableSource.offset_key = ''\". To cut them, bind it to {start!r}."
         )
+
+
+@lru_cache
+def _is_of_files(column: str) -> bool:
+    return bool(_OF_FILES.fullmatch(plain_name(column)))
 
 
 def _has_file(sample: Sample) -> bool:
