@@ -344,13 +344,19 @@ def test_a_list_of_labels_and_the_files_of_their_texts(tmp_path):
 
 
 def test_a_bare_name_is_found_deep_in_the_folder_of_audio(tmp_path):
-    audio = ["train/a/1.wav", "dev/1.wav", "dev/2.wav", "train/a/3.wav", "train/b/3.wav"]
-    files = {"train.csv": "audio,text\n1,a\n2.wav,b\n3.wav,c\n", "dev.csv": "audio,text\n1.wav,d\n"}
+    audio = ["train/a/1.wav", "dev/1.wav", "dev/2.wav", "train/a/README", "train/b/README"]
+    files = {"train.csv": "audio,text\n1,a\n2.wav,b\n", "dev.csv": "audio,text\n1.wav,d\n"}
     result = recognised(write(tmp_path, files | {f"audio/{name}": "" for name in audio}))
     assert result.field("inputs") == [Clip(tmp_path / "audio" / name) for name in audio[1::-1]]
-    missing, ambiguous = (fault.reason for fault in result.faults)
-    assert "no audio file" in missing
-    assert "could be each of" in ambiguous
+    assert ["no audio file" in fault.reason for fault in result.faults] == [True]
+
+
+def test_a_missing_file_is_not_made_up_for_by_another_speakers(tmp_path):
+    files = dict.fromkeys(["audio/ann/1.wav", "audio/bob/1.wav", "audio/bob/2.wav"], "")
+    files["audio/ann/t.csv"] = "audio,text\n1.wav,one\n2.wav,two\n"
+    result = recognised(write(tmp_path, files))
+    assert result.field("targets") == ["one"]
+    assert "several folders are called 1.wav" in result.faults[0].reason
 
 
 @pytest.mark.parametrize(("other", "test"), [("0", []), ("-1", ["-1"])])

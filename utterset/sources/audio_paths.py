@@ -13,7 +13,7 @@ from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
 from utterset.registry.plugins import expanded
 from utterset.sources.corpus import Corpus, counted
-from utterset.sources.files import portable
+from utterset.sources.files import ending, portable
 from utterset.sources.sample import Note
 from utterset.sources.scratch import database
 from utterset.sources.splits import split_named
@@ -76,17 +76,24 @@ class AudioFinder:
         """A bare name's only file, at any depth of the source's folder of audio."""
         if self._home or any(sign in names[0] for sign in "/\\"):
             return None
-        query = "SELECT path FROM files WHERE name = ? LIMIT 2"
+        query = "SELECT path FROM files WHERE name = ?"
         for name in names:
-            found = self._below_audio_folders.execute(query, (portable(name),)).fetchall()
-            paths = [self._corpus.root / os.fsdecode(path) for (path,) in found]
-            if len(paths) > 1:
-                either = " and ".join(map(self._corpus.place, paths))
-                raise DataError(portable(f"{names[0]} could be each of {either}: add its folder."))
-            if paths:
+            if found := self._below_audio_folders.execute(query, (portable(name),)).fetchone():
+                # The file that is meant may be missing, and this one another speaker's.
+                if self._shared_name:
+                    raise DataError(
+                        f"{portable(names[0])} is not beside its table, and audio files in "
+                        f"several folders are called {self._shared_name}: add its folder."
+                    )
                 self.detours["by its name, within a folder of audio"] += 1
-                return paths[0]
+                return self._corpus.root / os.fsdecode(found[0])
         return None
+
+    @cached_property
+    def _shared_name(self) -> str | None:
+        query = "SELECT name FROM files GROUP BY name HAVING count(*) > 1"
+        shared = (name for (name,) in self._below_audio_folders.execute(query))
+        return next((name for name in shared if ending(name) in AUDIO_ENDINGS), None)
 
     @cached_property
     def _below_audio_folders(self) -> sqlite3.Connection:
@@ -114,7 +121,7 @@ class AudioFinder:
         """Those to try for a name that has none, best first."""
         files = self._corpus.files
         used = [each for each in AUDIO_ENDINGS if any(files.ending_in((each,)))] or _USUAL_ENDINGS
-        return [each for ending in used for each in (ending, ending.upper())]
+        return [each for last in used for each in (last, last.upper())]
 
     def _find(self, written: str) -> Path | None:
         path = expanded(written)
