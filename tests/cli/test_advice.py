@@ -1,6 +1,8 @@
 """Following an error's advice leads to the right examples."""
 
 import json
+import re
+import shlex
 
 import pyarrow as pa
 import pytest
@@ -51,10 +53,29 @@ def test_one_of_a_pair_can_be_named(cli, tmp_path):
 
 def test_tab_separated_pairs_in_a_text_file(cli, tmp_path):
     files = {"fra.txt": "Go.\tVa !\tCC-BY\nHi.\tSalut !\tCC-BY\n"}
-    assert "fra.txt have 3 fields" in Job(cli, tmp_path, "text_to_text", files).refusal()
     job = Job(cli, tmp_path, "text_to_text", files, "fra.txt")
     job.follow_advice()
     assert (job.shown("inputs"), job.shown("targets")) == (["Go.", "Hi."], ["Salut !", "Va !"])
+
+
+def test_tab_separated_splits_whose_label_comes_first(cli, tmp_path):
+    files = {"train.txt": "ham\tsee you soon\nspam\twin a prize\n", "test.txt": "ham\tcall me\n"}
+    job = Job(cli, tmp_path, "text_to_class", files)
+    assert "those of its like, in .tsv" in job.refusal()
+    [advice] = re.findall(r'--gin_param="[^"]*"', job.refusal())
+    for path in (tmp_path / "corpus").glob("*.txt"):
+        path.rename(path.with_suffix(".tsv"))
+    assert list(job.prepare(*shlex.split(advice))["splits"]) == ["train", "test"]
+    assert job.shown("targets") == ["ham", "ham", "spam"]
+
+
+def test_tab_separated_text_under_a_header_of_its_own(cli, tmp_path):
+    job = Job(cli, tmp_path, "text_to_class", {"r.txt": "Phrase\tLiked\ngood\t1\n"}, "r.txt")
+    assert "['Phrase', 'Liked']. If that is a header, bind TableSource.text_key" in job.refusal()
+    job.prepare(
+        "--gin_param=TableSource.text_key='Phrase'", "--gin_param=TableSource.label_key='Liked'"
+    )
+    assert job.shown("inputs") == ["good"]
 
 
 def test_times_that_are_places_in_uncut_recordings(cli, tmp_path):
@@ -85,6 +106,11 @@ def test_ids_that_are_a_sentences(cli, tmp_path):
         "WEBVTT\n\n00:01.000 --> 00:02.500\nhello\n",
         "[00:00.000 --> 00:05.000]  hello\n",
         "0:00:01.000,0:00:03.000\nhello\n",
+        "1\n00:00:01 --> 00:00:04\nhello\n",
+        "[0.00s -> 4.00s] hello\n",
+        "[00:00:05] hello\n",
+        "0:00\nhello\n0:03\nthere\n",
+        "[Script Info]\n[Events]\nDialogue: 0,0:00:01.00,0:00:04.00,Default,,0,0,0,,hello\n",
         "[ti:Song]\n[00:12.34]hello\n",
         "a 1 0.50 0.25 hello\na 1 0.75 0.25 there\n",
         'File type = "ooTextFile"\nObject class = "TextGrid"\n',
@@ -96,6 +122,13 @@ def test_timed_text_is_no_transcript(cli, tmp_path, subtitles):
     table = {"parts.csv": "audio,start,end,text\na.wav,0,0.05,at 10:30 hello\n"}
     Job(cli, tmp_path, "speech_to_text", table).prepare()
     assert job.shown("targets") == ["at 10:30 hello"]
+
+
+@pytest.mark.parametrize("said", ["10:30", "10:30.5, 11:45.2 were the laps", "9:00 -> 5:00 shifts"])
+def test_a_transcript_may_start_with_a_time(cli, tmp_path, said):
+    job = Job(cli, tmp_path, "speech_to_text", {"a.wav": WAV, "a.txt": said})
+    job.prepare()
+    assert job.shown("targets") == [said]
 
 
 def test_what_was_skipped_shows_its_cause_in_the_summary(cli, tmp_path):

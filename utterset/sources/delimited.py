@@ -10,9 +10,8 @@ from typing import Any
 
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
-from utterset.sources.base import Wanted
 from utterset.sources.column_names import MissingColumnError, Row
-from utterset.sources.columns import Columns, roles
+from utterset.sources.columns import Columns
 from utterset.sources.corpus import counted
 from utterset.sources.files import ending
 from utterset.sources.lines import MAX_LINE_CHARS, Line, TextFile
@@ -275,14 +274,6 @@ def _with_returns(cell: str, record: str) -> str:
     cell = cell.replace(_HIDDEN_RETURN, "\r")
     is_quoted = '"{}"'.format(cell.replace('"', '""')) in record
     return cell.replace("\r", "\n") if is_quoted else cell
-
-
-def naming_advice(wanted: Wanted, width: int) -> str:
-    """For a table with no header."""
-    names = [*roles(wanted).values(), *(f"other{n}" for n in range(1, width - len(wanted) + 1))]
-    return (
-        f'Name its columns in their order, as in --gin_param="TableSource.column_names = {names}".'
-    )
 
 
 def _whole_lines(head: list[str]) -> Iterator[tuple[int, str]]:

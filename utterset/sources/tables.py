@@ -1,6 +1,7 @@
 """What every table with a row for each example shares, whatever its format."""
 
 import re
+import reprlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -17,9 +18,9 @@ from utterset.sources.audio_paths import AudioFinder
 from utterset.sources.base import Source, Wanted, check_options
 from utterset.sources.classes import unlabelled
 from utterset.sources.column_names import MissingColumnError, Row
-from utterset.sources.columns import Columns, Keys, find_columns
+from utterset.sources.columns import Columns, Keys, find_columns, roles
 from utterset.sources.corpus import Corpus, counted
-from utterset.sources.delimited import Delimited, naming_advice
+from utterset.sources.delimited import Delimited
 from utterset.sources.files import ending
 from utterset.sources.lines import TextFile
 from utterset.sources.recordings import Listing, arranged
@@ -282,19 +283,37 @@ class TsvSource(_DelimitedSource):
         return ending(path.name) in self._endings or (has_tabs and len(wanted) > 1)
 
     def _advice(self, corpus: Corpus, wanted: Wanted) -> str:
-        for path in (
-            corpus.files if corpus.is_one_file else islice(corpus.files.ending_in((".txt",)), 20)
-        ):
+        paths = corpus.files if corpus.is_one_file else corpus.files.ending_in((".txt",))
+        firsts = {}
+        for path in islice(paths, 20):
             with suppress(DataError):
                 lines = [line for line in corpus.text_file(path, self._encoding).head(20) if line]
                 # The last line of a head may be cut short.
                 widths = {line.count("\t") + 1 for line in lines[:-1] or lines}
-                if len(widths) == 1 and (width := widths.pop()) >= max(2, len(wanted)):
-                    return (
-                        f"The lines of {corpus.name(path)} have {width} fields, parted by tabs. "
-                        f"Give that file as the source. {naming_advice(wanted, width)}"
-                    )
-        return ""
+                if len(widths) == 1 and widths.pop() >= max(2, len(wanted)):
+                    firsts[path] = lines[0].split("\t")
+        if not firsts:
+            return ""
+        # Beside a list of transcripts, a wider one holds such things as times.
+        path, cells = min(firsts.items(), key=lambda item: len(item[1]))
+        rename = "" if corpus.is_one_file else " End its name, and those of its like, in .tsv."
+        return (
+            f"{corpus.name(path)} has tabs between its fields, and starts with "
+            f"{reprlib.repr(cells)}.{rename} {_naming_advice(wanted, cells)}"
+        )
+
+
+def _naming_advice(wanted: Wanted, cells: list[str]) -> str:
+    """For a table that starts with these, and has none of the usual names."""
+    own = list(roles(wanted).values())
+    keys = " and ".join(f"TableSource.{role}_key" for role in own)
+    if own == ["text", "label"] and len(cells[0]) < len(cells[1]):
+        own.reverse()
+    names = [*own, *(f"other{n}" for n in range(1, len(cells) - len(own) + 1))]
+    return (
+        f"If that is a header, bind {keys} to names in it. If not, name the columns in their "
+        f'order, as in --gin_param="TableSource.column_names = {names}".'
+    )
 
 
 gin_names.expose(TableSource, "TableSource")

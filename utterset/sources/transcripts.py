@@ -7,10 +7,14 @@ from utterset.sources.lines import TextFile
 
 TRANSCRIPT_ENDINGS = (".lab", ".txt")
 
-_CLOCK = r"\d+:\d\d(:\d\d)?[.,]\d+"
+_CLOCK = r"\d+:\d\d(:\d\d)?([.,]\d+)?"
 _TIMED = {
-    "subtitles": re.compile(rf"^\[?{_CLOCK} *(-+>|,) *{_CLOCK}", re.MULTILINE),
-    "timed lyrics": re.compile(rf"^\[{_CLOCK}\]", re.MULTILINE),
+    # SRT and WebVTT, SubViewer, SubStation, and what Whisper prints.
+    "subtitles": re.compile(
+        rf"^({_CLOCK} *--> *{_CLOCK}|(Dialogue: \S+?,)?{_CLOCK},{_CLOCK}(,|$)|\[\d\S* -+> \d\S*\])",
+        re.MULTILINE,
+    ),
+    "time stamps": re.compile(rf"^\[{_CLOCK}\]|\A{_CLOCK}\n", re.MULTILINE),
     "a TextGrid": re.compile(r'\AFile type = "ooTextFile'),
     # Audacity's, HTK's, and NIST's CTM.
     "timed labels": re.compile(
