@@ -266,3 +266,29 @@ def test_a_mark_wins_where_pandas_reads_too(made, saved):
     folder = made({"a.csv": "title\ntext,label\nété,x\n".encode(saved)})
     result = read("csv", CLASSES, data_files=str(folder / "a.csv"), skiprows=1, encoding="cp1252")
     assert values(result) == [("été", "x")]
+
+
+def test_a_cards_classes_that_are_named_by_numbers(made):
+    card = (
+        "---\ndataset_info:\n  features:\n  - {name: text, dtype: string}\n"
+        "  - {name: label, dtype: {class_label: {names: {'0': '1', '1': '2'}}}}\n---\n"
+    )
+    folder = made({"train.csv": "text,label\na,0\nb,1\n", "README.md": card})
+    theirs = datasets.load_dataset(str(folder), split="train")
+    names = theirs.features["label"].int2str(list(theirs["label"]))
+    assert read(folder, CLASSES).field("targets") == names == ["1", "2"]
+
+
+def test_every_file_has_the_languages_in_the_order_of_the_first(made):
+    there, back = (
+        {"translation": pair} for pair in ({"en": "E", "de": "D"}, {"de": "D", "en": "E"})
+    )
+    files = {"train-0.jsonl": lines(there), "train-1.jsonl": lines(back), "test.jsonl": lines(back)}
+    assert values(read(made(files), PAIRS)) == [("E", "D")] * 3
+
+
+def test_a_named_column_that_only_a_late_line_has(made):
+    rows = [{"a": "x"}] * 30 + [{"a": "x", "b": "y", "meta": {"tongue": "de"}}]
+    folder, keys = made({"train.jsonl": lines(*rows)}), {"targets_template": "{a} {b}"}
+    last = read(folder, PROSE, keys | {"lang_key": "meta.tongue"}).samples[-1]
+    assert (last.fields["targets"], last.lang) == ("x y", "de")

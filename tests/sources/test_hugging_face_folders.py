@@ -128,11 +128,18 @@ def test_rows_whose_audio_is_absent_or_elsewhere_are_faults(tmp_path, monkeypatc
     assert all("not within the folder" in fault.reason for fault in result.faults[1:])
 
 
-def test_times_beside_a_file_need_a_word_on_what_they_are(tmp_path):
-    table = "file_name,text,start,end\n0.flac,a,0.01,0.03\n"
+def test_times_beside_a_file_of_its_own_do_not_cut_it(tmp_path):
+    table = "file_name,text,start,end\n0.flac,a,60.01,60.03\n"
+    result = read(write(tmp_path / "set", {"0.flac": CLIPS["0.flac"], "metadata.csv": table}))
+    assert np.array_equal(AudioChain(16000).load(*result.field("inputs")), clip(0))
+    assert "'start' is not read" in result.notes
+
+
+def test_a_file_with_several_rows_needs_a_word_on_their_times(tmp_path):
+    table = "file_name,text,start,end\n0.flac,a,0.01,0.03\n0.flac,b,0.03,0.04\n"
     folder = write(tmp_path / "set", {"0.flac": CLIPS["0.flac"], "metadata.csv": table})
-    with pytest.raises(ConfigError, match=r"'offset_key': 'start' cuts.*'offset_key': '' reads"):
+    with pytest.raises(ConfigError, match=r"metadata\.csv:3: .* 'offset_key': 'start'"):
         read(folder)
     for key, expected in [("start", clip(0)[160:480]), ("", clip(0))]:
-        [audio] = read(folder, offset_key=key).field("inputs")
+        audio, _ = read(folder, offset_key=key).field("inputs")
         assert np.array_equal(AudioChain(16000).load(audio), expected)

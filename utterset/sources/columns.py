@@ -74,6 +74,11 @@ class Keys:
         given = {"inputs": self.inputs_template, "targets": self.targets_template}
         return {f: Template(text, f"{f}_template") for f, text in given.items() if text is not None}
 
+    def columns(self) -> list[str]:
+        """All that the keys and templates name."""
+        in_templates = (name for each in self.templates().values() for name in each.names)
+        return [*filter(None, map(self.of, USUAL_NAMES)), *in_templates]
+
     def with_audio(self, typed: Sequence[str], wanted: Wanted) -> Self:
         """A set's only column that is `typed` as audio is the audio, whatever its name."""
         is_plain = self.audio_key is None and len(typed) == 1 and "audio" in wanted.values()

@@ -14,7 +14,7 @@ from utterset.audio.clip import Clip
 from utterset.errors import ConfigError, DataError
 from utterset.sources.base import Wanted, check_options
 from utterset.sources.classes import Classes, has_label, unlabelled
-from utterset.sources.column_names import MissingColumnError, Row
+from utterset.sources.column_names import LANGUAGE, MissingColumnError, Row
 from utterset.sources.columns import Columns, Keys, find_columns
 from utterset.sources.corpus import Corpus
 from utterset.sources.hugging_face_files import Record
@@ -107,7 +107,8 @@ class HuggingFaceSource(ShardedSource):
             check_options(str, "a string, such as 'en'", lang=lang)
             check_options(bool, "True, False or None", quoted=arguments.get("quoted"))
             rows = _AUDIO_ROWS if "audio" in wanted.values() else _TEXT_ROWS
-            found = HuggingFaceSet(arguments, self._encoding, rows)
+            own_keys = replace(self._keys, **keys)
+            found = HuggingFaceSet(arguments, self._encoding, rows, own_keys.columns())
             datasets = found.splits(streaming)
             if forced:
                 splits = dict.fromkeys(datasets, forced)
@@ -119,7 +120,7 @@ class HuggingFaceSource(ShardedSource):
             for name in found.absent:
                 yield Omission(f"The card of {found.label} has a split {name}, with no files.")
             prefix = f"{number}/" if len(self._entries) > 1 else ""
-            reading = _Reading(found, wanted, replace(self._keys, **keys), lang, prefix)
+            reading = _Reading(found, wanted, own_keys, lang, prefix)
             train = next((datasets[name] for name in splits if splits[name] == "train"), None)
             for name, split in splits.items():
                 for gap in missing_shards(map(scrubbed, found.files(name))):
@@ -184,15 +185,14 @@ class _Reading:
             if keys.sample_rate_key == f"{name}.sampling_rate":
                 keys = replace(keys, sample_rate_key=None)
         columns = find_columns(row, self.wanted, keys, where, "HuggingFaceSource")
-        if name in audio and "offset" in columns.paths and keys.offset_key is None:
-            start = ".".join(columns.paths["offset"])
-            refusal = (
-                f"{where} has the column {start!r}, which may be a time in each audio file, or "
-                "where the file was cut from a recording. Say which in hf_data_cfg: "
-                f"'offset_key': {start!r} cuts the files, and 'offset_key': '' reads them whole."
-            )
-            return replace(columns, refusal=refusal)
-        return columns
+        if name not in audio or "offset" not in columns.paths or keys.offset_key is not None:
+            return columns
+        # To `datasets`, a row's audio is its whole file, and times say where that was cut from.
+        start = columns.paths["offset"][0]
+        why = f"to cut the files there, give hf_data_cfg the key 'offset_key': {start!r}"
+        keys = replace(keys, offset_key="")
+        columns = find_columns(row, self.wanted, keys, where, "HuggingFaceSource")
+        return replace(columns, unread=((start, why), *columns.unread))
 
 
 @dataclass
@@ -237,7 +237,10 @@ class _Reader:
                     yield self._unlabelled
                     return
                 if its_columns is not found:
-                    found, columns = its_columns, _without_numbered_ids(its_columns, row)
+                    found, columns = (
+                        its_columns,
+                        _without_numbered_ids(self._facing(its_columns), row),
+                    )
                     classes = Classes(self.own.features, columns)
                     yield columns.note()
                 try:
@@ -251,7 +254,8 @@ class _Reader:
                 )
                 yield self._fetched(sample, addresses) if addresses else sample
         except MissingColumnError as error:
-            if number >= 0 or not (self.is_held_out and self._train_has_columns):
+            # If train has the column, it was withheld here, and the keys are not to blame.
+            if number >= 0 or not (self.is_held_out and self.train and self._first_columns):
                 raise
             yield Omission(f"Passed over {where}, without the columns needed. {error}")
 
@@ -272,11 +276,21 @@ class _Reader:
         typed = {name: name for name in row if type(features.get(name)).__name__ == "Audio"}
         return self.reading.columns(row, where, {**typed, **audio})
 
+    def _facing(self, columns: Columns) -> Columns:
+        """Two languages are a pair in the first file's order, though each file has its own."""
+        sides = [columns.paths.get(role, ("",)) for role in ("inputs", "targets")]
+        if not all(LANGUAGE.fullmatch(side[-1].strip()) for side in sides):
+            return columns
+        swapped = {**columns.paths, "inputs": sides[1], "targets": sides[0]}
+        first = (self._first_columns or columns).paths
+        is_reversed = [first["targets"], first["inputs"]] == sides
+        return replace(columns, paths=swapped) if is_reversed else columns
+
     @cached_property
-    def _train_has_columns(self) -> bool:
-        """Then one that a test file lacks was withheld, and the keys are not to blame."""
-        shards = self.train.shards if self.train else []
-        return any(isinstance(item, Record) for shard in shards for item in shard(self._find))
+    def _first_columns(self) -> Columns | None:
+        """Those of the training split, if there is one."""
+        items = (item for shard in (self.train or self.own).shards for item in shard(self._find))
+        return next((item.columns for item in items if isinstance(item, Record)), None)
 
     @cached_property
     def _unlabelled(self) -> Omission | None:

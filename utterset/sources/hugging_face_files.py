@@ -8,7 +8,7 @@ import json
 import os
 import re
 import tarfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -35,6 +35,7 @@ Find = Callable[[Row, str, Mapping[str, str]], Columns]
 
 _ROWS_LOOKED_AT = 20
 _SPACE = re.compile(r"\s*")
+_PLACE = re.compile(r"\d{1,9}")
 _MEMBER = re.compile(r"((?:.*/)?[^./]+)\.([^/]*)")
 _TEXT_MEMBERS = ("txt", "text", "transcript", "cls", "cls2", "id", "index", "inx")
 _OWN_CSV_OPTIONS = ("sep", "names", "quoting", "encoding")
@@ -97,7 +98,20 @@ class SetFile:
         return lambda row: find(row, self.place, {})
 
 
-def csv_records(file: SetFile, find: Find, config: Any, quoted: bool | None) -> Records:
+def csv_records(
+    file: SetFile, find: Find, config: Any, quoted: bool | None, features: Row
+) -> Records:
+    """Under a card's `features`, a number is a class's place, even if another class is so named."""
+    classes = [] if config.features else [n for n in features if hasattr(features[n], "names")]
+    for item in _table_records(file, find, config, quoted):
+        if classes and isinstance(item, Record) and isinstance(row := item.row, dict):
+            row |= {
+                name: int(row[name]) for name in classes if _PLACE.fullmatch(str(row.get(name)))
+            }
+        yield item
+
+
+def _table_records(file: SetFile, find: Find, config: Any, quoted: bool | None) -> Records:
     """Options that only pandas has, such as `skiprows`, leave the reading to it."""
     options, usual = config.pd_read_csv_kwargs, type(config)().pd_read_csv_kwargs
     # `datasets` heeds these two aliases for `data_files`, and not for a folder.
@@ -164,7 +178,9 @@ def _pandas_records(
             raise DataError(f"{file.place} is no table ({cause}). Mend that line.") from None
 
 
-def json_records(file: SetFile, find: Find, field: str | None, features: Row) -> Records:
+def json_records(
+    file: SetFile, find: Find, field: str | None, features: Row, named: Sequence[str]
+) -> Records:
     """A column that the `features` declare a string takes any value, as its JSON."""
     strings = [name for name in features if "string" in getattr(features[name], "dtype", "")]
     text = file.text()
@@ -172,7 +188,7 @@ def json_records(file: SetFile, find: Find, field: str | None, features: Row) ->
     # A long first line is cut short, anywhere.
     goes_on = "\n" in text.start.lstrip() and first.endswith(("{", "[", ","))
     if field is None and first and not (first.startswith("[") or goes_on):
-        records = file.records(JsonLines(text, file.finder(find)))
+        records = file.records(JsonLines(text, file.finder(find), named))
     else:
         records = _document_records(file, find, field, next(iter(features), "text"))
     for item in records:

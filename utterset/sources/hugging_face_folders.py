@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, cast
 
 from utterset.audio.decoding import AUDIO_ENDINGS
-from utterset.errors import DataError
-from utterset.sources.column_names import Row
+from utterset.errors import ConfigError, DataError
+from utterset.sources.column_names import Row, usual_column
 from utterset.sources.columns import Columns
 from utterset.sources.corpus import counted
 from utterset.sources.delimited import Delimited
@@ -89,12 +89,27 @@ class AudioFolder:
             table = JsonLines(file.text(), found)
         else:
             table = Parquet(cast(Path, file), file.place, found)
+        listed = set()
         for item in file.records(table):
             if "audio" not in table.columns.paths:
                 unlisted.clear()
             elif isinstance(item, Record) and isinstance(item.row, Mapping):
-                unlisted.pop(_joined(address, str(item.columns.value(item.row, "audio"))), None)
+                audio = _joined(address, str(item.columns.value(item.row, "audio")))
+                if audio in listed:
+                    _refuse_uncut(item)
+                listed.add(audio)
+                unlisted.pop(audio, None)
             yield item
+
+
+def _refuse_uncut(record: Record) -> None:
+    """For a file's second row. If it has a start, each row is a part of the file."""
+    unread = dict(record.columns.unread)
+    if start := usual_column(list(unread), "offset", record.place):
+        raise ConfigError(
+            f"{record.place}: an earlier row has this audio file too, and the column {start!r} is "
+            f"not read: {unread[start]}."
+        )
 
 
 def _path(address: str) -> str:

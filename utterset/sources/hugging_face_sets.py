@@ -57,11 +57,16 @@ class Split(NamedTuple):
 
 
 class HuggingFaceSet:
-    """The set that `datasets.load_dataset(**arguments)` names. Arrow gives `rows` at a time."""
+    """The set that `datasets.load_dataset(**arguments)` names.
 
-    def __init__(self, arguments: Mapping[str, Any], encoding: str | None, rows: int) -> None:
+    Arrow gives `rows` at a time. `named` are the columns that the user asked for.
+    """
+
+    def __init__(
+        self, arguments: Mapping[str, Any], encoding: str | None, rows: int, named: Sequence[str]
+    ) -> None:
         self._datasets = need_extra("datasets", "hf", "Reading a Hugging Face set")
-        self._arguments, self._rows = dict(arguments), rows
+        self._arguments, self._rows, self._named = dict(arguments), rows, named
         self._builder: Any = None
         self._path = os.path.expanduser(self._arguments.pop("path"))  # noqa: PTH111
         stated = checked_encoding(self._arguments.pop("encoding", None))
@@ -155,9 +160,13 @@ class HuggingFaceSet:
         is_strict = getattr(config, "encoding_errors", None) in (None, "strict")
         match builder.name:
             case "csv":
-                read = partial(own.csv_records, config=config, quoted=self._quoted)
+                read = partial(
+                    own.csv_records, config=config, quoted=self._quoted, features=features
+                )
             case "json" if is_strict:
-                read = partial(own.json_records, field=config.field, features=features)
+                read = partial(
+                    own.json_records, field=config.field, features=features, named=self._named
+                )
             case "text" if is_strict:
                 read = partial(own.text_records, config=config, features=features)
             case "webdataset":

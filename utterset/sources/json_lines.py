@@ -5,6 +5,7 @@ import reprlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from utterset.sources.tables import DELIMITED_OPTIONS, JSON_ENDINGS, Find, Table
 from utterset.text_decoding import NOT_TEXT
 
 _LINES_LOOKED_AT = 20
+_MOST_LINES_AWAITED = 100_000
+"""A key that is misspelt must not cost a pass over a vast file."""
 _MOST_KEYS = 1000
 
 
@@ -31,14 +34,15 @@ class JsonLines:
         if file.is_binary:
             raise MissingColumnError(f"{file.place}: {NOT_TEXT}")
         file.returns_end_lines = True  # JSON's strings hold none.
-        cause, unmet = None, {plain_name(key.partition(".")[0]) for key in awaited}
+        cause, unmet = None, set(awaited)
         for count, (number, row) in enumerate(self.parsed(), 1):
             if isinstance(row, DataError):
                 cause = cause or f"{file.place}:{number}: {row}"
             else:
                 self.keys |= {key: v for key, v in row.items() if self.keys.get(key) is None}
-                unmet.difference_update(map(plain_name, row))
-            if count >= _LINES_LOOKED_AT and not unmet:
+                met = set(map(plain_name, row))
+                unmet = {key for key in unmet if met.isdisjoint(_starts(key))}
+            if count >= (_MOST_LINES_AWAITED if unmet else _LINES_LOOKED_AT):
                 break
         start = "".join(file.head(_LINES_LOOKED_AT)).lstrip()
         if cause and start.startswith("[") and start[1:].lstrip().startswith("{"):
@@ -76,6 +80,11 @@ class JsonLines:
                 yield number, _object(line)
 
 
+def _starts(key: str) -> Iterator[str]:
+    """A dot may be a part of a column's name, or lead into the column."""
+    return accumulate(map(plain_name, key.split(".")))
+
+
 def _object(line: str) -> Row | DataError:
     try:
         row = json.loads(line)
@@ -100,5 +109,4 @@ class JsonLinesSource(TableSource):
     _kind = JsonLines
 
     def _open(self, path: Path, place: str, find: Find) -> Table:
-        awaited = (name for each in self._keys.templates().values() for name in each.names)
-        return self._kind(TextFile(path, place, self._encoding), find, awaited)
+        return self._kind(TextFile(path, place, self._encoding), find, self._keys.columns())
