@@ -1,4 +1,5 @@
 import string
+import unicodedata
 
 import pytest
 
@@ -30,6 +31,24 @@ def test_upper_case_text(tmp_path, unknown):
     with pytest.raises(ConfigError, match="normalize_text = True"):
         stored(tmp_path, "THE TIDE", encoder)
     assert stored(tmp_path, "THE TIDE", encoder, normalize_text=True) == "the tide"
+
+
+def test_upper_case_labels_with_a_word_among_them(tmp_path):
+    with pytest.raises(ConfigError, match="in upper case"):
+        stored(tmp_path, "THE TIDE", LabelEncoder([*UPPER, "blank"]))
+
+
+def test_labels_of_another_script_behind_the_english_parser(tmp_path):
+    with pytest.raises(ConfigError, match='parser="base"'):
+        stored(tmp_path, "Молоко", LabelEncoder(list("молк")))
+    assert stored(tmp_path, "Молоко", LabelEncoder(list("молк"), parser="base")) == "молоко"
+
+
+def test_decomposed_text(tmp_path):
+    encoder = LabelEncoder(list("안녕"), parser="base")
+    with pytest.raises(ConfigError, match="as NFC"):
+        stored(tmp_path, unicodedata.normalize("NFD", "안녕"), encoder)
+    assert stored(tmp_path, "안녕", encoder) == "안녕"
 
 
 def test_another_script(tmp_path):
