@@ -177,7 +177,8 @@ class _Planner:
         self.audio = {n: c for n, c in builder.columns.items() if c.kind == "audio" and self._chain}
         rest = {name: c for name, c in builder.columns.items() if name not in self.audio}
         self._encoder = replace(builder, columns=rest)
-        self._decoder = replace(builder, columns=self.audio, transcripts={})
+        # Shuffled segments of Opus would each cost decoding all that lies before them.
+        self._decoder = replace(builder, columns=self.audio, transcripts={}, exact=False)
         self._recent_ids: deque[dict[int, str]] = deque(maxlen=_RECENT_WINDOWS)
 
     def plan(self, window: Window) -> Planned:

@@ -71,7 +71,7 @@ def test_the_end_of_an_mp3_is_read_without_its_beginning(decoded):
 
 
 def test_a_stream_of_segments_decodes_its_recording_twice_at_most(tmp_path, decoded):
-    (path := tmp_path / "a").write_bytes(FILES["vorbis"]())
+    (path := tmp_path / "a").write_bytes(FILES["opus"]())
     for start in (5, 1, 4, 2, 3):
         read_clip(Clip(path, start, 1), RATE)
     assert len(MONO) <= sum(decoded) <= 2 * len(MONO)
@@ -80,7 +80,7 @@ def test_a_stream_of_segments_decodes_its_recording_twice_at_most(tmp_path, deco
 def test_old_copies_are_given_up(tmp_path, decoded, monkeypatch):
     monkeypatch.setattr(blocks, "_MOST_KEPT_BYTES", 1000)
     for name in "ab":
-        (tmp_path / name).write_bytes(FILES["vorbis"]())
+        (tmp_path / name).write_bytes(FILES["opus"]())
     for name in "aaabbba":
         read_clip(Clip(tmp_path / name, 1, 1), RATE)
     assert sum(decoded) == 5 * len(MONO)

@@ -13,6 +13,7 @@ from utterset.preparing import scan, segments
 WRITERS = {
     "mp3": partial(written, kind="MP3"),
     "ogg": partial(written, kind="OGG"),
+    "opus": partial(written, kind="OGG", subtype="OPUS"),
     "wav": partial(written, kind="WAV", subtype="GSM610"),
     "m4a": partial(encoded, kind="ipod", codec="aac"),
     "flac": partial(written, kind="FLAC"),
@@ -68,12 +69,12 @@ def test_each_recording_is_decoded_once(tmp_path, monkeypatch, workers):
         return real(source, part)
 
     monkeypatch.setattr(decoding, "_part_blocks", logged)
-    write_corpus(tmp_path, ["ogg", "wav", "m4a", "ogg"])
+    write_corpus(tmp_path, ["opus", "wav", "m4a", "opus"])
     prepared(tmp_path, workers=workers)
-    assert sorted((tmp_path / "log").read_text().split()) == ["0.ogg", "1.wav", "2.m4a", "3.ogg"]
+    assert sorted((tmp_path / "log").read_text().split()) == ["0.opus", "1.wav", "2.m4a", "3.opus"]
 
 
-@pytest.mark.parametrize("ending", ["ogg", "mp3"])
+@pytest.mark.parametrize("ending", ["opus", "mp3"])
 def test_a_bad_or_filtered_segment_leaves_the_others(tmp_path, ending):
     name = f"0.{ending}"
     write_corpus(tmp_path, [ending], [(name, 4.5, 0.9), (name, 1, 3), (name, 9, 1)])

@@ -30,6 +30,7 @@ AUDIO_ENDINGS = (
 """Of one recording in several formats, the first is read."""
 REMEMBERED_FILES = 1024
 """How many files' parts a process keeps."""
+_SMALL_BYTES = 1 << 20
 _PLAIN_WAV = struct.Struct("<4s4x8sIHHI4xHH4sI")
 
 
@@ -73,8 +74,8 @@ class Waveform(NamedTuple):
 def decode(clip: Clip, raw_sample_rate: int | None = None, exact: bool = True) -> Waveform:
     """Signed integers or floats, at the file's rate. A DataError gives the cause only.
 
-    A stretch equals that stretch of the whole file. If it need not be `exact`, a lossy file whose
-    length is stated is not decoded from its start, and the first samples may differ.
+    A stretch equals that stretch of the whole file. If it need not be `exact`, Opus is not decoded
+    from its start, and the samples may differ by far less than the codec's own error.
     """
     with _opened(clip) as file:
         if _is_raw(clip, file):
@@ -82,8 +83,8 @@ def decode(clip: Clip, raw_sample_rate: int | None = None, exact: bool = True) -
         if plain := _from_plain_wav(clip, file):
             return plain
         parts = _parts(clip, file)
-        with _seeking(clip, file, parts, exact) as sound:
-            if sound is not None:
+        with _as_it_is(clip, file, parts) as sound:
+            if sound is not None and libsndfile.can_seek(sound, parts[0].page_times, exact):
                 return _from_sound(clip, sound, parts[0])
         first = 0
         if not clip.offset_seconds:
@@ -119,16 +120,20 @@ def needs_a_pass(path: Path) -> bool:
                 suppress(libsndfile.UnopenedError),
                 libsndfile.opened(_source(clip, file)) as sound,
             ):
-                return not (0 < sound.frames < UNSTATED and libsndfile.seeks_exactly(sound))
+                return not (0 < sound.frames < UNSTATED and libsndfile.can_seek(sound))
         return True
     return False
 
 
 def has_excerpts(path: Path) -> bool:
-    """Whether, once its frames are counted, `decode` gives a stretch without those before it."""
-    with suppress(OSError, ValueError):
-        part, *others = _known_parts(Clip(path), _identity(Clip(path)))
-        return not others and part.excerpt is not None
+    """Whether, once its parts are known, `decode` gives a stretch without those before it."""
+    clip = Clip(path)
+    with suppress(OSError, ValueError), _opened(clip) as file:
+        parts = _known_parts(clip, _identity(clip))
+        with _as_it_is(clip, file, parts) as sound:
+            if sound is not None:
+                return libsndfile.can_seek(sound, parts[0].page_times)
+        return len(parts) == 1 and parts[0].excerpt is not None
     return False
 
 
@@ -171,8 +176,9 @@ def _identity(clip: Clip) -> Hashable:
 
 
 def _parts(clip: Clip, file: BinaryIO) -> tuple[Part, ...]:
-    """Finding them may take a pass over the file, which its other segments are spared."""
-    if not clip.offset_seconds or clip.content is not None:
+    """Finding them may take a pass over the file, which later reads of it are spared."""
+    is_read_once = not clip.offset_seconds and file.seek(0, io.SEEK_END) < _SMALL_BYTES
+    if is_read_once or clip.content is not None:
         return parts_of(file, _is_named_mp3(clip))
     return _known_parts(Clip(clip.path), _identity(clip))
 
@@ -180,7 +186,7 @@ def _parts(clip: Clip, file: BinaryIO) -> tuple[Part, ...]:
 @functools.lru_cache(maxsize=REMEMBERED_FILES)
 def _known_parts(whole: Clip, identity: Hashable) -> tuple[Part, ...]:
     with _opened(whole) as file:
-        return _parts(whole, file)
+        return parts_of(file, _is_named_mp3(whole))
 
 
 def _source(clip: Clip, file: BinaryIO) -> Path | BinaryIO:
@@ -200,17 +206,6 @@ def _as_it_is(clip: Clip, file: BinaryIO, parts: tuple[Part, ...]) -> Iterator[A
             with suppress(libsndfile.UnopenedError):
                 sound = stack.enter_context(libsndfile.opened(_source(clip, file)))
         yield sound if sound is not None and sound.frames < UNSTATED else None
-
-
-@contextmanager
-def _seeking(clip: Clip, file: BinaryIO, parts: tuple[Part, ...], exact: bool) -> Iterator[Any]:
-    """As `_as_it_is`, if the clip can then be read from its own start."""
-    if exact and not parts[0].seeks:
-        yield None
-        return
-    with _as_it_is(clip, file, parts) as sound:
-        can_seek = sound is not None and (sound.format == "OGG" or libsndfile.seeks_exactly(sound))
-        yield sound if can_seek else None
 
 
 def _from_sound(clip: Clip, sound: Any, part: Part) -> Waveform:

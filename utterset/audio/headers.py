@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import BinaryIO, Literal, NamedTuple
 
-from utterset.audio import flac, mpeg, mpeg_frames
-from utterset.audio.marks import after_padding, format_at, next_file
-from utterset.audio.parts import Part, after_tags, at, chunks, occurrences
+from utterset.audio import flac, mpeg, mpeg_frames, ogg
+from utterset.audio.marks import after_extras, begins_at, format_at, next_file
+from utterset.audio.parts import Part, at, chunks
 from utterset.errors import DataError
 
 _Found = tuple[list[Part], int]
@@ -73,32 +73,18 @@ def parts_of(file: BinaryIO, is_named_mp3: bool = False) -> tuple[Part, ...]:
     if at(file, 0, 23) == b"version https://git-lfs":
         raise DataError("this is a Git LFS pointer, not audio: run `git lfs pull`")
     parts: list[Part] = []
-    position = _after_extras(file, 0, size)
+    position = after_extras(file, 0, size)
     if is_named_mp3 and not format_at(file, position):
         position = mpeg_frames.next_frame(file, position, size, _MP3_SEARCH_BYTES) or position
-    while _begins_at(file, position, size):
+    while begins_at(file, position, size):
         found, end = _parts_at(file, position, size)
         parts += found
-        position = _after_extras(file, end, size)
+        position = after_extras(file, end, size)
     if parts:
         return tuple(parts)
     # An MP3 in free format has frames of no stated size, and so only an estimated length.
     is_free_format = re.match(rb"\xff[\xe0-\xff][\0-\x0f]", at(file, position, 3))
     return (Part((range(size),), slack_frames=1 << 62 if is_free_format else 0),)
-
-
-def _begins_at(file: BinaryIO, position: int, size: int) -> bool:
-    return position < size and bool(
-        format_at(file, position) or mpeg_frames.begins_at(file, position, size)
-    )
-
-
-def _after_extras(file: BinaryIO, position: int, size: int) -> int:
-    while position < size and (
-        (after := after_padding(file, after_tags(file, position), size)) > position
-    ):
-        position = after
-    return position
 
 
 def _parts_at(file: BinaryIO, start: int, size: int) -> _Found:
@@ -114,9 +100,9 @@ def _parts_at(file: BinaryIO, start: int, size: int) -> _Found:
         case "au":
             return _au(file, start, size)
         case "ogg":
-            return _ogg(file, start, size)
+            return ogg.parts(file, start, size)
     end = next_file(file, start, size) if kind in _SEARCHED else size
-    return [Part((range(start, end),), seeks=False, for_ffmpeg=_FFMPEG_NAMES[kind])], end
+    return [Part((range(start, end),), for_ffmpeg=_FFMPEG_NAMES[kind])], end
 
 
 def _is_placeholder(length: int) -> bool:
@@ -142,8 +128,8 @@ def _require(promised: int, present: int, unit: str = "bytes") -> None:
 
 def _require_no_sound(file: BinaryIO, end: int, size: int, advice: str = "") -> None:
     """What follows the stated `end` must be tags, padding or another file."""
-    position = _after_extras(file, end, size)
-    if size - position <= _STRAY_BYTES or _begins_at(file, position, size):
+    position = after_extras(file, end, size)
+    if size - position <= _STRAY_BYTES or begins_at(file, position, size):
         return
     filler = at(file, position, 1)
     if any(chunk.strip(filler) for chunk in chunks(file, position, size)):
@@ -237,7 +223,7 @@ def _sphere(file: BinaryIO, start: int, size: int) -> _Found:
     numbers = [fields.get(key, "") for key in ("sample_count", "sample_n_bytes", "channel_count")]
     if "shorten" in coding:
         end, name = next_file(file, start, size), "SPHERE that is compressed with shorten"
-        return [Part((range(start, end),), seeks=False, for_ffmpeg=name)], end
+        return [Part((range(start, end),), for_ffmpeg=name)], end
     if "embedded" in coding or not all(number.isdecimal() and int(number) for number in numbers):
         end = next_file(file, start, size)
         return [Part((range(start, end),))], end
@@ -246,26 +232,3 @@ def _sphere(file: BinaryIO, start: int, size: int) -> _Found:
     end = min(start + header_bytes + frames * width * channels, size)
     _require_no_sound(file, end, size)
     return [Part((range(start, end),), frames=frames)], end
-
-
-def _ogg(file: BinaryIO, start: int, size: int) -> _Found:
-    """One link of a chain. Ogg states no total, but each page states its own length."""
-    position, has_begun = start, False
-    while position < size:
-        head = at(file, position, 27 + 255)
-        if not head.startswith(b"OggS"):
-            if _begins_at(file, _after_extras(file, position, size), size):
-                break
-            position = next(occurrences(file, b"OggS\0", position, size), size)
-            continue
-        if len(head) < 27 or position + (length := _page_bytes(head)) > size:
-            raise DataError("the audio file is cut off: it ends in the middle of an Ogg page")
-        is_first_page = head[5] & 2
-        if is_first_page and has_begun:
-            break
-        position, has_begun = position + length, not is_first_page
-    return [Part((range(start, position),), seeks=False)], position
-
-
-def _page_bytes(head: bytes) -> int:
-    return 27 + head[26] + sum(head[27 : 27 + head[26]])

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from utterset.audio.blocks import Block, Blocks
-from utterset.audio.parts import Part
+from utterset.audio.parts import PageTimes, Part
 from utterset.audio.stretch import UNSTATED
 from utterset.errors import DataError
 
@@ -14,6 +14,8 @@ _INT16_SUBTYPES = frozenset({"PCM_16", "PCM_S8", "PCM_U8", "ULAW", "ALAW"})
 # FLAC's subtypes are PCM's. Every other codec carries state from one frame to the next.
 _SEEKING_SUBTYPES = ("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW", "ALAC", "IMA_ADPCM", "MS_ADPCM")
 _BLOCK_SAMPLES = 1 << 20
+_WARM_UP_SECONDS = 2
+"""By then a Vorbis decoder has forgotten where it started, and an Opus decoder all but."""
 
 
 class UnopenedError(DataError):
@@ -39,7 +41,12 @@ def stated_frames(sound: Any, part: Part) -> int:
     return int(min(sound.frames, UNSTATED if part.frames is None else part.frames))
 
 
-def seeks_exactly(sound: Any) -> bool:
+def can_seek(sound: Any, page_times: PageTimes | None = None, exact: bool = True) -> bool:
+    """Whether `blocks` gives the same samples from any start or, if not `exact`, all but."""
+    if page_times:
+        # libsndfile lands in the wrong place where the pages' times do not start at 0.
+        starts_at_0 = abs(page_times.end * sound.samplerate - sound.frames) <= 1
+        return bool(starts_at_0 and (sound.subtype == "VORBIS" or not exact))
     return bool(sound.subtype.startswith(_SEEKING_SUBTYPES))
 
 
@@ -53,7 +60,7 @@ def blocks(sound: Any, part: Part, start: int = 0, stop: int = UNSTATED) -> Bloc
     promised = 0 if total == UNSTATED else total - part.slack_frames
     try:
         if start:
-            sound.seek(start)
+            _seek(sound, part, start)
         while start < stop:
             wanted = min(stop - start, size)
             samples = sound.read(wanted, dtype, always_2d=True)
@@ -69,6 +76,18 @@ def blocks(sound: Any, part: Part, start: int = 0, stop: int = UNSTATED) -> Bloc
             f"the audio file is cut off: its header promises {total:,} frames, "
             f"and decoding stops at {start:,}"
         )
+
+
+def _seek(sound: Any, part: Part, start: int) -> None:
+    if part.page_times is None:
+        sound.seek(start)
+        return
+    # A seek into the last page of a Vorbis stream misses by a part of a block.
+    latest = min(start, int(part.page_times.last_start * sound.samplerate))
+    earlier = max(latest - _WARM_UP_SECONDS * sound.samplerate, 0)
+    if earlier:
+        sound.seek(earlier)
+    sound.read(start - earlier, "float32")
 
 
 @functools.cache

@@ -19,9 +19,8 @@ from utterset.audio.mpeg_frames import (
     next_frame,
     run,
 )
-from utterset.audio.parts import Part, after_tags, at
+from utterset.audio.parts import Part, after_tags, at, damage
 from utterset.audio.stretch import UNSTATED, Span
-from utterset.errors import DataError
 
 _SLACK_SAMPLES = 2 * 1152
 """Encoders differ by a frame in what they count, and in whether they state their delay."""
@@ -64,10 +63,8 @@ class _Stream:
 
     def part(self, is_alone: bool) -> Part:
         if self.gap and self.count != self.stated:
-            raise DataError(
-                f"the audio file is damaged: {len(self.gap):,} bytes from byte {self.gap.start:,} "
-                "are neither MP3 frames nor a tag. `ffmpeg -i IN OUT.wav` keeps what is left"
-            )
+            place = f"{len(self.gap):,} bytes from byte {self.gap.start:,}"
+            raise damage(f"{place} are neither MP3 frames nor a tag")
         is_plain = len(self.runs) == 1
         has_excerpts = is_plain and self.kind.layer == 3 and self.count >= self.stated
         return replace(
@@ -82,13 +79,13 @@ class _Stream:
             # The estimate is the file's size over the first frame's, so zeros at the end raise it.
             zeros = max((count + 2) * self.kind.size(_TOP_SPEED, 1) - size, 0)
             frames = count * self.kind.samples
-            return Part((*sound, zeros), True, frames, _SLACK_SAMPLES, seeks=False)
+            return Part((*sound, zeros), True, frames, _SLACK_SAMPLES)
         # The tag stays, since it says how many samples at either end are the encoder's own.
         first, numbers = self.kind.head_bytes + 8, counted.to_bytes(4)
         if self.xing[first - 1] & 2:
             numbers += min(len(self.xing) + size, 0xFFFFFFFF).to_bytes(4)
         tag = range(self.start, self.start + first), numbers + self.xing[first + len(numbers) :]
-        return Part((*tag, *sound), True, None, _SLACK_SAMPLES, seeks=False)
+        return Part((*tag, *sound), True, None, _SLACK_SAMPLES)
 
     def _excerpt(self, file: BinaryIO, span: Span) -> tuple[Part, int]:
         start, stop = span(UNSTATED, self.kind.rate)

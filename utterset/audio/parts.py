@@ -7,14 +7,21 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from utterset.audio.stretch import Span
-from utterset.errors import StorageError
+from utterset.errors import DataError, StorageError
 
 _READ_BYTES = 1 << 18
+
+
+class PageTimes(NamedTuple):
+    """Where the last page of an Ogg stream begins and ends, in seconds."""
+
+    last_start: float
+    end: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +36,7 @@ class Part:
     """The true count, where libsndfile would find a larger one."""
     slack_frames: int = 0
     """How far decoding may fall short of the count, with nothing lost."""
-    seeks: bool = True
-    """False where seeking is known not to give the samples that decoding from the start does."""
+    page_times: PageTimes | None = None
     for_ffmpeg: str | None = None
     """The format's name, if it is known to be beyond libsndfile."""
     excerpt: Callable[[BinaryIO, Span], tuple["Part", int]] | None = None
@@ -39,6 +45,11 @@ class Part:
     @property
     def start(self) -> int:
         return next(piece.start for piece in self.pieces if isinstance(piece, range))
+
+
+def damage(found: str) -> DataError:
+    advice = "`ffmpeg -i IN OUT.wav` keeps what is left, but check it against its text and times"
+    return DataError(f"the audio file is damaged: {found}. {advice}")
 
 
 def at(file: BinaryIO, position: int, count: int) -> bytes:

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset.audio.chain import AudioChain
+from utterset.audio.decoding import decode
 from utterset.encoders.base import EncodedBatch
 from utterset.encoders.transcript import TranscriptEncoder
 from utterset.errors import DataError, MissingExtraError, StorageError, UttersetError
@@ -82,6 +84,8 @@ class Builder:
     vocab_sizes: Mapping[str, int | None]
     chain: AudioChain | None = None
     pool: BufferPool = field(default_factory=BufferPool)
+    exact: bool = True
+    """As for `decode`."""
 
     def shard(self, task: Task) -> Outcome:
         """Writes one task's shard. Run again, here or in another process, it writes the same."""
@@ -199,7 +203,8 @@ class Builder:
     def _array(self, name: str, value: Any) -> NDArray[Any]:
         column = self.columns[name]
         if column.kind == "audio" and self.chain:
-            return self.chain.load(value)
+            decoder = partial(decode, raw_sample_rate=self.chain.raw_sample_rate, exact=self.exact)
+            return self.chain.load(value, decoder)
         array = np.asarray(value, object if column.kind == "bytes" else None)
         if column.kind == "bytes":
             fits = all(isinstance(item, str | bytes) for item in array.flat)

@@ -30,7 +30,7 @@ from utterset.preparing.scan import Task
 _ROUND = 256
 """A round ends at this many tasks and recordings: work for many workers, yet little to lose."""
 _LEFT_TO_TASKS = decoding.REMEMBERED_FILES // 2
-"""So many MP3s need no job: with their frames counted and remembered, they read as FLAC does."""
+"""So many MP3 or Vorbis files need no job: with their parts remembered, they read as FLAC does."""
 
 
 class Round(NamedTuple):
