@@ -146,3 +146,12 @@ def test_the_language_decides_how_a_capital_i_lowers(run):
     files = {"references": "İzmir IŞIK\n", "hypotheses": "izmir ışık\n"}
     assert run("--metric=wer", "--normalizer=basic", **files)["wer"] == 50
     assert run("--metric=wer", "--normalizer=basic", "--languages=tr", **files)["wer"] == 0
+
+
+def test_a_short_baseline_hides_no_insertion_in_a_last_empty_reference(cli, tmp_path):
+    files = {"references": "a b\n\n", "hypotheses": "a b\nc\n", "baseline": "a b\n"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    flags = [f"--{name}={tmp_path / name}" for name in files]
+    [scores] = cli("score", *flags, "--metric=wer", "--json").json
+    assert (scores["wer"], scores["details"]["wer"]["baseline"]["wer"]) == (50, 0)

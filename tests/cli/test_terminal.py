@@ -5,7 +5,7 @@ import sys
 import pytest
 from prepared_files import Job, wav
 
-from utterset import Text2TextProblem, registry
+from utterset import Text2TextProblem, registry, scoring
 from utterset.errors import DataError
 
 ESCAPES = "\x1b]0;title\x07\x9b2J\r\x7f!"
@@ -39,6 +39,11 @@ def test_a_corpus_sends_the_terminal_no_commands(cli, tmp_path, problem, flags):
 
 def test_an_error_is_harmless_in_python_too():
     assert str(DataError("a\x1bb\n\tc")) == "a\\u001bb\n\tc"
+
+
+def test_printed_scores_are_harmless_in_python_too():
+    scores = scoring.score(["a", "b"], ["a", "b"], "wer", languages=["\x1b", "de"], resamples=0)
+    assert "\\u001b: 0.00" in str(scores)
 
 
 def test_decode_escapes_only_for_a_terminal(cli, monkeypatch):

@@ -6,7 +6,7 @@ from typing import Any
 from absl import flags
 
 from utterset.cli.command import Command, Context, define_encoding_flag, print_json
-from utterset.errors import ConfigError, DataError, harmless
+from utterset.errors import ConfigError, DataError
 from utterset.scoring import Scores, score
 from utterset.scoring.hypotheses import TextInEncoding, read_lines
 from utterset.scoring.normalizers import NORMALIZERS
@@ -73,7 +73,7 @@ def _score(context: Context) -> None:
     if given.json:
         print_json(scores)
     else:
-        print(harmless(str(scores)))
+        print(scores)
 
 
 def _score_files(given: Any, metrics: list[str], options: dict[str, Any]) -> Scores:
@@ -92,7 +92,7 @@ def _score_files(given: Any, metrics: list[str], options: dict[str, Any]) -> Sco
 
     paths = [path for path in (given.hypotheses, given.baseline) if path is not None]
     outputs = [read_lines(path, given.encoding) for path in paths]
-    size = min(map(len, [texts, *outputs]))
+    size = min(len(texts), max(map(len, outputs)))
     for path, lines in zip(paths, outputs, strict=True):
         if lines and "text" in _keys(lines[0]) - _keys(texts[0]):
             raise _not_plain(path)
@@ -103,7 +103,7 @@ def _score_files(given: Any, metrics: list[str], options: dict[str, Any]) -> Sco
                 "Give a line for each reference, an empty one for no output."
             )
     references = References(texts[:size], lambda row: f"{given.references}:{row + 1}")
-    hypotheses, baseline, *_ = [*(lines[:size] for lines in outputs), None]
+    hypotheses, baseline, *_ = [*((lines + [""] * size)[:size] for lines in outputs), None]
     return score(references, hypotheses or [], metrics, baseline=baseline, **options)
 
 

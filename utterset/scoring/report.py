@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from utterset.errors import harmless
 from utterset.scoring.metric import Metric
 
 
@@ -22,7 +23,7 @@ class Scores(dict[str, Any]):
 def with_report(values: dict[str, Any], metrics: Sequence[Metric]) -> Scores:
     scores = Scores(values)
     lines = [line for metric in metrics for line in _lines(values, metric)]
-    scores._report = "\n".join([*lines, *values["notes"]])
+    scores._report = harmless("\n".join([*lines, *values["notes"]]))
     return scores
 
 
