@@ -291,7 +291,10 @@ class _Run:
                 f"and was read as {old.source_format} with {old.source_options}"
             )
         else:
-            change = f"the source, {self._source_name(origin)}, has changed"
+            change = (
+                f"the source, {self._source_name(origin)}, has changed, or an earlier release "
+                "read it otherwise"
+            )
         return MismatchError(
             f"{kept.folder} holds other examples than {self.problem.name} would now have: "
             f"{change}. Pass --overwrite to replace them, or use another data_dir."
