@@ -191,6 +191,22 @@ def test_a_flac_file_that_states_too_little(read, no_ffmpeg, count):
     assert np.array_equal(read(stale, 1.2) * 32768, ONE[19200:])
 
 
+@pytest.mark.parametrize("seconds", [0.2, 20])
+@pytest.mark.parametrize("extra", ["nothing", "id3"])
+@pytest.mark.parametrize("kind", ["WAV", "AIFF", "NIST", "OGG", "MP3"])
+def test_a_file_of_another_format_after_a_flac_file(read, kind, extra, seconds):
+    first, second = written(ONE, "FLAC", "PCM_24"), sound(seconds, seed=1)
+    second = written(second, kind, None if kind in ("OGG", "MP3") else "PCM_24")
+    found = read(first + EXTRAS[extra] + second)
+    assert_close(found, np.concatenate([alone(first), alone(second)]))
+
+
+def test_a_wav_header_in_a_flac_file_s_metadata_is_no_part(read):
+    content, kept = written(ONE, "FLAC"), b"riff" + written(ONE, "WAV")[:44]
+    found = read(content[:42] + b"\2" + len(kept).to_bytes(3) + kept + content[42:])
+    assert np.array_equal(found * 32768, ONE)
+
+
 @pytest.mark.parametrize("copies", [1, 2, 3, 11])
 def test_large_flac_files_of_one_length_are_told_apart(read, monkeypatch, copies):
     monkeypatch.setattr(flac, "_SEARCHED_BYTES", 0)

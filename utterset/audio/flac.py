@@ -1,9 +1,10 @@
 """The parts of a FLAC file. libsndfile stops at the first header's count of samples."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import BinaryIO
 
-from utterset.audio.marks import next_file
+from utterset.audio.marks import next_file, next_of_any_format
 from utterset.audio.parts import Part, at
 
 _COUNT = slice(21, 26)
@@ -13,15 +14,20 @@ _TAIL_BYTES = 1 << 15
 _SEARCHED_BYTES = 4 << 20
 _PROBES = 11
 _FRAME_SYNC = b"\xff\xf8"
+_HEADER_BYTES = 16
 
 
 def parts(file: BinaryIO, start: int, size: int) -> tuple[list[Part], int]:
     """The stream at `start`, and its end."""
     head = at(file, start, _COUNT.stop)
     count, block = int.from_bytes(head[_COUNT]) & _COUNT_MASK, int.from_bytes(head[10:12])
-    is_large = size - start > _SEARCHED_BYTES
-    is_one = is_large and block and _is_one_stream(file, start, size, (count - 1) // block)
+    last = (count - 1) // max(block, 1)
+    is_one = size - start > _SEARCHED_BYTES and _is_one_stream(file, start, size, last)
     end = size if is_one else next_file(file, start, size)
+    # Only from the last frame on, since the metadata may hold the header of a WAV file.
+    frames = _frames_backward(file, start, end) if count else ()
+    if final := next((position for number, position in frames if number == last), None):
+        end = next_of_any_format(file, final, end)
     if not 0 < count <= _last_frame_number(file, start, end) * block:
         return [Part((range(start, end),))], end
     # A count of 0 means that it is not known.
@@ -38,22 +44,33 @@ def _is_one_stream(file: BinaryIO, start: int, size: int, last: int) -> bool:
 
 
 def _last_frame_number(file: BinaryIO, start: int, end: int) -> int:
-    """0 if no frame's header is found. RFC 9639, section 9.1, has its fields."""
-    tail = at(file, max(end - _TAIL_BYTES, start), min(end - start, _TAIL_BYTES))
-    position = len(tail)
-    while (position := tail.rfind(_FRAME_SYNC, 0, position)) >= 0:
-        header = tail[position : position + 16].ljust(16, b"\0")
-        # The number is coded as UTF-8 codes a character.
-        ones = 8 - (header[4] ^ 0xFF).bit_length()
-        number, rest = header[4] & 0x7F >> ones, header[5 : 4 + ones]
-        for byte in rest:
-            number = number << 6 | byte & 0x3F
-        block_bytes = {6: 1, 7: 2}.get(header[2] >> 4, 0)
-        rate_bytes = {12: 1, 13: 2, 14: 2}.get(header[2] & 15, 0)
-        is_coded = ones != 1 and all(byte >> 6 == 2 for byte in rest)
-        if is_coded and not _crc8(header[: 6 + len(rest) + block_bytes + rate_bytes]):
-            return number
-    return 0
+    """0 if no frame's header is near the end."""
+    return next(_frames_backward(file, max(end - _TAIL_BYTES, start), end), (0, 0))[0]
+
+
+def _frames_backward(file: BinaryIO, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Yields each frame's number and position."""
+    for stop in range(end, start, -_TAIL_BYTES):
+        first = max(stop - _TAIL_BYTES, start)
+        tail, place = at(file, first, stop - first + _HEADER_BYTES), stop - first
+        while (place := tail.rfind(_FRAME_SYNC, 0, place + 1)) >= 0:
+            if (number := _number(tail[place : place + _HEADER_BYTES])) is not None:
+                yield number, first + place
+
+
+def _number(header: bytes) -> int | None:
+    """None if this is no frame's header. RFC 9639, section 9.1, has its fields."""
+    header = header.ljust(_HEADER_BYTES, b"\0")
+    # The number is coded as UTF-8 codes a character.
+    ones = 8 - (header[4] ^ 0xFF).bit_length()
+    number, rest = header[4] & 0x7F >> ones, header[5 : 4 + ones]
+    for byte in rest:
+        number = number << 6 | byte & 0x3F
+    block_bytes = {6: 1, 7: 2}.get(header[2] >> 4, 0)
+    rate_bytes = {12: 1, 13: 2, 14: 2}.get(header[2] & 15, 0)
+    is_coded = ones != 1 and all(byte >> 6 == 2 for byte in rest)
+    is_header = is_coded and not _crc8(header[: 6 + len(rest) + block_bytes + rate_bytes])
+    return number if is_header else None
 
 
 def _crc8(data: bytes) -> int:

@@ -19,7 +19,8 @@ _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 def parts(file: BinaryIO, start: int, size: int) -> tuple[list[Part], int]:
     """The link at `start`, and its end. Ogg states no total, but each page has a place in time."""
-    position, flags, times, due = start, _FIRST, [0, 0], {}
+    position, flags, times = start, _FIRST, [0, 0]
+    due: dict[int, int] = {}  # The number of each stream's next page.
     while position < size:
         if at(file, position, 4) != b"OggS":
             after = after_extras(file, position, size)
