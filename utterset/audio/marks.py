@@ -12,7 +12,7 @@ _MARKS = {
     b"wav": rb"(?:RIFF|RIFX|RF64)....WAVE",
     b"aiff": rb"FORM....AIF[FC]",
     b"w64": rb"riff\x2e\x91\xcf\x11",
-    b"caf": rb"caff\0\1",
+    b"caf": rb"caff\0\x01",
     b"au": rb"\.snd\0\0",
     b"sphere": rb"NIST_1A",
     b"flac": rb"fLaC[\0\x80]\0\0\x22",
@@ -22,8 +22,8 @@ _MARKS = {
     b"wma": rb"\x30\x26\xb2\x75\x8e\x66\xcf\x11",
     b"amr": rb"#!AMR",
     b"ape": rb"MAC .[\x0e\x0f]",
-    b"shorten": rb"ajkg[\0-\3]",
-    b"wavpack": rb"wvpk.{5}\4",
+    b"shorten": rb"ajkg[\0-\x03]",
+    b"wavpack": rb"wvpk.{5}\x04",
 }
 _MARK_BYTES = 64
 _BEGINNINGS = re.compile(b"|".join(b"(?P<%s>%s)" % mark for mark in _MARKS.items()), re.DOTALL)
