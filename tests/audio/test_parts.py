@@ -119,6 +119,43 @@ def test_a_hole_in_an_mp3_is_a_fault_and_ffmpeg_keeps_the_rest(read):
     assert len(read(written(by_ffmpeg(holed), "WAV"))) > 2.7 * RATE
 
 
+@pytest.mark.parametrize("frames_before", [1, 20])
+@pytest.mark.parametrize("tag", "01")
+def test_bytes_lost_from_an_mp3_are_a_fault_for_later_segments(read, tag, frames_before):
+    options = {"bit_rate": 32000, "write_xing": tag, "id3v2_version": "0"}
+    content, place = encoded(sound(3), "mp3", "libmp3lame", **options), 144 * frames_before + 70
+    with pytest.raises(DataError, match="damaged"):
+        read(content[:place] + content[place + 1000 :], 2, 0.5, name="a.mp3")
+
+
+def test_an_mp3_whose_tag_does_not_follow_zeros(read):
+    content = written(sound(4), "MP3")
+    assert_close(read(content[:9] + b"\1" + content[10:]), alone(content))
+
+
+def test_sound_lost_from_a_webm_file_is_a_fault_for_later_segments(read):
+    content = encoded(sound(4), "webm", "libopus", bit_rate=32000, cluster_time_limit="500")
+    holed = content[:4000] + bytes(1000) + content[5000:]
+    assert len(by_ffmpeg(holed)) < 3.9 * 48000
+    assert np.array_equal(read(holed, 0.1, 0.2), read(content, 0.1, 0.2))
+    with pytest.raises(DataError, match="sound is missing from"):
+        read(holed, 2.5, 0.5)
+
+
+@pytest.mark.parametrize("kind", ["WAV", "RF64", "W64", "AIFF", "CAF"])
+def test_a_recording_that_was_never_closed(read, kind):
+    with soundfile.SoundFile(file := io.BytesIO(), "w", RATE, 1, "PCM_16", format=kind) as recorder:
+        recorder.write(ONE)
+        content = file.getvalue()
+    assert np.array_equal(read(content) * 32768, ONE)
+
+
+def test_au_files_that_state_no_size_joined(read):
+    files = (written(samples, "AU", "PCM_16") for samples in (ONE, TWO))
+    found = read(b"".join(file[:8] + b"\xff" * 4 + file[12:] for file in files))
+    assert np.array_equal(found * 32768, np.concatenate([ONE, TWO]))
+
+
 def test_a_cut_off_part_is_not_hidden_by_the_next(read):
     first = encoded(ONE, "mp3", "libmp3lame", bit_rate=32000)
     with pytest.raises(DataError, match="cut off"):

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from utterset.audio.blocks import Block, Blocks
+from utterset.audio.parts import damage
 from utterset.errors import DataError, need_extra
 
 # Formats that hold their own sound. A playlist would have FFmpeg open other files, or URLs.
@@ -59,7 +60,16 @@ def _read(container: Any, stream: Any) -> Blocks:
         raise DataError("the audio stream is damaged, or in a codec that FFmpeg does not know")
     seconds = _stated_seconds(container, stream)
     frames = rate = 0
+    origin = None
     for frame in container.decode(stream):
+        if seconds and frame.time is not None:
+            # FFmpeg passes over damage, which the check at the end would keep from no segment.
+            origin = frame.time if origin is None else origin
+            reached = frames / frame.sample_rate
+            if frame.time - origin - reached > _CODEC_DELAY_SECONDS:
+                raise damage(
+                    f"sound is missing from {reached:,.3f} s to {frame.time - origin:,.3f} s"
+                )
         samples, channels = frame.to_ndarray(), frame.layout.nb_channels
         samples = samples.T if frame.format.is_planar else samples.reshape(-1, channels)
         if samples.dtype == np.uint8:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import BinaryIO, Literal, NamedTuple
 
-from utterset.audio import flac, mpeg, mpeg_frames, ogg
+from utterset.audio import flac, mpeg, ogg
 from utterset.audio.marks import after_extras, begins_at, format_at, next_file
 from utterset.audio.parts import Part, at, chunks
 from utterset.errors import DataError
@@ -19,6 +19,8 @@ _Found = tuple[list[Part], int]
 """The parts of one of the joined files, and its end."""
 
 _UNKNOWN_SIZE = 0xFFFFFFFF
+_DS64_LENGTH = 28
+"""Where an RF64 file states the length of its sound."""
 _STRAY_BYTES = 64
 """Some writers' sizes are off by the size of their own header."""
 _MP3_CODEC = 0x55
@@ -75,7 +77,7 @@ def parts_of(file: BinaryIO, is_named_mp3: bool = False) -> tuple[Part, ...]:
     parts: list[Part] = []
     position = after_extras(file, 0, size)
     if is_named_mp3 and not format_at(file, position):
-        position = mpeg_frames.next_frame(file, position, size, _MP3_SEARCH_BYTES) or position
+        position = mpeg.first_frame(file, position, size, _MP3_SEARCH_BYTES) or position
     while begins_at(file, position, size):
         found, end = _parts_at(file, position, size)
         parts += found
@@ -180,11 +182,13 @@ def _chunked(file: BinaryIO, start: int, size: int) -> _Found:
 
     fields = before.get(b"fmt ", b"")
     codec, frame_bytes = (int.from_bytes(fields[i : i + 2], container.order) for i in (0, 12))
-    if codec == _MP3_CODEC and (first := mpeg_frames.next_frame(file, position, stop)):
+    if codec == _MP3_CODEC and (first := mpeg.first_frame(file, position, stop)):
         return [replace(part, is_mended=True) for part in mpeg.parts(file, first, stop)[0]], end
-    if is_empty and kind == "wav":
-        pieces = range(start, position - 4), _UNKNOWN_SIZE.to_bytes(4), range(position, end)
-        return [Part(pieces, is_mended=True)], end
+    if is_empty and not container.counts_head:
+        width = 8 if b"ds64" in before else container.size_bytes
+        place = start + _DS64_LENGTH if b"ds64" in before else position - width
+        true = min(end - position, 256**width - 1).to_bytes(width, container.order)
+        return [Part((range(start, place), true, range(place + width, end)), is_mended=True)], end
     # libsndfile takes all that follows the sound of a Wave64 file for sound.
     overruns = kind == "w64" and codec in _PLAIN_CODECS and frame_bytes and padded < size
     frames = (stop - position) // frame_bytes if overruns else None
@@ -204,7 +208,7 @@ def _au(file: BinaryIO, start: int, size: int) -> _Found:
     head = at(file, start, 12)
     position, length = start + max(int.from_bytes(head[4:8]), 24), int.from_bytes(head[8:])
     _require(length, size - position)
-    end = min(position + length, size)
+    end = position + length if position + length <= size else next_file(file, start, size)
     _require_no_sound(file, end, size)
     return [Part((range(start, end),))], end
 

@@ -66,10 +66,12 @@ class _Stream:
             place = f"{len(self.gap):,} bytes from byte {self.gap.start:,}"
             raise damage(f"{place} are neither MP3 frames nor a tag")
         is_plain = len(self.runs) == 1
+        # libmpg123 takes a tag for sound, and estimates the length, unless zeros come before it.
+        is_told = self.counted == self.stated > 0 and not any(self.xing[6 : self.kind.head_bytes])
         has_excerpts = is_plain and self.kind.layer == 3 and self.count >= self.stated
         return replace(
             self._part(self.runs, self.count, self.counted),
-            is_mended=not (is_alone and is_plain and self.counted == self.stated > 0),
+            is_mended=not (is_alone and is_plain and is_told),
             excerpt=self._excerpt if has_excerpts else None,
         )
 
@@ -84,8 +86,9 @@ class _Stream:
         first, numbers = self.kind.head_bytes + 8, counted.to_bytes(4)
         if self.xing[first - 1] & 2:
             numbers += min(len(self.xing) + size, 0xFFFFFFFF).to_bytes(4)
-        tag = range(self.start, self.start + first), numbers + self.xing[first + len(numbers) :]
-        return Part((*tag, *sound), True, None, _SLACK_SAMPLES)
+        tag = self.xing[first - 8 : first] + numbers + self.xing[first + len(numbers) :]
+        head = range(self.start, self.start + 4), self.kind.head_bytes - 4
+        return Part((*head, tag, *sound), True, None, _SLACK_SAMPLES)
 
     def _excerpt(self, file: BinaryIO, span: Span) -> tuple[Part, int]:
         start, stop = span(UNSTATED, self.kind.rate)
@@ -120,6 +123,16 @@ class _Stream:
         return (silence * _CYCLE_FRAMES)[: _CYCLE_FRAMES * size - len(reservoir)] + reservoir
 
 
+def first_frame(file: BinaryIO, start: int, stop: int, within: int | None = None) -> int | None:
+    """A recording of a broadcast may begin in the middle of a frame, but not with a stray one."""
+    first = next_frame(file, start, stop, within)
+    if first and first > start:
+        stray, frame = (frame_of(at(file, position, 4)) for position in (start, first))
+        if stray and frame and stray.kind == frame.kind:
+            raise damage(f"its MP3 frames break off before byte {first:,}")
+    return first
+
+
 def parts(file: BinaryIO, start: int, stop: int) -> tuple[list[Part], int]:
     """The parts from the frame at `start`, and their end: `stop`, or another format's file."""
     streams: list[_Stream] = []
@@ -129,7 +142,7 @@ def parts(file: BinaryIO, start: int, stop: int) -> tuple[list[Part], int]:
         xing = at(file, position, frame.size) if is_tag else b""
         if xing or not streams or frame.kind != streams[-1].kind:
             streams.append(_Stream(frame.kind, position, xing))
-        elif gap and len(gap) >= frame.size:
+        elif gap:
             streams[-1].gap = gap
         stream, position = streams[-1], min(position + len(xing), stop)
         end, count, places = run(file, position, stop, frame.kind)
