@@ -102,6 +102,8 @@ class Mixture(Problem):
         """The settings of every problem that were chosen for this one, if only as the default."""
         passed, own, for_all = {}, settings.declared(type(self)), self._bound_for_all[mode]
         for name, usual in settings.declared(Problem).items():
+            if not self._settings.holds(name):
+                continue
             value = getattr(self, name)
             if name in for_all:
                 # This reaches the members by itself, under their own bindings.
@@ -207,7 +209,7 @@ class Mixture(Problem):
         loaders = self._loaders(mode, data_dir, dataset_split, hparams)
         mixture = self._in_mode(mode)
         labels, members, first_index = list(mixture.members), [], 0
-        fitted = planning.for_format(list(loaders.values()), batching, batch_format)
+        fitted = planning.for_format(list(loaders.values()), batching, batch_format, resume_from)
         for label, loader in zip(loaders, fitted, strict=True):
             number = labels.index(label)
             # Members that share their data, as a problem and its `_rev` do, get unrelated orders.

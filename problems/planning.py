@@ -47,7 +47,7 @@ def batch_plan(
 ) -> BatchPlan:
     batching, batch_format = for_mode(mode, batching, batch_format)
     loader = Loader.open(problem, mode, data_dir, dataset_split, hparams)
-    (loader,) = for_format([loader], batching, batch_format)
+    (loader,) = for_format([loader], batching, batch_format, resume_from)
     only = member(loader, batching, batch_format, problem.name)
     ids = sample_ids([loader], loader.stored.id)
     arguments = (mode, problem._prepared.data_dir, batching, dataset_split, hparams, batch_format)
@@ -74,16 +74,32 @@ def for_mode(
 
 
 def for_format(
-    loaders: Sequence[_Loader], batching: Batching, batch_format: BatchFormat
+    loaders: Sequence[_Loader], batching: Batching, batch_format: BatchFormat, state: Any
 ) -> list[_Loader]:
-    """The loaders of one run, told what its format does to lengths if the run limits those."""
+    """The loaders of one run, told what its format does to lengths if the run limits those.
+
+    A run that resumes from a `state` keeps the plan that it began with.
+    """
     for loader in loaders:
         _warn_of_lost_features(loader, batch_format)
     if batching.batch_size and not any(isinstance(x.packed_length, int) for x in loaders):
         return list(loaders)
     is_inference = loaders[0].mode == "infer"
     join = functools.partial(batch_format._joined_lengths, is_inference=is_inference)
+    joins = join(dict.fromkeys(loaders[0].stored.features, 0)) is not None
+    if joins and (saved := _saved_batching(state)) is not None and "rows" not in saved:
+        _log.warning(
+            "The resumed run counts inputs and targets apart, as it did before, so a joined row "
+            "can take twice max_tokens or packed_length. To keep within those, with other "
+            "batches, go on by Batching(start_step=...)."
+        )
+        return list(loaders)
     return [replace(loader, join=join) for loader in loaders]
+
+
+def _saved_batching(state: Any) -> Mapping[str, Any] | None:
+    saved = state.get("batching") if isinstance(state, Mapping) else None
+    return saved if isinstance(saved, Mapping) else None
 
 
 def _warn_of_lost_features(loader: Loader, batch_format: BatchFormat) -> None:
@@ -182,8 +198,7 @@ def batching_facts(batching: Batching, first: Member) -> dict[str, Any]:
 
 def respelt(state: Any, batching: Batching, first: Member) -> Any:
     """The state, with `batching`'s budget if one of the two only spells out the other's default."""
-    saved = state.get("batching") if isinstance(state, Mapping) else None
-    if not isinstance(saved, Mapping):
+    if (saved := _saved_batching(state)) is None:
         return state
     old = {name: resuming.plain(saved[name]) for name in BUDGETS if name in saved}
     new = {name: value for name in BUDGETS if (value := getattr(batching, name))}

@@ -51,7 +51,8 @@ def _why_idle(binding: Binding, bindings: list[Binding], reads_store: bool) -> s
     if last not in MODES or (outer and not _is_entered(outer, kind, bindings)):
         return (
             f"nothing refers to the scope {'/'.join(binding.scope)}, and only train, eval and "
-            "infer apply by themselves. Use one of those, or enter it with gin.config_scope."
+            "infer apply by themselves. It applies only if your code enters that scope with "
+            "gin.config_scope."
         )
     if set(own) & set(MODES):
         return None

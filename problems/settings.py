@@ -295,10 +295,13 @@ class Settings:
             settings[name]._checked(self._problem, value)
             setattr(self._problem, name, value)
 
+    def holds(self, name: str) -> bool:
+        """False for a `later_setting` whose name a subclass has taken."""
+        return name in self._declared and name not in vars(self._problem)
+
     def later(self, name: str) -> Any:
         """The value of a `later_setting`, which is None where a subclass has taken its name."""
-        is_ours = name in self._declared and name not in vars(self._problem)
-        return getattr(self._problem, name) if is_ours else None
+        return getattr(self._problem, name) if self.holds(name) else None
 
     def initialise(self, values: Mapping[str, Any], was_reversed: bool, was_copy: bool) -> None:
         """Runs `__init__` with its arguments from gin and `values`, then sets the others."""

@@ -74,7 +74,7 @@ def stream(
     builder = make_builder(problem, encoders, Path())
     own_split = split_name(mode) if split == "all" else split
     loader = _WindowLoader.over(problem, mode, own_split, hparams, blank(builder.columns))
-    (loader,) = planning.for_format([loader], batching, batch_format)
+    (loader,) = planning.for_format([loader], batching, batch_format, resume_from)
     empty = planning.member(loader, batching, batch_format, problem.name)
     planner = _Planner(loader, batching, batch_format, builder, supply)
 

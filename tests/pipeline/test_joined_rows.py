@@ -164,10 +164,23 @@ def test_a_state_resumes_in_another_format_only_with_the_same_rows(data_dir):
     assert resumed[0]["example_index"].tolist() == plan(by_rows)[3]["example_index"].tolist()
     joined = plan(by_tokens, **JOINED)
     assert_same(plan(by_tokens, resume_from=joined.state(3), **JOINED), list(joined)[3:])
-    with pytest.raises(MismatchError, match="rows is 'joined by the batch format', and was None"):
-        plan(by_tokens, resume_from=plan(by_tokens).state(3), **JOINED)
     with pytest.raises(MismatchError, match="rows is None"):
         plan(by_tokens, resume_from=joined.state(3))
+
+
+@pytest.mark.parametrize("packed_length", [None, 32])
+def test_a_state_that_counts_the_sides_apart_keeps_its_batches(data_dir, caplog, packed_length):
+    problem, batching = Questions(packed_length=packed_length), Batching(max_tokens=100, epochs=1)
+    apart = problem.batch_plan("train", data_dir, batching)
+    resumed = problem.batch_plan("train", data_dir, batching, resume_from=apart.state(2), **JOINED)
+    assert "twice max_tokens" in caplog.text and resumed.state(3) == apart.state(3)
+    for plan in resumed, pickle.loads(pickle.dumps(resumed)):
+        for found, due in zip(plan, list(apart)[2:], strict=True):
+            assert np.array_equal(found["example_index"], due["example_index"])
+            assert all(found["targets_length"] == due["inputs_length"] + due["targets_length"])
+    advised = Batching(max_tokens=100, epochs=1, start_step=2)
+    plan = problem.batch_plan("train", data_dir, advised, **JOINED)
+    assert max(batch["targets"].size for batch in plan) <= 100
 
 
 def test_the_command_reports_the_formats_own_plan(data_dir, cli):
