@@ -14,7 +14,7 @@ import numpy as np
 
 from utterset import registry
 from utterset.encoders.vocab_kind import encoder_name_for
-from utterset.errors import ConfigError, DataError, NotFoundError
+from utterset.errors import ConfigError, DataError, NotFoundError, harmless
 from utterset.problems import generated, vocabularies
 from utterset.problems.origins import open_location
 from utterset.sources.base import Source
@@ -56,7 +56,7 @@ class StreamSource:
             raise DataError(f"{place}: {reason} Fix it, or pass on_error='skip'.")
         if place not in self.skipped:
             self.skipped[place] = reason
-            _log.warning("Skipped %s: %s", place, reason)
+            _log.warning("Skipped %s: %s", harmless(place), harmless(reason))
 
     def warn_of_repeats(self, ids: Iterable[str], numbers: Iterable[int]) -> None:
         """Once. To leave a repeat out, a resumed stream would need every earlier id."""
@@ -70,7 +70,7 @@ class StreamSource:
                 _log.warning(
                     "%s: examples %d and %d have the id %s, and both are streamed. Check that the "
                     "source does not hold its data twice.",
-                    *(self._problem.name, known[name], number, name),
+                    *(self._problem.name, known[name], number, harmless(name)),
                 )
                 return
 
@@ -169,7 +169,7 @@ class StreamSource:
         if note.text not in self._told:
             self._told.add(note.text)
             level = logging.WARNING if isinstance(note, Omission) else logging.INFO
-            _log.log(level, "%s: %s", self._problem.name, self._describe(note.text))
+            _log.log(level, "%s: %s", self._problem.name, harmless(self._describe(note.text)))
 
     def _check_vocabulary(self, file: VocabularyFile) -> None:
         theirs = registry.encoder(encoder_name_for(file.path))(str(file.path))

@@ -37,6 +37,16 @@ def test_a_corpus_sends_the_terminal_no_commands(cli, tmp_path, problem, flags):
     assert "0" + ESCAPES in job.shown("id"), "JSON still holds the text itself"
 
 
+def test_a_streams_warnings_are_harmless(tmp_path, caplog):
+    (tmp_path / "a.wav").write_bytes(wav())
+    rows = [{"audio_filepath": name, "text": "x"} for name in ("a.wav", f"{ESCAPES}.wav")]
+    (tmp_path / "m.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    problem = registry.problem("speech_to_text")
+    list(problem.stream("eval", tmp_path / "m.jsonl", dataset_split="all", on_error="skip"))
+    assert "\\u001b" in caplog.text
+    assert "\x1b" not in "".join(caplog.messages)
+
+
 def test_an_error_is_harmless_in_python_too():
     assert str(DataError("a\x1bb\n\tc")) == "a\\u001bb\n\tc"
 

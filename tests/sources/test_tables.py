@@ -202,6 +202,13 @@ def test_a_row_that_ends_in_a_lone_return_is_named(tmp_path):
     assert "carriage return" in result.faults[0].reason
 
 
+def test_returns_in_a_lone_column_are_noted(tmp_path):
+    write(tmp_path, {"t.csv": "text\none\rtwo\nthree\n"})
+    result = recognised(tmp_path, PROSE)
+    assert result.field("targets") == ["one\rtwo", "three"]
+    assert "carriage returns, kept as text, first on line 2" in result.notes
+
+
 def test_excels_macintosh_format(tmp_path):
     write(tmp_path, {"t.csv": 'source,target\ra,"1\n2\n3\n4"\rb,c\r'})
     assert recognised(tmp_path, PAIRS).field("targets") == ["1\n2\n3\n4", "c"]

@@ -296,7 +296,8 @@ def _half_of_a_pair(
             return (
                 f"{where} has the columns {pair[0]!r} and {pair[1]!r}, and a model usually needs "
                 f'both. Say how to join them, as in --gin_param="{binding}". '
-                f"To read only one, bind {prefix}{role}_key to its name."
+                f"To read only one, as you must if the other already holds the answer, bind "
+                f"{prefix}{role}_key to its name."
             )
     return ""
 

@@ -170,7 +170,7 @@ class Delimited:
         return _Lines(body, self.columns.keep_white_space)
 
     def _records(self) -> Iterator[Record]:
-        lines, quoted, broken = self._lines(), self._quoted, False
+        lines, quoted, broken, returned = self._lines(), self._quoted, False, False
         for number, line in lines:
             if isinstance(line, DataError):
                 yield number, line
@@ -178,6 +178,9 @@ class Delimited:
             if '"' in line and quoted is None:
                 quoted = self._is_quoted()
             if '"' not in line or not quoted:
+                if "\r" in line and not returned and len(self.names) == 1:
+                    self.notes.append(f"has carriage returns, kept as text, first on line {number}")
+                    returned = True
                 yield number, line.split(self.separator)
                 continue
             cells, spanned = lines.record(line, self.separator)
