@@ -50,7 +50,9 @@ class _AudioModality(Modality):
 def _convolved(conv: Any, steps: Steps) -> Steps:
     """Keras's "same" padding would shift each row by the parity of the longest in its batch."""
     stride = conv.strides[0]
-    values = conv(ops.pad(steps.values, [(0, 0), (1, 1), (0, 0)]))
+    # On some processors, TensorFlow gives a batch with no row back in the wrong shape.
+    rows = at_least(ops.pad(steps.values, [(0, 0), (1, 1), (0, 0)]), 1, axis=0)
+    values = conv(rows)[: ops.shape(steps.values)[0]]
     fewer = Steps(values, steps.segments[:, ::stride], steps.positions[:, ::stride] // stride)
     return fewer.with_values(values)
 

@@ -253,7 +253,12 @@ def test_a_stream_gives_what_the_store_gives(tmp_path, options):
 
 def test_a_rank_decodes_only_its_own_audio(tmp_path, monkeypatch):
     loaded, load = [], AudioChain.load
-    monkeypatch.setattr(AudioChain, "load", lambda s, a: loaded.append(a.path.stem) or load(s, a))
+
+    def noting(chain, clip, decoder):
+        loaded.append(clip.path.stem)
+        return load(chain, clip, decoder)
+
+    monkeypatch.setattr(AudioChain, "load", noting)
     batching = Batching(batch_size=4, epochs=1, rank=1, world_size=2, start_step=1)
     source = f"hf:{write_speech(tmp_path, train=[12])}"
     mine = indices(speech_problem().stream("train", source, batching))
