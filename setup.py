@@ -5,15 +5,19 @@ from pathlib import Path
 from setuptools import setup
 
 FOLDERS = ["registry", "problems", "encoders", "modalities", "gin"]
-ENGINE = [
-    f"utterset.{init.parent.name}"
-    for init in sorted(Path("utterset").glob("*/__init__.py"))
-    if init.parent.name not in FOLDERS
-]
+
+
+def packages(folder: str, name: str) -> list[str]:
+    """The folder as the package `name`, and every package within it."""
+    found = [init.parent.relative_to(folder).parts for init in Path(folder).rglob("__init__.py")]
+    return [name, *(".".join((name, *parts)) for parts in found if parts)]
+
+
+PLACES = {"utterset": "utterset", **{f"utterset.{folder}": folder for folder in FOLDERS}}
 
 setup(
-    packages=["utterset", *ENGINE, *(f"utterset.{folder}" for folder in FOLDERS)],
-    package_dir={"utterset": "utterset", **{f"utterset.{folder}": folder for folder in FOLDERS}},
+    packages=sorted({each for name, folder in PLACES.items() for each in packages(folder, name)}),
+    package_dir=PLACES,
     package_data={
         "utterset": ["py.typed"],
         "utterset.gin": ["*.gin"],

@@ -1,8 +1,8 @@
-"""Names to classes: problems, mixtures, encoders, sources, modalities and perturbations."""
+"""Names to classes: a table for each kind of thing that a plug-in can add."""
 
 import importlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 from utterset.errors import ConfigError
 from utterset.registry import plugins
@@ -16,22 +16,30 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Modalities",
+    "batch_format",
     "default_name",
     "encoder",
+    "feature",
     "import_usr_dir",
     "list_encoders",
     "list_problems",
     "list_sources",
+    "metric",
     "modality",
     "perturbation",
     "problem",
     "register_encoder",
+    "register_feature",
+    "register_format",
+    "register_metric",
     "register_mixture",
     "register_modality",
     "register_perturbation",
     "register_problem",
     "register_source",
+    "register_transform",
     "source",
+    "transform",
 ]
 
 _Class = TypeVar("_Class", bound=type)
@@ -41,6 +49,10 @@ ENCODERS = Table("encoder")
 SOURCES = Table("source")
 MODALITIES = Table("modality")
 PERTURBATIONS = Table("perturbation")
+FEATURES = Table("feature")
+TRANSFORMS = Table("transform")
+METRICS = Table("metric")
+FORMATS = Table("format")
 
 
 class Modalities:
@@ -54,64 +66,61 @@ class Modalities:
     SYMBOL = "symbol"
 
 
-@overload
-def register_problem(name: _Class) -> _Class: ...
-@overload
-def register_problem(name: str | None = None) -> Callable[[_Class], _Class]: ...
-def register_problem(name: Any = None) -> Any:
-    """A class decorator, bare or with a name. The default is the class's name in snake case."""
-    return _decorator(PROBLEMS, name)
+class _Decorator(Protocol):
+    @overload
+    def __call__(self, name: _Class) -> _Class: ...
+    @overload
+    def __call__(self, name: str | None = None) -> Callable[[_Class], _Class]: ...
 
 
-@overload
-def register_encoder(name: _Class) -> _Class: ...
-@overload
-def register_encoder(name: str | None = None) -> Callable[[_Class], _Class]: ...
-def register_encoder(name: Any = None) -> Any:
-    """As `register_problem`, for an `Encoder`. Gin files then know it as `@ClassName()`."""
-    return _decorator(ENCODERS, name)
+def _registering(table: Table, doc: str, called: str | None = None) -> _Decorator:
+    def register(name: Any = None) -> Any:
+        return _decorator(table, name)
+
+    register.__name__ = register.__qualname__ = f"register_{called or table.kind}"
+    register.__doc__ = doc
+    return register
 
 
-@overload
-def register_source(name: _Class) -> _Class: ...
-@overload
-def register_source(name: str | None = None) -> Callable[[_Class], _Class]: ...
-def register_source(name: Any = None) -> Any:
-    """As `register_problem`, for a `Source`. `--source_format` then takes its name."""
-    return _decorator(SOURCES, name)
-
-
-@overload
-def register_modality(name: _Class) -> _Class: ...
-@overload
-def register_modality(name: str | None = None) -> Callable[[_Class], _Class]: ...
-def register_modality(name: Any = None) -> Any:
-    """As `register_problem`, for a `Modality`. A problem's hparams can then name it."""
-    return _decorator(MODALITIES, name)
-
-
-@overload
-def register_perturbation(name: _Class) -> _Class: ...
-@overload
-def register_perturbation(name: str | None = None) -> Callable[[_Class], _Class]: ...
-def register_perturbation(name: Any = None) -> Any:
-    """As `register_problem`, for a `Perturbation` of audio."""
-    return _decorator(PERTURBATIONS, name)
-
-
-@overload
-def register_mixture(name: _Class) -> _Class: ...
-@overload
-def register_mixture(name: str | None = None) -> Callable[[_Class], _Class]: ...
-def register_mixture(name: Any = None) -> Any:
-    """As `register_problem`, for a `Mixture`, which `problem` then gives by its name."""
-    return _decorator(PROBLEMS, name)
+register_problem = _registering(
+    PROBLEMS,
+    "A class decorator, bare or with a name. The default is the class's name in snake case.",
+)
+register_mixture = _registering(
+    PROBLEMS,
+    "As `register_problem`, for a `Mixture`, which `problem` then gives by its name.",
+    "mixture",
+)
+register_encoder = _registering(
+    ENCODERS, "As `register_problem`, for an `Encoder`. Gin files then know it as `@ClassName()`."
+)
+register_source = _registering(
+    SOURCES, "As `register_problem`, for a `Source`. `--source_format` then takes its name."
+)
+register_modality = _registering(
+    MODALITIES, "As `register_problem`, for a `Modality`. A problem's hparams can then name it."
+)
+register_perturbation = _registering(
+    PERTURBATIONS, "As `register_problem`, for a `Perturbation` of audio."
+)
+register_feature = _registering(
+    FEATURES, "As `register_problem`, for a `Feature`. Gin files then know it as `@ClassName()`."
+)
+register_transform = _registering(
+    TRANSFORMS, "As `register_problem`, for a `Transform`. The setting `transforms` takes its name."
+)
+register_metric = _registering(
+    METRICS, "As `register_problem`, for a `Metric`. `--metric` then takes its name."
+)
+register_format = _registering(
+    FORMATS, "As `register_problem`, for a `BatchFormat`. `batch_format` then takes its name."
+)
 
 
 def _decorator(table: Table, name_or_class: Any) -> Any:
     def register(cls: Any) -> Any:
         if not isinstance(cls, type) or getattr(cls, "_registry_kind", None) != table.kind:
-            base = table.kind.capitalize()
+            base = "BatchFormat" if table is FORMATS else table.kind.capitalize()
             raise ConfigError(f"register_{table.kind} takes a subclass of {base}, not {cls!r}.")
         name = name_or_class if isinstance(name_or_class, str) else default_name(cls)
         if not name or (table is PROBLEMS and name.endswith(("_rev", "_copy"))):
@@ -165,6 +174,26 @@ def modality(name: str) -> Any:
 def perturbation(name: str) -> Any:
     """The perturbation class of this name."""
     return _lookup(PERTURBATIONS, name)
+
+
+def feature(name: str) -> Any:
+    """The class of this kind of feature."""
+    return _lookup(FEATURES, name)
+
+
+def transform(name: str) -> Any:
+    """The transform class of this name."""
+    return _lookup(TRANSFORMS, name)
+
+
+def metric(name: str) -> Any:
+    """The metric class of this name."""
+    return _lookup(METRICS, name)
+
+
+def batch_format(name: str) -> Any:
+    """The batch format class of this name."""
+    return _lookup(FORMATS, name)
 
 
 def list_sources() -> list[str]:

@@ -32,7 +32,7 @@ def imported(node):
 
 
 def test_imports_run_one_way():
-    files = [*ROOT.glob("*.py"), *(path for part in ROOT.iterdir() for path in part.glob("*.py"))]
+    files = [*ROOT.glob("*.py"), *(path for part in ROOT.iterdir() for path in part.rglob("*.py"))]
     assert any(path.parent.name == "problems" for path in files)
     wrong = [
         f"{path.relative_to(ROOT)} imports {other}"

@@ -85,7 +85,7 @@ def test_nothing_becomes_public_unnoticed():
 
 def test_only_public_modules_say_what_is_public():
     root = Path(utterset.__file__).parent
-    files = [*root.glob("*.py"), *(path for part in root.iterdir() for path in part.glob("*.py"))]
+    files = [*root.glob("*.py"), *(path for part in root.iterdir() for path in part.rglob("*.py"))]
     saying = {path.resolve() for path in files if "\n__all__ = " in path.read_text()}
     public = [importlib.import_module(name) for name in surface.modules()]
     assert saying == {Path(module.__file__).resolve() for module in public}
