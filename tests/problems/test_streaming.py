@@ -15,7 +15,7 @@ from utterset.audio.chain import AudioChain
 from utterset.demo import demo_speech, demo_trees
 from utterset.encoders import ByteTextEncoder
 from utterset.errors import ConfigError, DataError, MismatchError, NotFoundError
-from utterset.sources.hugging_face import HuggingFaceSource
+from utterset.sources import HuggingFaceSource
 from utterset.sources.sample import Sample
 from utterset.sources.sharded import Part, ShardedSource
 

@@ -15,8 +15,8 @@ from utterset import Batching, registry
 from utterset.audio.chain import AudioChain
 from utterset.encoders import ByteTextEncoder
 from utterset.errors import ConfigError, DataError, MissingExtraError, NotFoundError, UttersetError
-from utterset.sources.hugging_face import HuggingFaceSource
-from utterset.sources.parquet import ParquetSource
+from utterset.sources.layouts.hugging_face.source import HuggingFaceSource
+from utterset.sources.layouts.tables.parquet import ParquetSource
 from utterset.sources.sample import Fault, Note, Omission, Sample
 
 SPEECH = {"inputs": "audio", "targets": "text"}

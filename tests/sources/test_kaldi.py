@@ -5,7 +5,7 @@ from sources.made_up import SOUNDS, recognised, write
 
 from utterset.errors import DataError
 from utterset.sources import Clip
-from utterset.sources.wav_commands import Decoding, decoding
+from utterset.sources.layouts.kaldi_commands import Decoding, decoding
 
 
 def test_the_real_folders(corpora):

@@ -7,8 +7,8 @@ from utterset import Batching, registry
 from utterset.audio.chain import AudioChain
 from utterset.encoders import ByteTextEncoder
 from utterset.errors import ConfigError, DataError, NotFoundError
+from utterset.sources.layouts.tfds import TfdsSource
 from utterset.sources.sample import Sample
-from utterset.sources.tfds import TfdsSource
 from utterset.tfds_offline import import_tfds
 
 SPEECH = {"inputs": "audio", "targets": "text"}

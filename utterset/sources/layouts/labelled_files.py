@@ -9,7 +9,10 @@ from utterset import registry
 from utterset.audio.clip import Clip
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import ConfigError, DataError
-from utterset.sources.audio_folders import (
+from utterset.sources.base import Source, Wanted, check_options
+from utterset.sources.corpus import Corpus
+from utterset.sources.files import ending, portable
+from utterset.sources.layouts.audio_folders import (
     TWINS,
     Tally,
     folder_of,
@@ -17,9 +20,6 @@ from utterset.sources.audio_folders import (
     namesakes,
     unread_tables,
 )
-from utterset.sources.base import Source, Wanted, check_options
-from utterset.sources.corpus import Corpus
-from utterset.sources.files import ending, portable
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.splits import dealt, is_split_word, split_named

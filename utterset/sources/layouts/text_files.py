@@ -11,14 +11,14 @@ from utterset import registry
 from utterset.errors import ConfigError, DataError
 from utterset.sources.archives import COMPRESSED_ENDINGS
 from utterset.sources.base import Source, Wanted, check_options
-from utterset.sources.column_names import LANGUAGE
+from utterset.sources.columns.names import LANGUAGE
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.files import ending
+from utterset.sources.layouts.tables.base import TABLE_ENDINGS
 from utterset.sources.lines import MAX_LINE_CHARS, TOO_LONG, Line, TextFile
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.short_names import short_names
 from utterset.sources.splits import dealt, named_splits, split_named
-from utterset.sources.tables import TABLE_ENDINGS
 from utterset.text_decoding import NOT_TEXT, checked_encoding
 
 _TEXT_ENDINGS = (".txt", ".text", ".tokens", ".raw")

@@ -11,10 +11,10 @@ from typing import Any
 
 from utterset import registry
 from utterset.errors import DataError
-from utterset.sources.column_names import MissingColumnError, Row, plain_name
+from utterset.sources.columns.names import MissingColumnError, Row, plain_name
+from utterset.sources.layouts.tables.base import DELIMITED_OPTIONS, JSON_ENDINGS, Find, TableSource
+from utterset.sources.layouts.tables.rows import Table
 from utterset.sources.lines import TextFile
-from utterset.sources.table_rows import Table
-from utterset.sources.tables import DELIMITED_OPTIONS, JSON_ENDINGS, Find, TableSource
 from utterset.text_decoding import NOT_TEXT
 
 _LINES_LOOKED_AT = 20

@@ -6,11 +6,11 @@ from pathlib import Path
 from utterset import registry
 from utterset.sources.base import Wanted
 from utterset.sources.corpus import Corpus
-from utterset.sources.delimited import Delimited
+from utterset.sources.layouts.tables.base import TableSource
+from utterset.sources.layouts.tables.delimited import Delimited
+from utterset.sources.layouts.tables.rows import Table
 from utterset.sources.sample import SPLITS, Note
 from utterset.sources.splits import splits_note
-from utterset.sources.table_rows import Table
-from utterset.sources.tables import TableSource
 
 
 @registry.register_source("common_voice")

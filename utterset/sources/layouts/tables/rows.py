@@ -12,10 +12,10 @@ from typing import Protocol
 
 from utterset.audio.clip import Clip
 from utterset.errors import ConfigError, DataError
-from utterset.sources import cells
 from utterset.sources.audio_paths import AudioFinder
-from utterset.sources.column_names import Row, plain_name
-from utterset.sources.columns import Columns
+from utterset.sources.columns import cells
+from utterset.sources.columns.mapping import Columns
+from utterset.sources.columns.names import Row, plain_name
 from utterset.sources.corpus import Corpus
 from utterset.sources.sample import Fault, Note, Sample
 from utterset.sources.splits import is_split_word, split_named

@@ -16,18 +16,18 @@ from utterset.registry import gin_names
 from utterset.sources.archives import COMPRESSED_ENDINGS
 from utterset.sources.audio_paths import AudioFinder
 from utterset.sources.base import Source, Wanted, check_options
-from utterset.sources.classes import unlabelled
-from utterset.sources.column_names import MissingColumnError, Row
-from utterset.sources.columns import Columns, Keys, find_columns, roles
+from utterset.sources.columns.classes import unlabelled
+from utterset.sources.columns.mapping import Columns, Keys, find_columns, roles
+from utterset.sources.columns.names import MissingColumnError, Row
 from utterset.sources.corpus import Corpus, counted
-from utterset.sources.delimited import Delimited
 from utterset.sources.files import ending
+from utterset.sources.layouts.tables.delimited import Delimited
+from utterset.sources.layouts.tables.rows import Table, TableRows, refuse_cut_files
 from utterset.sources.lines import TextFile
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.short_names import short_names
 from utterset.sources.splits import dealt, shard_faults, shard_splits, split_named
-from utterset.sources.table_rows import Table, TableRows, refuse_cut_files
 from utterset.text_decoding import checked_encoding
 
 Find = Callable[[Row], Columns]

@@ -17,10 +17,16 @@ import pyarrow as pa
 
 from utterset.errors import ConfigError, DataError, NotFoundError, UttersetError, need_extra
 from utterset.registry.plugins import expanded
-from utterset.sources import hugging_face_files as own
-from utterset.sources.hugging_face_files import Find, Record, Records, SetFile, TransferError
-from utterset.sources.hugging_face_folders import AudioFolder
-from utterset.sources.parquet import blank_value, python_values
+from utterset.sources.layouts.hugging_face import files as own
+from utterset.sources.layouts.hugging_face.files import (
+    Find,
+    Record,
+    Records,
+    SetFile,
+    TransferError,
+)
+from utterset.sources.layouts.hugging_face.folders import AudioFolder
+from utterset.sources.layouts.tables.parquet import blank_value, python_values
 from utterset.sources.secrets import scrubbed
 from utterset.sources.splits import is_split_word, missing_shards
 from utterset.text_decoding import NAME_THE_ENCODING, checked_encoding

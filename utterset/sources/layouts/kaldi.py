@@ -8,15 +8,15 @@ from pathlib import Path
 from utterset import registry
 from utterset.audio.clip import Clip
 from utterset.errors import DataError
-from utterset.sources import cells
 from utterset.sources.audio_paths import AudioFinder
 from utterset.sources.base import Source, Wanted, check_options
+from utterset.sources.columns import cells
 from utterset.sources.corpus import Corpus, counted
+from utterset.sources.layouts.kaldi_commands import decoding
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.scratch import database
 from utterset.sources.splits import named_splits
-from utterset.sources.wav_commands import decoding
 from utterset.text_decoding import checked_encoding
 
 _TABLES = ("recordings", "targets", "segments", "speakers", "langs")

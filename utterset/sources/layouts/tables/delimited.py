@@ -10,8 +10,8 @@ from typing import Any
 
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
-from utterset.sources.column_names import MissingColumnError, Row
-from utterset.sources.columns import Columns
+from utterset.sources.columns.mapping import Columns
+from utterset.sources.columns.names import MissingColumnError, Row
 from utterset.sources.corpus import counted
 from utterset.sources.files import ending
 from utterset.sources.lines import MAX_LINE_CHARS, Line, TextFile

@@ -9,10 +9,10 @@ from utterset import registry
 from utterset.audio.clip import Clip
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
-from utterset.sources.audio_folders import folder_of, folder_splits
 from utterset.sources.base import SPEECH, Source, Wanted
 from utterset.sources.corpus import Corpus
 from utterset.sources.files import ending, portable
+from utterset.sources.layouts.audio_folders import folder_of, folder_splits
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Sample, Samples
 from utterset.sources.splits import splits_note

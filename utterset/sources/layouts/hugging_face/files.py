@@ -20,14 +20,14 @@ from typing import Any, NamedTuple, cast
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
 from utterset.sources.archives import CheckedMember
-from utterset.sources.column_names import MissingColumnError, Row
-from utterset.sources.columns import Columns
-from utterset.sources.delimited import Delimited
+from utterset.sources.columns.mapping import Columns
+from utterset.sources.columns.names import MissingColumnError, Row
 from utterset.sources.files import ending
-from utterset.sources.json_lines import JsonLines
+from utterset.sources.layouts.tables.delimited import Delimited
+from utterset.sources.layouts.tables.json_lines import JsonLines
+from utterset.sources.layouts.tables.rows import Table
 from utterset.sources.lines import Line, TextFile
 from utterset.sources.sample import Note
-from utterset.sources.table_rows import Table
 from utterset.text_decoding import NAME_THE_ENCODING, Decoded
 
 Find = Callable[[Row, str, Mapping[str, str]], Columns]

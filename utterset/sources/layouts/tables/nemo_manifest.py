@@ -8,11 +8,11 @@ from typing import Any
 from utterset import registry
 from utterset.errors import DataError
 from utterset.sources.base import Wanted
-from utterset.sources.column_names import Row
-from utterset.sources.columns import Columns, find_columns, roles
+from utterset.sources.columns.mapping import Columns, find_columns, roles
+from utterset.sources.columns.names import Row
 from utterset.sources.corpus import Corpus
-from utterset.sources.json_lines import JsonLines, JsonLinesSource
-from utterset.sources.table_rows import Table
+from utterset.sources.layouts.tables.json_lines import JsonLines, JsonLinesSource
+from utterset.sources.layouts.tables.rows import Table
 
 
 class _Manifest(JsonLines):

@@ -10,7 +10,7 @@ from utterset.audio.clip import Clip
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
 from utterset.sources.base import SPEECH, Source, Wanted, check_options
-from utterset.sources.column_names import USUAL_NAMES, plain_name
+from utterset.sources.columns.names import USUAL_NAMES, plain_name
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Sample, Samples

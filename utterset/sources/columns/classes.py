@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from utterset.errors import DataError
-from utterset.sources.column_names import Row
-from utterset.sources.columns import Columns
+from utterset.sources.columns.mapping import Columns
+from utterset.sources.columns.names import Row
 from utterset.sources.corpus import counted
 from utterset.sources.sample import Omission
 

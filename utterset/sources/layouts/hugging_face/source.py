@@ -13,12 +13,17 @@ from utterset import registry
 from utterset.audio.clip import Clip
 from utterset.errors import ConfigError, DataError
 from utterset.sources.base import Wanted, check_options
-from utterset.sources.classes import Classes, has_label, unlabelled
-from utterset.sources.column_names import LANGUAGE, MissingColumnError, Row
-from utterset.sources.columns import Columns, Keys, find_columns
+from utterset.sources.columns.classes import Classes, has_label, unlabelled
+from utterset.sources.columns.mapping import Columns, Keys, find_columns
+from utterset.sources.columns.names import LANGUAGE, MissingColumnError, Row
 from utterset.sources.corpus import Corpus
-from utterset.sources.hugging_face_files import Record
-from utterset.sources.hugging_face_sets import SAVED_MARKS, HuggingFaceSet, NoAudioError, Split
+from utterset.sources.layouts.hugging_face.files import Record
+from utterset.sources.layouts.hugging_face.sets import (
+    SAVED_MARKS,
+    HuggingFaceSet,
+    NoAudioError,
+    Split,
+)
 from utterset.sources.sample import SPLITS, Fault, Note, Omission, Sample, Samples
 from utterset.sources.secrets import scrubbed, without_secrets
 from utterset.sources.sharded import Part, ShardedSource, own_splits

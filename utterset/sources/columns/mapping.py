@@ -9,9 +9,9 @@ from typing import Any, Self
 
 from utterset.audio.clip import Clip
 from utterset.errors import ConfigError, DataError
-from utterset.sources import cells
 from utterset.sources.base import Wanted, check_options
-from utterset.sources.column_names import (
+from utterset.sources.columns import cells
+from utterset.sources.columns.names import (
     LANGUAGE,
     SECONDS,
     SEGMENT,
@@ -25,8 +25,8 @@ from utterset.sources.column_names import (
     plain_name,
     usual_column,
 )
+from utterset.sources.columns.templates import Template
 from utterset.sources.sample import Fault, Note, Omission, Sample
-from utterset.sources.templates import Template
 
 _OTHER_START = re.compile(
     r"(start|begin|onset|offset)(time)?(in)?(ms|msec|milliseconds?|samples?|frames?|min|minutes?)"

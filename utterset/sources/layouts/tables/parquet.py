@@ -8,11 +8,11 @@ from typing import Any, cast
 
 from utterset import registry
 from utterset.errors import DataError
-from utterset.sources.classes import Classes
-from utterset.sources.column_names import MissingColumnError, Row
+from utterset.sources.columns.classes import Classes
+from utterset.sources.columns.names import MissingColumnError, Row
 from utterset.sources.files import ending
-from utterset.sources.table_rows import Table
-from utterset.sources.tables import DELIMITED_OPTIONS, Find, TableSource
+from utterset.sources.layouts.tables.base import DELIMITED_OPTIONS, Find, TableSource
+from utterset.sources.layouts.tables.rows import Table
 
 _ENDINGS = (".parquet", ".pq")
 _BUFFER_BYTES = 1 << 20

@@ -8,17 +8,17 @@ from typing import Any, cast
 
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import ConfigError, DataError
-from utterset.sources.column_names import Row, usual_column
-from utterset.sources.columns import Columns
+from utterset.sources.columns.mapping import Columns
+from utterset.sources.columns.names import Row, usual_column
 from utterset.sources.corpus import counted
-from utterset.sources.delimited import Delimited
 from utterset.sources.files import ending
-from utterset.sources.hugging_face_files import Find, Record, Records, SetFile
-from utterset.sources.json_lines import JsonLines
-from utterset.sources.parquet import Parquet
+from utterset.sources.layouts.hugging_face.files import Find, Record, Records, SetFile
+from utterset.sources.layouts.tables.delimited import Delimited
+from utterset.sources.layouts.tables.json_lines import JsonLines
+from utterset.sources.layouts.tables.parquet import Parquet
+from utterset.sources.layouts.tables.rows import Table
 from utterset.sources.sample import Omission
 from utterset.sources.splits import is_split_word
-from utterset.sources.table_rows import Table
 
 
 class AudioFolder:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from utterset.errors import ConfigError, DataError
-from utterset.sources import cells
+from utterset.sources.columns import cells
 
 
 class Template:

@@ -15,8 +15,8 @@ from utterset import registry
 from utterset.errors import ConfigError, DataError, NotFoundError, UttersetError
 from utterset.registry.plugins import expanded
 from utterset.sources.base import Wanted, check_options
-from utterset.sources.classes import Classes, has_label, unlabelled
-from utterset.sources.columns import Columns, Keys, find_columns, roles
+from utterset.sources.columns.classes import Classes, has_label, unlabelled
+from utterset.sources.columns.mapping import Columns, Keys, find_columns, roles
 from utterset.sources.corpus import Corpus
 from utterset.sources.sample import Fault, Note, Omission, Samples
 from utterset.sources.sharded import Part, ShardedSource, own_splits

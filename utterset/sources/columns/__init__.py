@@ -1,0 +1,1 @@
+"""Makes samples of rows. Tables, Hugging Face sets and TFDS sets share this."""

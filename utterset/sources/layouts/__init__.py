@@ -1,0 +1,1 @@
+"""The built-in sources: a file for each layout of a corpus."""

@@ -1,0 +1,1 @@
+"""Corpora that are listed in a table, with a row for each example."""
