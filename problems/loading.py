@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from utterset.errors import ConfigError, NotFoundError
+from utterset.formats.info import tokens_of
 from utterset.pipeline.batching import Batching
-from utterset.pipeline.formats_base import Tokens
 from utterset.pipeline.gather import Reading
 from utterset.pipeline.permutation import derive_keys, example_keys, permute
 from utterset.pipeline.preprocessing import Preprocessing
@@ -78,7 +78,7 @@ def readings(problem: "Problem", training: bool = False) -> dict[str, Reading]:
         return dict.fromkeys(("inputs", "targets"), Reading(eos_id=1))
     for feature, encoder in prepared.encoders().items():
         way = vocabularies.transcript(problem, feature, encoder)
-        ids = Tokens.of(way)
+        ids = tokens_of(way)
         result[feature] = Reading(
             way.pad_id,
             ids.eos_id if ids.has_eos else None,

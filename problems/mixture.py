@@ -11,7 +11,8 @@ from typing import Any, Self, cast
 
 from utterset import registry
 from utterset.errors import ConfigError, NotFoundError
-from utterset.pipeline import formats, mixing
+from utterset.formats import BatchFormat
+from utterset.pipeline import mixing
 from utterset.pipeline.batch_plan import BatchPlan
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.blend import Blend, Member
@@ -201,7 +202,7 @@ class Mixture(Problem):
         *,
         dataset_split: str | None = None,
         hparams: Any = None,
-        batch_format: str | formats.BatchFormat | None = None,
+        batch_format: str | BatchFormat | None = None,
         resume_from: Mapping[str, Any] | None = None,
     ) -> BatchPlan:
         """Batches add `member_index`, and `example_index` counts as `examples` does."""

@@ -7,14 +7,16 @@ from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from utterset.errors import ConfigError
-from utterset.pipeline import formats, resuming
+from utterset.formats import BatchFormat, BatchInfo, choosing, fitting
+from utterset.formats.info import tokens_of
+from utterset.formats.weights import WEIGHTS, check_weights
+from utterset.pipeline import resuming
 from utterset.pipeline.batch_plan import BatchPlan
 from utterset.pipeline.batching import BUDGETS, Batching
 from utterset.pipeline.blend import Blend, Member
 from utterset.pipeline.budget import default_budget
 from utterset.pipeline.feed import Feed
-from utterset.pipeline.formats_base import BatchFormat, Facts, Formatter, Tokens
-from utterset.pipeline.formats_weights import WEIGHTS, check_weights
+from utterset.pipeline.formatter import Formatter
 from utterset.pipeline.gather import Spec
 from utterset.pipeline.packing import SUFFIXES
 from utterset.pipeline.ranks import INDEX, MEMBER, Batch
@@ -70,7 +72,7 @@ def for_mode(
         raise ConfigError(f"Pass a Batching, such as Batching(batch_size=8), not {batching!r}.")
     batching = (batching or Batching())._in_mode(mode_name(mode))
     with gin_names.in_mode(mode_name(mode)):
-        return batching, formats.resolve(batch_format)
+        return batching, choosing.resolve(batch_format)
 
 
 def for_format(
@@ -85,7 +87,7 @@ def for_format(
     if batching.batch_size and not any(isinstance(x.packed_length, int) for x in loaders):
         return list(loaders)
     is_inference = loaders[0].mode == "infer"
-    join = functools.partial(batch_format._joined_lengths, is_inference=is_inference)
+    join = functools.partial(batch_format.joined_length, is_inference=is_inference)
     joins = join(dict.fromkeys(loaders[0].stored.features, 0)) is not None
     if joins and (saved := _saved_batching(state)) is not None and "rows" not in saved:
         _log.warning(
@@ -163,8 +165,8 @@ def formatter(
             way = vocabularies.transcript(problem, name, encoders[name])
             known = stored.get(name)
             identity = known.fingerprint if known else vocabularies.identity(encoders[name])
-            tokens[feature] = Tokens.of(way, identity)
-    told = Facts(
+            tokens[feature] = tokens_of(way, identity)
+    told = BatchInfo(
         spec,
         tokens,
         ids,
@@ -173,7 +175,7 @@ def formatter(
         has_stored_targets=steps.keeps_targets,
         is_inference=loader.mode == "infer",
     )
-    return formats.bind(batch_format, told)
+    return fitting.bind(batch_format, told)
 
 
 def sample_ids(loaders: Sequence[Loader], id_of: Callable[[int], str]) -> SampleIds | None:

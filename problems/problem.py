@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Self, TypedDict, Unpack
 from utterset import registry
 from utterset.checking.findings import CheckReport
 from utterset.errors import ConfigError
+from utterset.formats import BatchFormat
 from utterset.modalities import ModalityType
 from utterset.pipeline.batch_plan import BatchPlan
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.examples import Examples
-from utterset.pipeline.formats import BatchFormat
 from utterset.pipeline.stream import Stream
 from utterset.problems import check as checking
 from utterset.problems import export as exporting

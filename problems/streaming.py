@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from utterset.errors import ConfigError, DataError, NotFoundError
+from utterset.formats import BatchFormat
 from utterset.pipeline import packing
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.budget import budget
-from utterset.pipeline.formats_base import BatchFormat
 from utterset.pipeline.ranks import INDEX, Batch
 from utterset.pipeline.stream import Planned, Stream
 from utterset.pipeline.stream_held import Decode, DecodingView, Held, blank

@@ -70,5 +70,9 @@ class Table:
             raise UnknownNameError(f"There is no {self.kind} named {name!r}. {offer}{hint}")
         return self._entries[name].cls
 
+    def name_of(self, cls: type) -> str | None:
+        """The name of this very class, if it has one."""
+        return next((name for name, entry in self._entries.items() if entry.cls is cls), None)
+
     def names(self) -> list[str]:
         return sorted(self._entries)

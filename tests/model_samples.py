@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from utterset.pipeline.formats_base import Facts
+from utterset.formats import BatchInfo
 from utterset.pipeline.gather import Spec
 from utterset.problems.hparams import ProblemHParams
 
@@ -52,7 +52,7 @@ def facts_of(batch, tokens, fixed=False, **more):
     def spec(array):
         return Spec(array.dtype, array.shape[1:] if fixed or array.ndim == 1 else (None,))
 
-    return Facts({name: spec(array) for name, array in batch.items()}, tokens, **more)
+    return BatchInfo({name: spec(array) for name, array in batch.items()}, tokens, **more)
 
 
 def _array(row):

@@ -7,9 +7,9 @@ ROOT = Path(utterset.__file__).parent
 # A part may import those of its own layer and of later ones.
 LAYERS = [
     {"__main__", "cli", "testing"},
-    {"config", "formats"},
+    {"config"},
     {"problems"},
-    {"checking", "exporting"},
+    {"checking", "exporting", "formats"},
     {"pipeline", "preparing", "sources", "scoring", "modalities", "encoders", "demo"},
     {"store", "audio"},
     {"registry", "tfds_offline"},

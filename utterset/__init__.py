@@ -23,10 +23,10 @@ from utterset.errors import (
     UnknownNameError,
     UttersetError,
 )
+from utterset.formats import BatchFormat
 from utterset.pipeline.batch_plan import BatchPlan
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.examples import Examples
-from utterset.pipeline.formats import BatchFormat
 from utterset.pipeline.stream import Stream
 from utterset.problems import (
     Mixture,

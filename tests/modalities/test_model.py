@@ -12,9 +12,9 @@ from model_body import HIDDEN, Attending
 from model_samples import facts_of, hparams_of, log_mel, packed, padded
 
 from utterset import ConfigError, UnknownNameError, registry
+from utterset.formats import KerasFormat, Tokens
+from utterset.formats.fitting import bind
 from utterset.modalities.layers import Modality, ModalityModel, Steps, make_modality
-from utterset.pipeline import formats
-from utterset.pipeline.formats_base import Tokens
 from utterset.problems.problem import test_problem_hparams
 
 
@@ -41,7 +41,7 @@ def formatted(model, batch, pad_id=0, wrap=lambda name: name):
     is_label = type(model.target_modality).__name__ == "ClassLabelModality"
     tokens = Tokens(pad_id, is_label=is_label)
     facts = facts_of(batch, {"inputs": tokens, "targets": tokens})
-    return formats.bind(wrap(model.batch_format), facts)(batch)
+    return bind(wrap(model.batch_format), facts)(batch)
 
 
 def loss_of(model, batch, pad_id=0):
@@ -91,7 +91,7 @@ def test_padding_fillers_and_packing_change_no_loss(name, pad_id):
 @pytest.mark.parametrize("name", CASES)
 def test_the_keras_format_gives_the_same_loss(name):
     model, batch = model_of(("symbol", 8), (name, size_of(name))), padded(CASES[name], fillers=1)
-    x, y, weights = formatted(model, batch, wrap=formats.KerasFormat)
+    x, y, weights = formatted(model, batch, wrap=KerasFormat)
     loss = model.compute_loss(x, y, model(x), weights)
     assert float(loss) == pytest.approx(loss_of(model, batch))
 
@@ -217,7 +217,7 @@ def test_greedy_decoding_agrees_with_teacher_forcing():
 def test_a_decoder_alone_continues_its_prompts_as_teacher_forcing_would():
     model, batch = model_of(None, ("symbol", 8)), padded(SEQUENCES, fillers=1)
     model.target_modality.eos_id = None
-    prompts = formats.bind("decoder_only", facts_of(batch, {}, is_inference=True))(batch)
+    prompts = bind("decoder_only", facts_of(batch, {}, is_inference=True))(batch)
     *guesses, filler = model.decode(prompts, max_length=4)
     answered = [e | {"targets": row} for e, row in zip(SEQUENCES, guesses, strict=True)]
     forced = formatted(model, padded(answered))
@@ -255,7 +255,7 @@ def test_modalities_work_in_a_functional_model(tmp_path):
 
 def test_the_keras_formats_triple_is_not_taken_for_a_batch():
     model = model_of(("symbol", 8), ("symbol", 8))
-    triple = formatted(model, padded(SEQUENCES), wrap=formats.KerasFormat)
+    triple = formatted(model, padded(SEQUENCES), wrap=KerasFormat)
     for use in (model, model.decode, model.input_modality, model.target_modality):
         with pytest.raises(ConfigError, match="pass x"):
             use(triple)

@@ -9,7 +9,7 @@ from absl import flags
 
 from utterset.cli.command import Command, Context, define_budget_flags, print_json, print_table
 from utterset.pipeline.batching import BUDGETS, Batching
-from utterset.pipeline.formats_base import Formatter
+from utterset.pipeline.formatter import Formatter
 from utterset.pipeline.ranks import INDEX
 from utterset.pipeline.view import as_joined, length_name
 from utterset.problems import planning
@@ -47,7 +47,7 @@ def _batches(context: Context) -> None:
     )
     steps = (batching.epochs or 1) * plan.steps_per_epoch
     steps = min(given.limit or steps, steps)
-    dataset = plan._dataset(lambda spec: Formatter(spec, dict)).take(steps)
+    dataset = plan._dataset(Formatter).take(steps)
     measured = _measure(dataset)
     if batch_format.name != "plain":
         # Only plain batches say what is padding. The format's own are run for their speed.

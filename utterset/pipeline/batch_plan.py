@@ -15,7 +15,7 @@ from utterset.errors import ConfigError, NoLengthError
 from utterset.pipeline import resuming
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.blend import Blend, as_spec
-from utterset.pipeline.formats_base import Formatter
+from utterset.pipeline.formatter import Formatter
 from utterset.pipeline.gather import Spec
 from utterset.pipeline.lookahead import ahead, gather_threads
 from utterset.pipeline.view import as_joined

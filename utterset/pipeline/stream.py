@@ -13,7 +13,7 @@ from utterset.pipeline import resuming
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.blend import Member
 from utterset.pipeline.feed import Feed
-from utterset.pipeline.formats_base import Formatter
+from utterset.pipeline.formatter import Formatter
 from utterset.pipeline.gather import Spec
 from utterset.pipeline.ranks import Batch
 from utterset.pipeline.stream_reading import Place, Window, Windows

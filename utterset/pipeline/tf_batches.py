@@ -10,7 +10,7 @@ import tensorflow as tf
 from utterset.pipeline import ranks
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.blend import Blend, Member, as_spec
-from utterset.pipeline.formats_base import Formatter
+from utterset.pipeline.formatter import Formatter
 from utterset.pipeline.gather import Spec
 from utterset.pipeline.lookahead import gather_threads
 from utterset.pipeline.ranks import Batch

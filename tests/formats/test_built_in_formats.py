@@ -10,9 +10,10 @@ from model_samples import facts_of, packed, padded
 from utterset import ConfigError
 from utterset.encoders import CharTokenizer, ClassLabelEncoder
 from utterset.encoders.transcript import TranscriptEncoder
-from utterset.formats import CtcFormat, DecoderOnlyFormat, KerasFormat, NemoFormat
-from utterset.pipeline import formats
-from utterset.pipeline.formats_base import Tokens
+from utterset.formats import CtcFormat, DecoderOnlyFormat, KerasFormat, NemoFormat, Tokens
+from utterset.formats.choosing import resolve
+from utterset.formats.fitting import bind
+from utterset.formats.info import tokens_of
 
 # Pad, BOS and EOS: as Tensor2Tensor, RoBERTa, GPT-2, and labels that use the pad id have them.
 SPECIALS = [(0, None, 1), (1, 0, 2), (2, 2, 2), (3, None, None), (9, 0, None)]
@@ -43,7 +44,7 @@ def converted(batch_format, batch, t, **more):
     for array in batch.values():
         array.flags.writeable = False
     facts = facts_of(batch, {"inputs": t, "targets": t}, fixed=True, **more)
-    formatter = formats.bind(batch_format, facts)
+    formatter = bind(batch_format, facts)
     out = formatter.convert(batch)
     assert {n: (a.dtype, a.shape[1:]) for n, a in out.items()} == dict(formatter.spec)
     return formatter.nest(out)
@@ -173,7 +174,7 @@ def test_keras_takes_sequences_labels_and_numbers():
     assert (y.tolist(), weights.tolist()) == ([[0, 3, 0]], [[1, 1, 0]])
 
     numbers = padded([{"targets": np.float32([0.5, 0])}, {"targets": np.float32([2])}])
-    assert formats.bind("keras", facts_of(numbers, {}))(numbers)[2].tolist() == [[1, 1], [1, 0]]
+    assert bind("keras", facts_of(numbers, {}))(numbers)[2].tolist() == [[1, 1], [1, 0]]
 
 
 def test_tokens_say_what_an_encoder_adds():
@@ -182,19 +183,19 @@ def test_tokens_say_what_an_encoder_adds():
         encoder = CharTokenizer(**specials, **own).train(["ab"])
         for setting in (None, True, False):
             way = TranscriptEncoder(encoder, use_start_end_token=setting)
-            t, ids = Tokens.of(way), way.encode("a")
+            t, ids = tokens_of(way), way.encode("a")
             assert (t.has_bos, t.has_eos) == (ids[0] == t.bos_id, ids[-1] == t.eos_id)
-    assert Tokens.of(TranscriptEncoder(ClassLabelEncoder(["a"]))).is_label and not t.is_label
+    assert tokens_of(TranscriptEncoder(ClassLabelEncoder(["a"]))).is_label and not t.is_label
 
 
 def test_gin_chooses_and_sets_formats_but_an_argument_wins():
-    assert formats.resolve(None).name == "plain"
+    assert resolve(None).name == "plain"
     gin.parse_config(["BatchFormat.default = 'nemo'", "NemoFormat.return_sample_id = True"])
-    assert formats.resolve(None) == formats.resolve("nemo") == NemoFormat(return_sample_id=True)
-    assert not formats.resolve(NemoFormat()).return_sample_id
-    assert formats.resolve("plain").name == "plain"
+    assert resolve(None) == resolve("nemo") == NemoFormat(return_sample_id=True)
+    assert not resolve(NemoFormat()).return_sample_id
+    assert resolve("plain").name == "plain"
     gin.parse_config(["BatchFormat.default = @KerasFormat()", "KerasFormat.inner = 'ctc'"])
-    assert formats.resolve(None).inner == CtcFormat()
+    assert resolve(None).inner == CtcFormat()
 
 
 PAIR = {"inputs": [4], "targets": [5]}
@@ -220,7 +221,7 @@ TWO_VOCABULARIES = {"inputs": Tokens(vocabulary="a"), "targets": Tokens(vocabula
 )
 def test_what_cannot_work_is_refused_before_any_batch(batch_format, facts, message):
     with pytest.raises(ConfigError, match=message):
-        formats.bind(batch_format, facts)
+        bind(batch_format, facts)
 
 
 @given(st.lists(PAIRS, min_size=1, max_size=3), tokens(), st.booleans(), SLACK)
@@ -246,7 +247,7 @@ def test_what_prepend_mode_puts_between_the_sides_has_no_weight(rows, t, is_pack
 @pytest.mark.parametrize("given_format", ["keras", KerasFormat("decoder_only")])
 def test_an_inner_format_keeps_its_bindings_in_a_worker_without_gin(given_format):
     gin.parse_config("KerasFormat.inner = 'decoder_only'\nDecoderOnlyFormat.loss_on_inputs = True")
-    sent = pickle.dumps(formats.resolve(given_format))
+    sent = pickle.dumps(resolve(given_format))
     gin.clear_config()
     batch = padded([{"inputs": [3, 4], "targets": [5]}])
     assert converted(pickle.loads(sent), batch, Tokens())[2].tolist() == [[1, 1, 1]]

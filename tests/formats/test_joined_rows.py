@@ -9,9 +9,8 @@ from batch_samples import CallsBase, assert_same
 from model_samples import facts_of, padded
 
 from utterset import Batching, MismatchError, Mixture, Text2TextProblem, registry
-from utterset.formats import KerasFormat
-from utterset.pipeline import formats
-from utterset.pipeline.formats_base import Tokens
+from utterset.formats import KerasFormat, Tokens
+from utterset.formats.fitting import bind
 
 # Long inputs go with short targets, so the two longest sides are never one example's.
 PAIRS = [
@@ -146,7 +145,7 @@ def test_with_stored_weights_the_prompt_ends_at_the_first_of_them(inputs):
     given = {"inputs": inputs} if inputs else {}
     batch = padded([given | {"targets": t, "loss_weights": w} for t, w in rows], fillers=1)
     facts = facts_of(batch, {"targets": Tokens(0, 2)}, fixed=True, is_inference=True)
-    formatter = formats.bind("decoder_only", facts)
+    formatter = bind("decoder_only", facts)
     out = formatter(batch)
     assert {n: (a.dtype, a.shape[1:]) for n, a in out.items()} == formatter.spec
     prompts = [[2, *inputs, *own] for own in ([5, 6], [], [5, 6, 7, 8])]

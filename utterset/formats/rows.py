@@ -1,18 +1,19 @@
 """Rows of ids, packed or not, and the few ways in which batch formats rearrange them."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from utterset.pipeline.formats_base import Tokens
-from utterset.pipeline.gather import Spec
+from utterset.formats.info import Tokens
 from utterset.pipeline.packing import SUFFIXES
 from utterset.pipeline.ranks import INDEX, Batch
 
 Mask = NDArray[np.bool_]
+_Entry = TypeVar("_Entry")
 
 
 @dataclass(frozen=True)
@@ -79,9 +80,10 @@ class IdRows:
         return sizes
 
     def shifted(self) -> NDArray[Any]:
-        """Each id one step later, after the start id. Nothing crosses into the next segment."""
-        out = np.where(self.real, np.roll(self.ids, 1, axis=1), self.tokens.pad_id)
-        out[self.firsts] = self.tokens.start_id
+        """Each id one step later, after BOS or else the pad id. None crosses into a new segment."""
+        pad_id, bos_id = self.tokens.pad_id, self.tokens.bos_id
+        out = np.where(self.real, np.roll(self.ids, 1, axis=1), pad_id)
+        out[self.firsts] = pad_id if bos_id is None else bos_id
         return out.astype(self.ids.dtype, copy=False)
 
     def without(self, dropped: Mask) -> Self:
@@ -137,7 +139,7 @@ class IdRows:
     def framed(self, is_real: Mask) -> Self:
         """With the BOS and EOS that the encoder has and did not add. Not for packed rows."""
         tokens, (count, width) = self.tokens, self.ids.shape
-        adds_bos, adds_eos = missing_frame(tokens)
+        adds_bos, adds_eos = _missing_frame(tokens)
         if not adds_bos and not adds_eos:
             return self
         before = is_real & adds_bos & ~self.bos.any(1)
@@ -162,13 +164,18 @@ def real_rows(batch: Batch) -> Mask:
     return np.asarray((index >= 0).any(axis=tuple(range(1, index.ndim))))
 
 
-def without_features(spec: Mapping[str, Spec], *features: str) -> dict[str, Spec]:
+def without_features(batch: Mapping[str, _Entry], *features: str) -> dict[str, _Entry]:
     """The entries of a batch, but for those that tell of these features."""
-    gone = {feature + suffix for feature in features for suffix in ("_length", *SUFFIXES)}
-    return {name: entry for name, entry in spec.items() if name not in gone}
+    gone = _entries_of(features)
+    return {name: entry for name, entry in batch.items() if name not in gone}
 
 
-def missing_frame(tokens: Tokens) -> tuple[bool, bool]:
+@functools.cache
+def _entries_of(features: tuple[str, ...]) -> set[str]:
+    return {feature + suffix for feature in features for suffix in ("_length", *SUFFIXES)}
+
+
+def _missing_frame(tokens: Tokens) -> tuple[bool, bool]:
     """Whether the encoder has a BOS, and an EOS, that its rows were encoded without."""
     return (
         tokens.bos_id is not None and not tokens.has_bos,

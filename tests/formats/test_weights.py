@@ -8,9 +8,8 @@ from model_samples import facts_of, padded
 
 from utterset import Batching, ConfigError, DataError, SpeechRecognitionProblem, Text2TextProblem
 from utterset.encoders import CharTokenizer
-from utterset.formats import DecoderOnlyFormat, KerasFormat, NemoFormat
-from utterset.pipeline import formats
-from utterset.pipeline.formats_base import Tokens
+from utterset.formats import DecoderOnlyFormat, KerasFormat, NemoFormat, Tokens
+from utterset.formats.fitting import bind
 
 IDS, NUMBERS = tf.io.VarLenFeature(tf.int64), tf.io.VarLenFeature(tf.float32)
 ONE = tf.io.FixedLenFeature([], tf.float32)
@@ -130,7 +129,7 @@ def test_weights_follow_a_bos_and_an_eos_that_come_and_go():
         ("nemo", bare, [1, 5, 6, 1]),
     ]:
         tokens = Tokens(0, 2, 1, batch is framed, batch is framed)
-        formatter = formats.bind(name, facts_of(batch, {"targets": tokens}))
+        formatter = bind(name, facts_of(batch, {"targets": tokens}))
         assert formatter(batch)["loss_weights"].tolist() == [wanted]
         assert set(formatter(batch)) == set(formatter.spec)
 
@@ -138,7 +137,7 @@ def test_weights_follow_a_bos_and_an_eos_that_come_and_go():
 def test_rows_that_were_stored_packed_keep_their_weights():
     row = {"targets": [5, 1, 6, 1], "targets_segmentation": [1, 1, 2, 2]}
     batch = padded([row | {"loss_weights": [0, 2, 3, 4]}], more=1)
-    out = formats.bind("encoder_decoder", facts_of(batch, {}))(batch)
+    out = bind("encoder_decoder", facts_of(batch, {}))(batch)
     assert out["loss_weights"].tolist() == [[0, 2, 3, 4, 0]]
 
 
@@ -183,10 +182,10 @@ def test_no_format_overwrites_a_feature(batch_format, feature):
     inputs = np.ones(3, np.float32) if feature == "sample_id" else [4]
     batch = padded([{"inputs": inputs, "targets": [5], feature: [7]}])
     with pytest.raises(ConfigError, match=f"makes its own {feature}.*batch_format='plain'"):
-        formats.bind(batch_format, facts_of(batch, {}))
-    assert formats.bind("plain", facts_of(batch, {}))(batch)[feature].tolist() == [[7]]
+        bind(batch_format, facts_of(batch, {}))
+    assert bind("plain", facts_of(batch, {}))(batch)[feature].tolist() == [[7]]
     renamed = padded([{"inputs": inputs, "targets": [5], "mine": [7]}])
-    assert formats.bind(batch_format, facts_of(renamed, {}))(renamed)
+    assert bind(batch_format, facts_of(renamed, {}))(renamed)
 
 
 def test_a_feature_under_the_name_of_a_length_is_reported(tmp_path, caplog):

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset.errors import ConfigError, DataError
-from utterset.pipeline.formats_base import Facts
-from utterset.pipeline.formats_rows import IdRows, real_rows
+from utterset.formats.info import BatchInfo
+from utterset.formats.rows import IdRows, real_rows
 from utterset.pipeline.gather import capped
 from utterset.pipeline.ranks import INDEX, Batch
 from utterset.store.reader import StoredSplit
@@ -27,15 +27,10 @@ class Weights:
     Whatever has no stored weight has 1, and padding has 0.
     """
 
-    def __init__(self, facts: Facts) -> None:
-        spec, self._facts = facts.spec.get(WEIGHTS), facts
-        if spec and (spec.dtype.hasobject or len(spec.shape) > 1):
-            raise ConfigError(
-                f"A batch format needs loss_weights that are a number or a list of numbers, but "
-                f"these are {spec.dtype}, shaped {list(spec.shape)}. Give the feature another name."
-            )
-        self.by_example = bool(spec and spec.shape in ((), (1,)) and not facts.is_packed(WEIGHTS))
-        self.by_id = bool(spec and not self.by_example and facts.has_stored_targets)
+    def __init__(self, info: BatchInfo) -> None:
+        spec, self._info = info.spec.get(WEIGHTS), info
+        self.by_example = bool(spec and spec.shape in ((), (1,)) and not info.is_packed(WEIGHTS))
+        self.by_id = bool(spec and not self.by_example and info.has_stored_targets)
 
     def of_rows(self, batch: Batch) -> NDArray[np.float32]:
         """Each row's weight as a whole, which is 0 for a filler."""
@@ -50,21 +45,26 @@ class Weights:
 
     def targets(self, batch: Batch) -> IdRows:
         """The batch's targets, each with its weight."""
-        targets = IdRows.read(batch, "targets", self._facts.ids("targets"))
+        targets = IdRows.read(batch, "targets", self._info.ids("targets"))
         return replace(targets, weights=self._aligned(batch, targets)) if self.by_id else targets
+
+    def taught(self, batch: Batch, rows: IdRows) -> Batch:
+        """The entries that teacher forcing needs, with `rows` as the targets."""
+        added = {"decoder_inputs": rows.shifted(), WEIGHTS: self.of_ids(batch, rows)}
+        return rows.entries("targets", self._info.is_packed("targets")) | added
 
     def _aligned(self, batch: Batch, targets: IdRows) -> NDArray[np.float32]:
         """Preprocessing puts inputs before the targets, and cuts them, but leaves the weights."""
-        facts, stored = self._facts, IdRows.read(batch, WEIGHTS, targets.tokens)
-        if not facts.is_packed(WEIGHTS):
+        info, stored = self._info, IdRows.read(batch, WEIGHTS, targets.tokens)
+        if not info.is_packed(WEIGHTS):
             # Rows that were packed before they were stored have one list of weights each.
             targets = replace(targets, segments=targets.real.astype(np.int32))
         most = int(targets.segments.max(initial=0))
         sizes, given = targets.sizes(most), stored.sizes(most)
         before = np.zeros_like(sizes)
-        if facts.is_prepended:
+        if info.is_prepended:
             before = IdRows.read(batch, "inputs", targets.tokens).sizes(most) + 1
-        wrong = (sizes > 0) & (sizes != capped(before + given, facts.max_target_length))
+        wrong = (sizes > 0) & (sizes != capped(before + given, info.max_target_length))
         for row, segment in np.argwhere(wrong)[:1]:
             index = batch[INDEX].reshape(len(sizes), -1)[row, segment - 1]
             count = (sizes - before)[row, segment]
@@ -79,6 +79,15 @@ class Weights:
         weights = targets.real.astype(np.float32)
         weights[own] = stored.ids[np.nonzero(own)[0], places[own]]
         return weights
+
+
+def check_declared(info: BatchInfo) -> None:
+    spec = info.spec.get(WEIGHTS)
+    if spec and (spec.dtype.hasobject or len(spec.shape) > 1):
+        raise ConfigError(
+            f"A batch format needs loss_weights that are a number or a list of numbers, but "
+            f"these are {spec.dtype}, shaped {list(spec.shape)}. Give the feature another name."
+        )
 
 
 def check_weights(stored: StoredSplit) -> None:
