@@ -22,7 +22,8 @@ from utterset.problems.names import mode_name, split_name
 from utterset.problems.prepared import PathLike
 from utterset.problems.reading_settings import split_list
 from utterset.store.manifest import Origin
-from utterset.store.reader import Rows, Store, StoredSplit
+from utterset.store.reader import Store, StoredSplit
+from utterset.store.table import Rows
 
 if TYPE_CHECKING:
     from utterset.problems.problem import Problem

@@ -194,7 +194,8 @@ class _Run:
         if may_write_vocabulary:
             samples, training = _started(samples), self._afresh()
         columns, texts = layout(problem, training.encoders)
-        found = scan(samples, columns, made.scratch, self.faults)
+        merged = bool(kept and kept.manifest.features is None)
+        found = scan(samples, columns, made.scratch, self.faults, merged)
         if may_write_vocabulary:
             training = self._afresh()
         if not found.tasks:

@@ -183,7 +183,7 @@ class Prepared:
         values, given = settings.shaping(), settings.shaping_given()
         name = self.problem.name
         return Manifest(
-            name, made.generation, columns, splits, values, given, stored, origin, summary
+            name, made.generation, columns, splits, values, given, stored, origin, summary, {}
         )
 
     def check_settings(self, store: Store) -> None:

@@ -19,7 +19,7 @@ from utterset.problems import generated, vocabularies
 from utterset.problems.origins import open_location
 from utterset.sources.base import Source
 from utterset.sources.choose import Location
-from utterset.sources.sample import Fault, Note, Omission, Sample, Samples, VocabularyFile
+from utterset.sources.sample import Fault, Note, Omission, Sample, Samples, VocabularyFile, role_of
 from utterset.sources.sharded import Part, ShardedSource
 
 if TYPE_CHECKING:
@@ -123,15 +123,19 @@ class StreamSource:
                 self.fault(item)
             else:
                 self._tell(item)
-        self._settle({part.split for part in parts})
-        return [partial(self._samples, p.read) for p in parts if self._split in ("all", p.split)]
+        self._settle({str(role_of(part.split)) for part in parts})
+        return [
+            partial(self._samples, p.read)
+            for p in parts
+            if self._split in ("all", role_of(p.split))
+        ]
 
     def _whole(self, read: Callable[[], Samples]) -> Generator[Sample, None, None]:
         """A source that tells its splits only by being read."""
         split, found = self._split, set()
         for sample in self._samples(read):
-            found.add(sample.split)
-            if split in ("all", sample.split):
+            found.add(str(role_of(sample.split)))
+            if split in ("all", role_of(sample.split)):
                 yield sample
         self._settle(found)
         if self._split != split:

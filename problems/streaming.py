@@ -34,8 +34,8 @@ from utterset.problems.training import make_builder
 from utterset.registry import gin_names
 from utterset.sources.choose import Location
 from utterset.sources.sample import Fault
-from utterset.store.reader import Rows
 from utterset.store.shards import Ragged
+from utterset.store.table import Rows
 
 if TYPE_CHECKING:
     from utterset.problems.problem import Problem

@@ -7,8 +7,8 @@ from utterset.pipeline.gather import Reading
 from utterset.pipeline.preprocessing import Preprocessing
 from utterset.pipeline.view import View
 from utterset.store.manifest import Column
-from utterset.store.reader import StoredFeature
 from utterset.store.shards import Ragged
+from utterset.store.table import StoredFeature
 
 EOS, BOS = 1, 2
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset.pipeline.permutation import derive_keys, permute
-from utterset.store.reader import Rows, StoredSplit
+from utterset.store.reader import StoredSplit
+from utterset.store.table import Rows
 
 _STORED_BYTES_PER_FILE = 128 << 20
 _CHUNK = 4096

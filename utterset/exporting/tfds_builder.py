@@ -14,7 +14,8 @@ from utterset.errors import ConfigError, MismatchError
 from utterset.exporting.description import description_folder, write_description
 from utterset.exporting.parts import Parts, read_rows
 from utterset.store.manifest import Column
-from utterset.store.reader import Rows, Store
+from utterset.store.reader import Store
+from utterset.store.table import Rows
 from utterset.tfds_offline import import_tfds
 
 tfds = import_tfds()

@@ -14,8 +14,9 @@ from utterset.errors import ConfigError
 from utterset.exporting.parts import read_rows
 from utterset.preparing.tf_records import field_column
 from utterset.store.manifest import Column
-from utterset.store.reader import Rows, StoredSplit
+from utterset.store.reader import StoredSplit
 from utterset.store.shards import as_pcm16
+from utterset.store.table import Rows
 
 _Values = Callable[[Mapping[str, NDArray[Any]]], NDArray[Any]]
 

@@ -15,7 +15,7 @@ from utterset.pipeline.permutation import example_keys
 from utterset.pipeline.plan import Plan
 from utterset.pipeline.ranks import INDEX, Batch
 from utterset.pipeline.view import View
-from utterset.store.reader import Rows
+from utterset.store.table import Rows
 
 
 class Feed:

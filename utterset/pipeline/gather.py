@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from utterset.pipeline.permutation import Keys
 from utterset.store.buffers import BufferPool
 from utterset.store.read_ahead import ReadAhead
-from utterset.store.reader import Rows, StoredFeature
 from utterset.store.shards import PCM_SCALE, as_pcm16
+from utterset.store.table import Rows, StoredFeature
 
 _LONG_ROW = 512
 """From about this many values a row, a copy per row beats indexing the whole batch at once."""

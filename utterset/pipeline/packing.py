@@ -18,7 +18,7 @@ from utterset.pipeline.gather import Spec
 from utterset.pipeline.permutation import derive_keys, permute
 from utterset.pipeline.ranks import INDEX, Batch
 from utterset.pipeline.view import JOINED, View, length_name
-from utterset.store.reader import Rows
+from utterset.store.table import Rows
 
 SUFFIXES = ("", "_segmentation", "_position")
 

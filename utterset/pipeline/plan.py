@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from utterset.pipeline.buckets import make_buckets
 from utterset.pipeline.permutation import derive_keys, permute
-from utterset.store.reader import Rows
+from utterset.store.table import Rows
 
 _BLOCK_ROWS = 16384
 _BATCH_ORDER, _ROW_ORDER = 0, 1

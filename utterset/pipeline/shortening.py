@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from utterset.errors import ConfigError
 from utterset.pipeline.permutation import Keys, derive_keys
-from utterset.store.reader import StoredFeature
+from utterset.store.table import StoredFeature
 
 _WINDOW = 3
 

@@ -12,8 +12,9 @@ from utterset.pipeline.permutation import Keys
 from utterset.pipeline.ranks import INDEX, Batch
 from utterset.pipeline.view import View
 from utterset.store.manifest import Column
-from utterset.store.reader import Rows, StoredFeature, StoredSplit
+from utterset.store.reader import StoredSplit
 from utterset.store.shards import Ragged
+from utterset.store.table import Rows, StoredFeature
 
 Decode = Callable[[Rows], tuple[list[int], dict[str, Ragged]]]
 """Gives the places, among these rows, of those that could be decoded, and their audio."""

@@ -13,7 +13,8 @@ from utterset.pipeline.permutation import Keys, example_keys
 from utterset.pipeline.preprocessing import Preprocessing, prepended, split, truncate
 from utterset.pipeline.ranks import INDEX, Batch
 from utterset.pipeline.shortening import Shortening
-from utterset.store.reader import Rows, StoredSplit
+from utterset.store.reader import StoredSplit
+from utterset.store.table import Rows
 
 KEY = "__key__"
 """The entry that carries each row's random key past a user's hook, if a view `gives_keys`."""

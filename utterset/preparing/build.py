@@ -5,7 +5,7 @@ import reprlib
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -96,7 +96,7 @@ class Builder:
         path = self.folder / f"{task.path.name}.arrow"
         extras = [rows[i].kept(self.transcripts) for i in kept]
         shard = write_shard(path, [rows[i].id for i in kept], data, self.columns, extras)
-        return Outcome(shard, counts, faults)
+        return Outcome(replace(shard, split=task.name, absent=task.absent), counts, faults)
 
     def encode(self, rows: list[Row], task: Task | None = None) -> Encoded:
         """Decodes, filters and encodes. Unless the rows are a task's, all is done in memory."""

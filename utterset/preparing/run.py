@@ -70,7 +70,7 @@ class _Work:
     def finished(self, task: Task) -> Outcome | None:
         try:
             facts = json.loads((self.folder(task) / _OUTCOME).read_bytes())
-            shard = facts["shard"] and Shard(**facts["shard"])
+            shard = facts["shard"] and Shard.from_json(facts["shard"])
             if shard:
                 StoredSplit(self.folder(task), [shard], dict(self.builder.columns)).verify()
         except (OSError, ValueError):

@@ -11,7 +11,7 @@ import pickle
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,7 +21,7 @@ from utterset.audio.clip import Clip, Waveform
 from utterset.preparing.faults import Faults
 from utterset.preparing.progress import progress
 from utterset.preparing.seen_ids import SeenIds
-from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples, VocabularyFile
+from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples, VocabularyFile, role_of
 from utterset.store.manifest import Column
 
 _TASK_BYTES = 16 << 20
@@ -41,7 +41,7 @@ class Row(NamedTuple):
     place: str
     lang: str | None
     fields: dict[str, Any]
-    extras: dict[str, str] | None = None
+    extras: dict[str, Any] | None = None
 
     def kept(self, text_features: Iterable[str]) -> str:
         """What is stored beside the row, as JSON: its extras, language and text as it was given."""
@@ -60,6 +60,7 @@ class Task:
     """The rows of one future shard, in a file."""
 
     split: str
+    """Its role."""
     path: Path
     count: int
     digest: str = ""
@@ -68,6 +69,9 @@ class Task:
     """Whether a clip starts after its file does."""
     most_bytes: int = _ROOM * _TASK_BYTES
     """How much decoded audio may be held in memory."""
+    name: str = ""
+    """Of its split, where that is not its role."""
+    absent: tuple[str, ...] = ()
 
     def rows(self) -> list[Row]:
         return list(map(Row._make, pickle.loads(self.path.read_bytes())))
@@ -95,7 +99,7 @@ def to_row(sample: Sample, features: Mapping[str, Column], number: int) -> Row |
     """A sample with no id is named for its split and its `number` there."""
     # A file's name may hold bytes that are not UTF-8.
     name = sample.id.encode(errors="backslashreplace").decode()
-    if sample.split not in SPLITS:
+    if not role_of(sample.split):
         reason = f"its split is {sample.split!r}, not train, dev or test."
         return Fault(sample.place, reason, name or None)
     for feature in features:
@@ -116,12 +120,20 @@ def to_row(sample: Sample, features: Mapping[str, Column], number: int) -> Row |
     return Row(name or f"{sample.split}-{number}", sample.place, sample.lang, fields, extras)
 
 
-def scan(samples: Samples, features: Mapping[str, Column], folder: Path, faults: Faults) -> Scan:
+def scan(
+    samples: Samples,
+    features: Mapping[str, Column],
+    folder: Path,
+    faults: Faults,
+    merged: bool = False,
+) -> Scan:
     """Sorts `samples` by split into files in `folder`, in memory that does not grow with them."""
     result, spool = Scan(), _Spool(folder)
     unused: set[str] = set()
     with progress("Reading") as advance, closing(SeenIds(folder / "ids")) as seen:
         for item in samples:
+            if merged and isinstance(item, Sample):
+                item = replace(item, split=role_of(item.split) or item.split)
             if isinstance(item, Note):
                 result.notes.append(faults.describe(item.text))
                 result.facts.update(item.facts or {})
@@ -164,7 +176,7 @@ class _Spool:
         self._folder = folder
         self._scratch = f"{folder}{os.sep}", f"{folder.resolve()}{os.sep}"
         self._pending: dict[str, _Pending] = defaultdict(_Pending)
-        self._tasks: dict[str, list[Task]] = {split: [] for split in SPLITS}
+        self._tasks: dict[str, list[Task]] = {role: [] for role in SPLITS}
 
     def add(self, split: str, row: Row) -> None:
         pending = self._pending[split]
@@ -194,7 +206,9 @@ class _Spool:
             self._flush(split)
 
     def _task_bytes(self, split: str) -> int:
-        return _TASK_BYTES * min(1 + len(self._tasks[split]) // _TASKS_A_SIZE, _MOST_GROWTH)
+        return _TASK_BYTES * min(
+            1 + len(self._tasks[str(role_of(split))]) // _TASKS_A_SIZE, _MOST_GROWTH
+        )
 
     def _stamped(self, clip: Clip, pending: _Pending) -> tuple[int, str]:
         """Adds its file to the stamps. Gives the size, and a digest of bytes that are at hand."""
@@ -217,17 +231,24 @@ class _Spool:
         return status.st_size, ""
 
     def _flush(self, split: str) -> None:
-        pending, tasks = self._pending.pop(split), self._tasks[split]
-        path = self._folder / f"{split}-{len(tasks):05d}"
+        role = str(role_of(split))
+        pending, tasks = self._pending.pop(split), self._tasks[role]
+        path = self._folder / f"{role}-{len(tasks):05d}"
         with path.open("wb") as file:
             pickle.dump(pending.rows, file, pickle.HIGHEST_PROTOCOL)
         digest, room = pending.digest.hexdigest(), _ROOM * self._task_bytes(split)
-        tasks.append(Task(split, path, len(pending.rows), digest, pending.has_segments, room))
+        name = "" if split == role else split
+        tasks.append(Task(role, path, len(pending.rows), digest, pending.has_segments, room, name))
 
     def finish(self) -> list[Task]:
         for split in list(self._pending):
             self._flush(split)
-        return [task for tasks in self._tasks.values() for task in tasks]
+        order = {split: place for place, split in enumerate(self.counts)}
+        return [
+            task
+            for tasks in self._tasks.values()
+            for task in sorted(tasks, key=lambda task: order[task.name or task.split])
+        ]
 
 
 def _decoded_bytes(clip: Clip, file_bytes: int) -> int:

@@ -1,11 +1,27 @@
 """What a source yields."""
 
+import functools
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 SPLITS = ("train", "dev", "test")
+"""The roles that a split can have."""
+
+# WSJ's eval92 is a test set, CoNLL's testa a dev set, and FLORES's devtest neither word.
+_ROLE = re.compile(
+    r"(?i:(train|training)|(dev|devel|development|val|valid|validation|eval$)|(test|testing))"
+    r"(?![a-z])"
+)
+
+
+@functools.lru_cache(maxsize=1024)
+def role_of(split: str) -> str | None:
+    """The role that a name's first word gives, as in `dev-clean` and `test_other`, or None."""
+    found = _ROLE.match(split)
+    return SPLITS[found.lastindex - 1] if found and found.lastindex else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,13 +30,16 @@ class Sample:
 
     id: str
     split: str
+    """`train`, `dev` or `test`, or a name that begins with one, such as `test-clean`."""
     fields: Mapping[str, Any]
     """By feature: text, a label, or a `Clip` of audio."""
     place: str
     """Where it is, for messages: `file:line`, or a file."""
     lang: str | None = None
-    extras: Mapping[str, str] | None = None
-    """Kept beside the example, and never batched: `speaker`, for one."""
+    extras: Mapping[str, str | float] | None = None
+    """Metadata, which is kept beside the example: `speaker`, for one."""
+    absent: tuple[str, ...] = ()
+    """The features that its whole split lacks, as a test set may lack its targets."""
 
 
 @dataclass(frozen=True, slots=True)

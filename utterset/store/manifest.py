@@ -1,13 +1,13 @@
 """The manifest: the one file that says which prepared data is current, and what shaped it."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from utterset.errors import DataError, StorageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST_FILE = "manifest.json"
 REBUILD = "Run prepare again with --overwrite."
 _SUMMARY_KEYS = {"splits", "vocabularies", "size_bytes", "skipped", "notes"}
@@ -37,6 +37,15 @@ class Shard:
     rows: int
     size_bytes: int
     crc32: int
+    # A TFDS export is recognised by a digest of the shards' repr.
+    split: str = field(default="", repr=False)
+    """The name of its split, where that is not its role."""
+    absent: tuple[str, ...] = field(default=(), repr=False)
+    """The features that it has no column for."""
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        return cls(**{**fields, "absent": tuple(fields.get("absent", ()))})
 
 
 @dataclass(frozen=True)
@@ -81,6 +90,7 @@ class Manifest:
     """The folder, beside the manifest, that holds the files."""
     columns: dict[str, Column]
     splits: dict[str, list[Shard]]
+    """By role. The shards of one named split are neighbours."""
     settings: dict[str, Any]
     """Every setting that shaped the data."""
     given: list[str]
@@ -88,6 +98,18 @@ class Manifest:
     vocabularies: dict[str, Vocabulary]
     origin: Origin
     summary: dict[str, Any]
+    features: dict[str, dict[str, Any]] | None = None
+    """Each feature's kind and options. None in version 1, which has no named splits either."""
+
+    def roles(self) -> dict[str, str]:
+        """By every name that can be asked for: the roles themselves, then the named splits."""
+        named = {s.split: role for role, shards in self.splits.items() for s in shards if s.split}
+        return {role: role for role in self.splits} | named
+
+    def shards(self, split: str) -> list[Shard]:
+        """Those of a role, or of a named split."""
+        shards = self.splits[self.roles()[split]]
+        return shards if split in self.splits else [s for s in shards if s.split == split]
 
     def to_json(self) -> str:
         return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=1) + "\n"
@@ -105,7 +127,7 @@ class Manifest:
         try:
             fields = json.loads(content)
             version = fields.pop("format_version")
-            if version == FORMAT_VERSION:
+            if version in (1, FORMAT_VERSION):
                 return cls._from_fields(fields)
             if not version > FORMAT_VERSION:
                 raise ValueError(f"there is no format version {version}")
@@ -124,7 +146,7 @@ class Manifest:
                 for name, column in fields["columns"].items()
             },
             "splits": {
-                name: [Shard(**shard) for shard in shards]
+                name: [Shard.from_json(shard) for shard in shards]
                 for name, shards in fields["splits"].items()
             },
             "vocabularies": {n: Vocabulary(**v) for n, v in fields["vocabularies"].items()},

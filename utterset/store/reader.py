@@ -1,62 +1,47 @@
 """Opens prepared data."""
 
 import json
-import math
 import zlib
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from utterset.errors import DataError
 from utterset.store.manifest import REBUILD, Column, Manifest, Shard
-from utterset.store.shards import MappedShard, Ragged, map_shard
+from utterset.store.shards import MappedShard, map_shard
+from utterset.store.table import Fetched, Located, Rows, StoredFeature
 
 VERIFIED_ON_OPEN_BYTES = 32 << 20
 """A split up to this size has its checksums verified on opening, which takes some milliseconds."""
 
-Rows = NDArray[np.int64]
-
-
-class StoredFeature:
-    """One feature of a split, over all its shards."""
-
-    def __init__(self, column: Column, parts: list[Ragged]) -> None:
-        self.column = column
-        self.parts = parts
-        self.item_size = math.prod(n or 1 for n in column.shape[1:])
-
-    @cached_property
-    def lengths(self) -> NDArray[np.int32]:
-        """The size of each row's first axis; 1 for a scalar."""
-        sizes = [np.diff(part.offsets) // self.item_size for part in self.parts]
-        return np.concatenate(sizes, dtype=np.int32)
-
-    @cached_property
-    def needs_int64(self) -> bool:
-        return self.column.kind == "int" and any(p.values.dtype == np.int64 for p in self.parts)
-
-    def row(self, shard: int, position: int) -> NDArray[Any]:
-        """A row's values, flat, as stored. Numbers are a read-only view of the file."""
-        values, offsets = self.parts[shard]
-        row = values[offsets[position] : offsets[position + 1]]
-        return np.array(row.to_pylist(), object) if self.column.kind == "bytes" else row
-
 
 class StoredSplit:
-    """A split's shards, mapped."""
+    """A split's shards, mapped: a `Table`. It has the features that all of them have."""
 
-    def __init__(self, folder: Path, shards: list[Shard], columns: dict[str, Column]) -> None:
-        self._files = [(folder / shard.file, shard) for shard in shards]
-        self._shards: list[MappedShard] = [map_shard(folder, shard, columns) for shard in shards]
+    def __init__(
+        self,
+        folder: Path,
+        shards: list[Shard],
+        columns: dict[str, Column],
+        mapped: list[MappedShard] | None = None,
+    ) -> None:
+        self.shards, self._folder, self._columns = shards, folder, columns
+        self._shards = mapped or [map_shard(folder, shard, columns) for shard in shards]
+        self._metadata: dict[str, list[Any]] = {}
         self._starts = np.cumsum([0, *(shard.rows for shard in shards)])
         self.size_bytes = sum(shard.size_bytes for shard in shards)
         self.features = {
             name: StoredFeature(column, [shard.columns[name] for shard in self._shards])
             for name, column in columns.items()
+            if not any(name in shard.absent for shard in shards)
         }
+
+    def named(self, name: str) -> "StoredSplit":
+        """One of the named splits of a role, on the same mapped files."""
+        own = [i for i, shard in enumerate(self.shards) if shard.split == name]
+        shards, mapped = [self.shards[i] for i in own], [self._shards[i] for i in own]
+        return StoredSplit(self._folder, shards, self._columns, mapped)
 
     def __len__(self) -> int:
         return int(self._starts[-1])
@@ -65,6 +50,10 @@ class StoredSplit:
         """Each row's shard, and its position there."""
         shards = self._starts.searchsorted(rows, side="right") - 1
         return shards, rows - self._starts[shards]
+
+    def fetch(self, rows: Rows) -> Fetched:
+        where = self.locate(rows)
+        return Fetched({n: Located(f, f.lengths[rows], *where) for n, f in self.features.items()})
 
     def id(self, row: int) -> str:
         shards, positions = self.locate(np.array([row]))
@@ -78,10 +67,17 @@ class StoredSplit:
         )
         return extras
 
+    def metadata(self, key: str) -> list[Any]:
+        if key not in self._metadata:
+            kept = (text.as_py() for shard in self._shards for text in shard.extras)
+            self._metadata[key] = [json.loads(text or "{}").get(key) for text in kept]
+        return self._metadata[key]
+
     def verify(self) -> None:
         """Reads every byte, and compares checksums."""
-        for (path, shard), mapped in zip(self._files, self._shards, strict=True):
+        for shard, mapped in zip(self.shards, self._shards, strict=True):
             if zlib.crc32(mapped.content) != shard.crc32:
+                path = self._folder / shard.file
                 raise DataError(f"{path} is damaged: its checksum has changed. {REBUILD}")
 
 
@@ -110,7 +106,10 @@ class Store:
         self._splits = self._splits or self._map()
 
     def split(self, name: str) -> StoredSplit:
+        """A role's splits end to end, or one named split."""
         self.map()
+        if name not in self._splits:
+            self._splits[name] = self._splits[self.manifest.roles()[name]].named(name)
         split = self._splits[name]
         if name not in self._verified and split.size_bytes <= VERIFIED_ON_OPEN_BYTES:
             split.verify()

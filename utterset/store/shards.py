@@ -6,6 +6,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -157,7 +158,7 @@ def map_shard(folder: Path, shard: Shard, columns: Mapping[str, Column]) -> Mapp
         content = _map(path)
         batch = pa.ipc.open_file(content).get_batch(0)
         batch.validate()
-        data = {name: _ragged(batch[name], column) for name, column in columns.items()}
+        data = {n: _ragged(batch[n], c) for n, c in columns.items() if n not in shard.absent}
         mapped = MappedShard(batch[ID_COLUMN], batch[EXTRAS_COLUMN], data, content)
     except DataError:
         raise
@@ -192,7 +193,7 @@ def merge_shards(folder: Path, shards: list[Shard], columns: Mapping[str, Column
     groups: list[list[Shard]] = []
     size = MERGED_BYTES
     for shard in shards:
-        if size + shard.size_bytes > MERGED_BYTES:
+        if size + shard.size_bytes > MERGED_BYTES or shard.split != groups[-1][-1].split:
             groups.append([])
             size = 0
         groups[-1].append(shard)
@@ -201,14 +202,16 @@ def merge_shards(folder: Path, shards: list[Shard], columns: Mapping[str, Column
 
 
 def _merge(folder: Path, shards: list[Shard], columns: Mapping[str, Column]) -> Shard:
-    parts = [map_shard(folder, shard, columns) for shard in shards]
+    first, parts = shards[0], [map_shard(folder, shard, columns) for shard in shards]
+    columns = {name: columns[name] for name in parts[0].columns}
     data = {name: _joined(folder, [part.columns[name] for part in parts]) for name in columns}
     ids = _joined_strings(folder, [part.ids for part in parts])
     extras = _joined_strings(folder, [part.extras for part in parts])
     del parts  # Windows deletes no file that is mapped.
     for shard in shards:
         (folder / shard.file).unlink()
-    return write_shard(folder / shards[0].file, ids, data, columns, extras)
+    merged = write_shard(folder / first.file, ids, data, columns, extras)
+    return replace(merged, split=first.split, absent=first.absent)
 
 
 def _joined(folder: Path, parts: list[Ragged]) -> Ragged:
