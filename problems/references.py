@@ -44,9 +44,11 @@ class Split:
     def of(cls, loader: loading.Loader) -> "Split":
         problem, targets = loader.problem, loader.steps.stored_name("targets")
         column = loader.store.manifest.columns.get(targets)
-        if column is None or column.kind in ("audio", "float"):
+        if column is None or column.kind == "audio":
             found = "no targets" if column is None else f"{column.kind} as its targets"
-            raise ConfigError(f"score compares text and labels, but {problem.name} has {found}.")
+            raise ConfigError(
+                f"score compares text, labels and numbers, but {problem.name} has {found}."
+            )
         return cls(problem, loader, loader.split, targets)
 
     def why_not_standard(self) -> str | None:
@@ -54,7 +56,7 @@ class Split:
             return "the problem is reversed or copied"
         return why_not_standard(self.loader.store.manifest)
 
-    def default_metrics(self) -> list[str]:
+    def default_metrics(self) -> list[Any]:
         # A class's own choice is for its own targets, not for those of its `_rev`.
         chosen = self.problem.score_metrics
         if chosen and (
@@ -62,6 +64,11 @@ class Split:
         ):
             return list(chosen)
         hparams, columns = self.problem.get_hparams(), self.loader.store.manifest.columns
+        if columns[self.targets].kind == "float":
+            raise ConfigError(
+                f"{self.problem.name} has numbers as its targets, and no metric for them. "
+                'Set score_metrics, or name a metric that has compares = "number".'
+            )
         encoder = hparams.vocabulary.get("targets")
         is_label = "label" in str(hparams.modality.get("targets"))
         if is_label or isinstance(encoder, ClassLabelEncoder):
@@ -75,6 +82,31 @@ class Split:
         if hears or hparams.modality.get("targets") == "ctc_symbol":
             return ["wer", "cer"]
         return ["bleu", "chrf", "accuracy"]
+
+    def references(
+        self, kind: str, extras: Sequence[dict[str, Any]], as_written: bool
+    ) -> list[Any]:
+        """Each example's targets, as the kind of value that a metric `compares`."""
+        if self.loader.store.manifest.columns[self.targets].kind == "float":
+            if kind not in ("number", "any"):
+                raise ConfigError(
+                    f"{self.problem.name} has numbers as its targets. "
+                    'Name a metric that has compares = "number".'
+                )
+            read = self._values(self.targets)
+            return [row[0] if len(row) == 1 else row for row in map(read, range(len(extras)))]
+        if kind == "tree":
+            return self.trees(extras)
+        texts = self.texts(self.targets, extras, as_written or kind != "text")
+        return [text.split() for text in texts] if kind == "labels" else texts
+
+    def metadata(self, extras: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+        """What `by` can name. The extras also hold the features' own text."""
+        texts = {*self.loader.store.manifest.columns, "tree"}
+        return [
+            {k: v for k, v in kept.items() if k not in texts and isinstance(v, str | int | float)}
+            for kept in extras
+        ]
 
     def texts(
         self, feature: str, extras: Sequence[dict[str, Any]], as_written: bool = False
@@ -104,15 +136,18 @@ class Split:
         encoder = self.problem.get_feature_encoders().get(feature)
         return None if encoder is None else vocabularies.transcript(self.problem, feature, encoder)
 
+    def _values(self, feature: str) -> Callable[[int], list[Any]]:
+        view = View(self.loader.stored, self.loader.readings, Preprocessing())
+        return lambda row: list(np.ravel(view.batch(np.array([row]))[feature][0]).tolist())
+
     def decoder(self, feature: str) -> Callable[[int], str]:
         """From a row's number to the text of what is stored for it."""
-        problem, stored = self.problem, self.loader.stored
-        view = View(stored, self.loader.readings, Preprocessing())
+        problem, read = self.problem, self._values(feature)
         encoder = problem.get_feature_encoders().get(feature)
         is_text = reads_as_text(problem, encoder)
 
         def decode(row: int) -> str:
-            values = np.ravel(view.batch(np.array([row]))[feature][0]).tolist()
+            values = read(row)
             if not is_text:
                 items = (v.decode(errors="replace") if isinstance(v, bytes) else v for v in values)
                 return " ".join(map(str, items))

@@ -7,9 +7,9 @@ from utterset.problems import loading
 from utterset.problems.prepared import PathLike
 from utterset.problems.references import Split
 from utterset.scoring import Scores, score
-from utterset.scoring.evalb import Evalb
+from utterset.scoring.choosing import SHORTHANDS, compared_kind, find_metrics
 from utterset.scoring.hypotheses import in_split_order
-from utterset.scoring.totals import References, metric_classes
+from utterset.scoring.references import References, metadata_columns
 
 if TYPE_CHECKING:
     from utterset.problems.problem import Problem
@@ -30,39 +30,42 @@ def score_problem(
     first = next(iter(parts.values()))
     metrics = options.pop("metrics", None) or (problem.score_metrics if "" not in parts else None)
     metrics = metrics or _agreed(problem, "metrics", [p.default_metrics() for p in parts.values()])
-    kinds = metric_classes(metrics)
-    if Evalb in kinds and len(kinds) > 1:
-        raise ConfigError("evalb compares trees, and the other metrics text. Ask for it by itself.")
+    metrics = find_metrics(
+        metrics, {name: options.pop(name) for name in SHORTHANDS if name in options}
+    )
+    kind = compared_kind(metrics)
     as_written = options.get("normalizer") is not None
-    if not as_written and Evalb in kinds:
+    if not as_written and kind != "text":
         options["normalizer"] = "none"
     elif not as_written:
         normalizers = [part.own_normalizer() for part in parts.values()]
         _agreed(problem, "normalizer", [each.name for each in normalizers])
         options["normalizer"] = normalizers[0]
 
-    ids, texts, languages, members = [], [], [], []
+    ids, values, languages, members, facts = [], [], [], [], []
     for label, part in parts.items():
         stored = part.loader.stored
         extras = [stored.extras(row) for row in range(len(stored))]
         ids += [f"{label}/" * bool(label) + stored.id(row) for row in range(len(stored))]
-        if Evalb in kinds:
-            texts += part.trees(extras)
-        else:
-            texts += part.texts(part.targets, extras, as_written)
+        values += part.references(kind, extras, as_written)
+        facts += part.metadata(extras)
         languages += part.languages(extras)
         members += [label] * len(stored)
     options.setdefault("languages", languages)
-    given = in_split_order(hypotheses, "hypotheses", ids, first.name, first.elsewhere)
+    given = in_split_order(hypotheses, "hypotheses", ids, first.name, first.elsewhere, kind)
     if (baseline := options.get("baseline")) is not None:
-        options["baseline"] = in_split_order(baseline, "baseline", ids, first.name, first.elsewhere)
+        options["baseline"] = in_split_order(
+            baseline, "baseline", ids, first.name, first.elsewhere, kind
+        )
 
     notes = []
     if any(part.loader.store.manifest.origin.kind == "records" for part in parts.values()):
         notes.append("The data holds only ids, so the references are those, decoded.")
     reason = first.why_not_standard() if "" in parts else "it is a mixture"
     name = problem.name + "_rev" * problem._was_reversed + "_copy" * problem._was_copy
-    references = References(texts, ids.__getitem__, name, first.name, reason, notes, members)
+    references = References(
+        values, ids.__getitem__, name, first.name, reason, notes, members, metadata_columns(facts)
+    )
     return score(references, given, metrics, **options)
 
 

@@ -155,3 +155,36 @@ def test_a_short_baseline_hides_no_insertion_in_a_last_empty_reference(cli, tmp_
     flags = [f"--{name}={tmp_path / name}" for name in files]
     [scores] = cli("score", *flags, "--metric=wer", "--json").json
     assert (scores["wer"], scores["details"]["wer"]["baseline"]["wer"]) == (50, 0)
+
+
+def test_totals_by_speaker_and_the_worst_examples(run, timit):
+    flags, gold, problem = timit
+    output = jsonl([{**gold[0], "text": f"aa {gold[0]['text']}"}, *gold[1:]])
+    scores = run(*flags, "--by=speaker", "--worst=3", "--per_example", hypotheses=output)
+    wrong = [name for name, part in scores["by_speaker"].items() if part["per"]]
+    assert wrong == [problem.examples("dev").extras(0)["speaker"]]
+    assert sum(part["examples"] for part in scores["by_speaker"].values()) == len(gold)
+    assert [example["id"] for example in scores["per_example"]] == [line["id"] for line in gold]
+    (worst,) = scores["worst"]
+    assert (worst["id"], worst["alignment"][0]) == (gold[0]["id"], [None, "aa"])
+    message = run(*flags, "--by=speakers", hypotheses=output)
+    assert "speaker" in message.partition("Known keys:")[2] and "targets" not in message
+
+
+def test_a_flag_overrides_gin_even_with_its_default(run):
+    flags = ["--metric=bleu", "--gin_param=BleuMetric.tokenizer='char'", "--tokenizer=13a"]
+    assert "tok:13a" in run(*flags, references="a\n", hypotheses="a\n")["signature"]
+
+
+def test_a_plug_ins_metrics_read_numbers_and_labels(run, tmp_path, own_registry):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/metrics.py").write_text(
+        "from metric_samples import Overlap, Within\n"
+        "from utterset import registry\n"
+        "@registry.register_metric\nclass Nearby(Within): pass\n"
+        "@registry.register_metric\nclass Jaccard(Overlap): pass\n"
+    )
+    flags = ["--usr_dir=mine", "--metric=nearby", "--gin_param=Nearby.margin=2"]
+    assert run(*flags, references="1\n2.5\n", hypotheses="3\n-1e1\n")["nearby"] == 50
+    files = {"references": "a b\nc\n", "hypotheses": "b\nc d\n"}
+    assert run("--usr_dir=mine", "--metric=jaccard", **files)["jaccard"] == 50

@@ -3,14 +3,17 @@ import re
 
 import pandas
 import pytest
+from metric_samples import LengthRatio, Within
 
 from utterset import (
     Batching,
     ConfigError,
     DataError,
     Mixture,
+    Problem,
     Text2ClassProblem,
     Text2TextProblem,
+    read_gin,
     registry,
 )
 from utterset.encoders import ByteTextEncoder, LabelEncoder, TokenTextEncoder
@@ -211,3 +214,25 @@ def test_turkish_is_stored_and_scored_by_its_language(tmp_path, sample, settings
         for normalizer in (None, "basic"):
             scores = problem.score(["IŞIK İZMİR"], "train", metrics="wer", normalizer=normalizer)
             assert scores["wer"] == 0
+
+
+def test_gin_gives_a_problem_a_users_metric(tmp_path, own_registry):
+    registry.register_metric("ratio")(type("CharacterRatio", (LengthRatio,), {}))
+    read_gin(params=["Problem.score_metrics = [@CharacterRatio(), 'wer']"])
+    scores = prepared(tmp_path, [{"inputs": "x", "targets": "ab c"}]).score(["ab"], "train")
+    assert (scores["ratio"], scores["wer"]) == (50, 50)
+
+
+def test_numbers_as_targets(tmp_path):
+    import tensorflow as tf
+
+    fields = {"inputs": tf.io.VarLenFeature(tf.int64), "targets": tf.io.VarLenFeature(tf.float32)}
+    samples = [{"inputs": [2, 1], "targets": [target]} for target in (0.5, 2.0, 4.0, 3.0)]
+    problem = prepared(tmp_path, samples, Problem, example_reading_spec=lambda self: (fields, None))
+    gold = [example["targets"] for example in problem.examples("train")]
+    assert problem.score([gold[0] + 1, *gold[1:]], "train", metrics=Within())["within"] == 75
+    for metrics in (None, "wer"):
+        with pytest.raises(ConfigError, match="has numbers as its targets"):
+            problem.score(gold, "train", metrics=metrics)
+    with pytest.raises(ConfigError, match="within compares numbers, and wer compares text"):
+        problem.score(gold, "train", metrics=[Within(), "wer"])

@@ -8,23 +8,15 @@ from absl import flags
 from utterset.cli.command import Command, Context, define_encoding_flag, print_json
 from utterset.errors import ConfigError, DataError
 from utterset.scoring import Scores, score
+from utterset.scoring.choosing import SHORTHANDS, find_metrics, registered
 from utterset.scoring.hypotheses import TextInEncoding, read_lines
+from utterset.scoring.metrics.bleu import TOKENIZERS
 from utterset.scoring.normalizers import NORMALIZERS
-from utterset.scoring.text_metrics import TOKENIZERS
-from utterset.scoring.totals import METRICS, References
+from utterset.scoring.references import References
 from utterset.sources.corpus import counted
 
 _EXAMPLE = "utterset score --problem=timit_phones --data_dir=data --hypotheses=dev.jsonl"
-_PASSED_ON = (
-    "normalizer",
-    "tokenizer",
-    "languages",
-    "resamples",
-    "seed",
-    "fold_phones",
-    "count_silence",
-    "merge_repeats",
-)
+_PASSED_ON = ("normalizer", "languages", "resamples", "seed", "per_example", "worst", *SHORTHANDS)
 _TEXT_KEYS, _ID_KEYS = {"text", "targets"}, {"id", "example_index", "audio_filepath"}
 
 
@@ -40,7 +32,15 @@ def _define_flags(values: flags.FlagValues) -> None:
     }.items():
         flags.DEFINE_string(name, None, text, values)
     define_encoding_flag(values, "those files")
-    flags.DEFINE_multi_string("metric", [], f"Some of {','.join(METRICS)}.", values)
+    for name, text in {
+        "metric": "Some of wer,cer,per,evalb,bleu,chrf,accuracy, or a plug-in's.",
+        "by": "A key of the metadata, such as speaker. Each of its values gets totals.",
+    }.items():
+        flags.DEFINE_multi_string(name, [], text, values)
+    flags.DEFINE_integer(
+        "worst", 0, "Show so many of the worst examples, aligned.", 0, None, values
+    )
+    flags.DEFINE_bool("per_example", False, "Give each example's score and errors.", values)
     for name, text in {
         "fold_phones": "Whether PER folds to 39 phones. Default: where they are TIMIT's.",
         "count_silence": "PER counts sil, unless --nocount_silence is given.",
@@ -58,7 +58,7 @@ def _score(context: Context) -> None:
     if [given.hypotheses, given.baseline, given.references].count("-") > 1:
         raise ConfigError("Standard input can be read only once. Give the others as files.")
     options = context.chosen(*_PASSED_ON)
-    metrics = [name.strip() for names in given.metric for name in names.split(",")]
+    options["by"], metrics = _names(given.by), _names(given.metric)
     if given.references is not None:
         scores = _score_files(given, metrics, options)
     else:
@@ -76,13 +76,20 @@ def _score(context: Context) -> None:
         print(scores)
 
 
-def _score_files(given: Any, metrics: list[str], options: dict[str, Any]) -> Scores:
+def _names(values: list[str]) -> list[str]:
+    return [name.strip() for names in values for name in names.split(",")]
+
+
+def _score_files(given: Any, names: list[str], options: dict[str, Any]) -> Scores:
     if given.problem or given.split:
         raise ConfigError(
             "--references takes the place of --problem and --split. Give one or other."
         )
-    if not metrics:
-        raise ConfigError(f"With --references, name a --metric: {', '.join(METRICS)}.")
+    if not names:
+        raise ConfigError(f"With --references, name a --metric: {', '.join(registered())}.")
+    metrics = find_metrics(
+        names, {name: options.pop(name) for name in SHORTHANDS if name in options}
+    )
     texts = read_lines(given.references, given.encoding)
     if not texts:
         raise DataError(f"{given.references} is empty. Give one reference a line.")
@@ -102,9 +109,12 @@ def _score_files(given: Any, metrics: list[str], options: dict[str, Any]) -> Sco
                 f"{path} has {_length(lines)}, but {given.references} has {_length(texts)}. "
                 "Give a line for each reference, an empty one for no output."
             )
-    references = References(texts[:size], lambda row: f"{given.references}:{row + 1}")
-    hypotheses, baseline, *_ = [*((lines + [""] * size)[:size] for lines in outputs), None]
-    return score(references, hypotheses or [], metrics, baseline=baseline, **options)
+    sides: list[list[Any]] = [(lines + [""] * size)[:size] for lines in (texts, *outputs)]
+    if any(metric.compares == "labels" for metric in metrics):
+        sides = [[line.split() for line in lines] for lines in sides]
+    references = References(sides[0], lambda row: f"{given.references}:{row + 1}")
+    baseline = None if given.baseline is None else sides[2]
+    return score(references, sides[1], metrics, baseline=baseline, **options)
 
 
 def _length(lines: list[str]) -> str:

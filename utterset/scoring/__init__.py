@@ -1,7 +1,9 @@
-"""The field's standard scores, on lists of texts. `Problem.score` finds the references for you."""
+"""The field's standard scores, and your own. `Problem.score` finds the references for you."""
 
+from utterset.scoring import metrics as _metrics  # noqa: F401  Importing registers them.
+from utterset.scoring.metric import Metric
 from utterset.scoring.rebuilding import RebuiltTree, rebuild_tree
 from utterset.scoring.report import Scores
 from utterset.scoring.totals import score
 
-__all__ = ["RebuiltTree", "Scores", "rebuild_tree", "score"]
+__all__ = ["Metric", "RebuiltTree", "Scores", "rebuild_tree", "score"]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from utterset.errors import ConfigError, DataError
 from utterset.registry.plugins import expanded
+from utterset.scoring.kinds import KINDS
 from utterset.text_decoding import NOT_TEXT, open_text
 
 _FILLER = -1
@@ -38,17 +39,23 @@ class TextInEncoding(NamedTuple):
 
 
 def in_split_order(
-    given: Any, name: str, ids: Sequence[str], split: str, elsewhere: Callable[[str], str | None]
-) -> list[str | None]:
-    """A text for each of `ids`, or None. `elsewhere` names another split that has an id.
+    given: Any,
+    name: str,
+    ids: Sequence[str],
+    split: str,
+    elsewhere: Callable[[str], str | None],
+    compares: str = "text",
+) -> list[Any]:
+    """A hypothesis for each of `ids`, or None. `elsewhere` names another split that has an id.
 
     `given` is a JSON Lines file, its objects, a mapping from id or index to text, or a list of
-    texts in order. Filler rows are passed over.
+    texts in order. Filler rows are passed over. `compares` is the kind of each "text".
     """
+    kind = KINDS[compares]
     rows = {example_id: row for row, example_id in enumerate(ids)}
-    texts: list[str | None] = [None] * len(ids)
+    texts: list[Any] = [None] * len(ids)
     places: dict[int, str] = {}
-    for place, record in _records(given, name, len(ids)):
+    for place, record in _records(given, name, len(ids), kind.is_string):
         if not isinstance(record, Mapping) or "text" not in record:
             raise DataError(f"{place}: {reprlib.repr(record)} has no text. {_FORM}.")
         _refuse_reference(place, record)
@@ -72,10 +79,7 @@ def in_split_order(
             raise DataError(
                 f"{place}: {ids[row]} has a hypothesis already, at {places[row]}. Keep one."
             )
-        if not isinstance(record["text"], str):
-            found = reprlib.repr(record["text"])
-            raise DataError(f"{place}: the text is {found}. Decode it to a string.")
-        places[row], texts[row] = place, record["text"]
+        places[row], texts[row] = place, kind.read(record["text"], f"{place}: the text")
     return texts
 
 
@@ -103,7 +107,7 @@ def _index(place: str, value: Any, size: int, split: str) -> int | None:
     return row
 
 
-def _records(given: Any, name: str, size: int) -> Iterator[tuple[str, Any]]:
+def _records(given: Any, name: str, size: int, are_strings: bool) -> Iterator[tuple[str, Any]]:
     if isinstance(given, str | os.PathLike | TextInEncoding):
         path, encoding = given if isinstance(given, TextInEncoding) else (given, None)
         for number, line in enumerate(read_lines(path, encoding), 1):
@@ -115,7 +119,10 @@ def _records(given: Any, name: str, size: int) -> Iterator[tuple[str, Any]]:
             yield f"{name}[{key!r}]", {field: key, "text": text}
     elif isinstance(given, Iterable) and not isinstance(given, bytes | set):
         items = list(given)
-        if items and all(isinstance(item, str) for item in items):
+        are_bare = (
+            isinstance(i, str) if are_strings else not isinstance(i, Mapping) for i in items
+        )
+        if items and all(are_bare):
             if len(items) != size:
                 raise DataError(
                     f"{name} has {len(items):,} texts, and the split {size:,} examples. Give one "

@@ -1,82 +1,145 @@
-"""What every metric is: counts for each example, and a value from their totals.
+"""What every metric is: counts for each example, and a value from their totals."""
 
-Corpus totals, totals by language, the bootstrap and the paired test all just add up rows.
-"""
-
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import dataclasses
+import inspect
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from utterset.encoders.casing import has_dotless_i
-from utterset.scoring.normalizers import Normalize
+from utterset.registry import default_name, gin_names
 
 Counts = NDArray[np.float64]
-"""Whole numbers, held as floats since NumPy multiplies those matrices much faster."""
-
-
-@dataclass(frozen=True)
-class Task:
-    """What a metric is made from."""
-
-    references: Sequence[str]
-    """As they were written."""
-    place: Callable[[int], str]
-    """Where a reference is, for messages."""
-    languages: Sequence[str | None]
-    """One for each reference."""
-    normalizer: str
-    normalize: Normalize
-    fold_phones: bool | None
-    count_silence: bool
-    merge_repeats: bool
-    tokenizer: str
-
-    def normalized(self, texts: Sequence[str | None]) -> list[str]:
-        """The references, or their hypotheses. A missing one is empty."""
-        pairs = zip(texts, self.languages, strict=True)
-        return [self.normalize(text or "", lang) for text, lang in pairs]
+"""Mostly whole numbers, held as floats since NumPy multiplies those matrices much faster."""
+Alignment = Sequence[tuple[str | None, str | None]]
 
 
 class Metric:
-    key: ClassVar[str]
-    """The name of its value in the results."""
-    title: ClassVar[str]
+    """The base of a metric. A subclass defines `count` and `value`, or else `corpus_value`.
+
+    `score` adds up the counts of the corpus, of each group and of each resample, so those two hooks
+    give intervals, paired tests, groups and the worst examples. All others are optional.
+    The arguments of a subclass, such as its dataclass fields, are its gin names.
+
+        @registry.register_metric
+        class LengthRatio(Metric):
+            def count(self, reference, hypothesis):
+                return len(hypothesis), len(reference)
+
+            def value(self, totals):
+                return 100 * totals[0] / totals[1]
+    """
+
+    name: ClassVar[str] = "metric"
+    """The registered name, or else the class's name in snake case."""
+    key: str | None = None
+    """The key of its value in the results. None stands for `name`."""
+    title: str | None = None
+    """What the printed report calls it. None stands for the key."""
     also: ClassVar[tuple[str, ...]] = ()
-    """Details that are scores in their own right."""
-    options: ClassVar[tuple[str, ...]] = ("normalizer",)
-    """The options of `score` that it reads from its task."""
+    """The keys of `details` that are scores in their own right, and are given beside the value."""
+    compares: ClassVar[str] = "text"
+    """What references and hypotheses are: `text`, `tree`, `number`, `labels` or `any`."""
+    several_references: ClassVar[bool] = False
+    """Whether an example may have several. If so, each reference that it is given is a list."""
+    takes_missing: ClassVar[bool] = False
+    """Whether it is given None for a missing hypothesis, in place of an empty one."""
+    _registry_kind: ClassVar[str] = "metric"
 
-    def __init__(self, task: Task) -> None:
-        self.task = task
-        self.references = task.normalized(task.references)
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        # gin wraps a class in a subclass of the same name, which is the same metric.
+        if "name" not in vars(cls) and cls.__name__ != cls.__mro__[1].__name__:
+            cls.name = default_name(cls)
 
-    def count(self, hypotheses: Sequence[str | None]) -> Counts:
-        """A row for each example. None is a hypothesis that is missing."""
+    @classmethod
+    def _registered_as(cls, name: str) -> None:
+        cls.name = name
+        if not gin_names.is_exposed(cls):
+            gin_names.expose(cls, cls.__name__)
+
+    def count(self, reference: Any, hypothesis: Any) -> Sequence[float]:
+        """Numbers for one example, as many for every example. It keeps no state.
+
+        Args:
+            reference: What is right, after the normalizer. A list if `several_references` is set.
+            hypothesis: What the model gave, after the normalizer.
+        """
         raise NotImplementedError
 
     def value(self, totals: Counts) -> float:
-        """In per cent."""
+        """The score of some examples. The built-in metrics give theirs in per cent.
+
+        Args:
+            totals: The sums of their counts, as an array of floats.
+        """
         raise NotImplementedError
 
-    def details(self, totals: Counts) -> dict[str, Any]:
+    def corpus_value(self, references: list[Any], hypotheses: list[Any]) -> float:
+        """In place of `count` and `value`, for a score that is no sum, such as a rank correlation.
+
+        It is called for the corpus, and again for each group and each resample.
+
+        Args:
+            references: One for each example, as `count` would be given them.
+            hypotheses: One for each example, in the same order.
+        """
+        raise NotImplementedError
+
+    def for_references(self, references: Sequence[Any]) -> "Metric":
+        """The metric to score these references with: itself, or a copy that is fitted to them.
+
+        It is called once, before anything is counted. Raise a `DataError` to refuse them.
+        """
+        return self
+
+    def details(self, totals: Counts) -> Mapping[str, Any]:
+        """JSON values to report beside the score, such as each kind of error."""
         return {}
 
-    def describe(self, details: dict[str, Any]) -> list[str]:
-        """The details, as lines for people."""
-        return []
+    def describe(self, details: Mapping[str, Any]) -> Sequence[str]:
+        """The details, as lines of the printed report."""
+        shown = (
+            f"{name} {value:,.2f}" if isinstance(value, float) else f"{name} {value}"
+            for name, value in details.items()
+        )
+        return [", ".join(shown)] if details else []
 
-    def signature(self, totals: Counts) -> dict[str, Any]:
-        """All that the value depends on, beside the texts."""
-        name = self.task.normalizer
-        dotless = ",".join(sorted({str(x) for x in self.task.languages if has_dotless_i(x)}))
-        return {"normalizer": name, "lang": dotless if dotless and name != "none" else None}
+    def signature(self, totals: Counts) -> Mapping[str, Any]:
+        """All that the value depends on, beside the data. By default, the metric's arguments.
 
-    def notes(self, hypotheses: Sequence[str]) -> Iterator[str]:
-        """Why its value would mislead on these hypotheses, which are normalized."""
-        yield from ()
+        `score` puts the normalizer before these fields, or at a key `normalizer` if there is one.
+        """
+        return {
+            name: getattr(value, "__name__", value)
+            for name in arguments(type(self))
+            if name not in ("key", "title") and (value := getattr(self, name, None)) is not None
+        }
+
+    def notes(self, references: Sequence[Any], hypotheses: Sequence[Any]) -> Iterable[str]:
+        """Sentences for the report on why the value would mislead on this data."""
+        return ()
+
+    def align(self, reference: Any, hypothesis: Any) -> Alignment | None:
+        """Pairs of a reference's and a hypothesis's units, to show with a worst example.
+
+        None in a pair is a gap. Without an alignment, the report shows both sides whole.
+        """
+        return None
+
+
+def arguments(cls: type[Metric]) -> list[str]:
+    """The names of the settings that a metric is made with."""
+    if dataclasses.is_dataclass(cls):
+        return [field.name for field in dataclasses.fields(cls) if field.init]
+    named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+    _, *parameters = inspect.signature(cls.__init__).parameters.values()
+    return [parameter.name for parameter in parameters if parameter.kind in named]
+
+
+def defines(metric: Metric, hook: str) -> bool:
+    return getattr(type(metric), hook) is not getattr(Metric, hook)
 
 
 def per_cent(part: float, whole: float) -> float:

@@ -1,42 +1,44 @@
-"""How far a score would move on another sample of examples."""
+"""How far a score would move on another sample of examples.
 
-from collections.abc import Callable, Iterator
+A resample on which a metric has no value, as a correlation has none on equal numbers, is left out.
+"""
+
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from utterset.scoring.metric import Counts
-
-Value = Callable[[Counts], float]
-
-
-def interval(value: Value, counts: Counts, resamples: int, seed: int) -> list[float]:
-    """The middle 95% of the values of bootstrap samples."""
-    return _middle([value(weights @ counts) for weights in _draws(len(counts), resamples, seed)])
+from utterset.scoring.tallies import ALL, Tally
 
 
-def paired_test(
-    value: Value, counts: Counts, baseline: Counts, resamples: int, seed: int
-) -> dict[str, Any]:
-    """The difference's bootstrap interval, and a two-sided p-value by approximate randomisation."""
-    draws = _draws(len(counts), resamples, seed)
-    differences = [value(weights @ counts) - value(weights @ baseline) for weights in draws]
-    ours, theirs, gaps = counts.sum(0), baseline.sum(0), baseline - counts
-    observed, random = abs(value(ours) - value(theirs)), np.random.default_rng(seed)
-    as_large = 0
+def bootstrap(counted: Tally, resamples: int, seed: int) -> NDArray[np.float64]:
+    """The value of each bootstrap sample. One seed gives every system the same samples."""
+    draws = _draws(len(counted.hypotheses), resamples, seed)
+    return np.array([counted.resampled(times) for times in draws])
+
+
+def middle(values: NDArray[np.float64]) -> list[float] | None:
+    """The middle 95%."""
+    known = values[~np.isnan(values)]
+    return [float(end) for end in np.percentile(known, [2.5, 97.5])] if len(known) else None
+
+
+def p_value(ours: Tally, theirs: Any, resamples: int, seed: int) -> float:
+    """Two-sided, by approximate randomisation. `theirs` is a tally of the same metric."""
+    observed, random = abs(ours.value(ALL) - theirs.value(ALL)), np.random.default_rng(seed)
+    as_large = tried = 0
     for _ in range(resamples):
-        swapped = random.integers(2, size=len(counts)) @ gaps
+        difference = ours.swapped_difference(theirs, random.integers(2, size=len(ours.hypotheses)))
+        tried += not math.isnan(difference)
         # Equal differences can differ in their last bit, and a tie must count.
-        as_large += abs(value(ours + swapped) - value(theirs - swapped)) >= observed - 1e-9
-    return {"interval": _middle(differences), "p_value": (as_large + 1) / (resamples + 1)}
+        as_large += abs(difference) >= observed - 1e-9
+    return (as_large + 1) / (tried + 1)
 
 
-def _draws(size: int, resamples: int, seed: int) -> Iterator[Counts]:
+def _draws(size: int, resamples: int, seed: int) -> Iterator[NDArray[np.int64]]:
     """How often each example is in each sample."""
     random = np.random.default_rng(seed)
     for _ in range(resamples):
-        yield np.bincount(random.integers(size, size=size), minlength=size).astype(np.float64)
-
-
-def _middle(values: list[float]) -> list[float]:
-    return [float(end) for end in np.percentile(values, [2.5, 97.5])]
+        yield np.bincount(random.integers(size, size=size), minlength=size)

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
 from utterset.encoders import casing
 from utterset.encoders.text import RESERVED_TOKENS
-from utterset.scoring.metric import Task
+from utterset.scoring.normalizers import NamedNormalizer, Normalize
 
 # Kaldi's `text` has the id first, and sclite's `trn` has it last, in brackets.
 _IDS = {
@@ -18,6 +19,29 @@ _IDS = {
 _OUTSIDE_ASCII = re.compile(r"[^\W\d\0-\x7f]")
 _MOST_LOST = 0.05
 """Of the references' characters. English with a borrowed word or two stays below it."""
+
+
+class Texts(NamedTuple):
+    references: Sequence[str]
+    hypotheses: Sequence[str]
+
+
+def in_text(
+    written: Texts, normalized: Texts, languages: Sequence[str | None], normalizer: NamedNormalizer
+) -> Iterator[str]:
+    """All the slips that show in running text."""
+    if normalizer.name == "none":
+        yield from capitals(*written)
+    else:
+        yield from lost_letters(written.references, normalized.references, normalizer.name)
+    yield from capital_i(written, languages, normalizer.normalize)
+    yield from unicode_forms(*normalized)
+    yield from ids_as_words(*written)
+
+
+def empty_references(references: Sequence[str], name: Callable[[int], str]) -> Iterator[str]:
+    if empty := [name(row) for row, text in enumerate(references) if not text.strip()]:
+        yield f"Empty as references, so an empty hypothesis counts as right: {some_of(empty)}."
 
 
 def reserved_tokens(references: Sequence[str], hypotheses: Sequence[str]) -> Iterator[str]:
@@ -42,19 +66,21 @@ def _case(text: str) -> tuple[bool, bool] | None:
     return None if text.lower() == text.upper() else (text.islower(), text.isupper())
 
 
-def capital_i(task: Task, hypotheses: Sequence[str]) -> Iterator[str]:
+def capital_i(
+    written: Texts, languages: Sequence[str | None], normalize: Normalize
+) -> Iterator[str]:
     """Words that would match if their unknown language were Turkish."""
-    rows = zip(task.references, hypotheses, task.languages, strict=True)
+    rows = zip(written.references, written.hypotheses, languages, strict=True)
     pairs = [(a, b) for a, b, lang in rows if lang is None and "ı" in a + b and "I" in a + b]
-    if any(_odd_words(task, pair, "tr") < _odd_words(task, pair, None) for pair in pairs):
+    if any(_odd_words(normalize, pair, "tr") < _odd_words(normalize, pair, None) for pair in pairs):
         yield (
             "Some words differ only in that one side has I and the other ı. If the text is "
             "Turkish or Azerbaijani, set languages to tr or az (--languages=tr)."
         )
 
 
-def _odd_words(task: Task, texts: Sequence[str], lang: str | None) -> int:
-    wanted, given = (set(task.normalize(text, lang).split()) for text in texts)
+def _odd_words(normalize: Normalize, texts: Sequence[str], lang: str | None) -> int:
+    wanted, given = (set(normalize(text, lang).split()) for text in texts)
     return len(wanted ^ given)
 
 

@@ -1,59 +1,37 @@
 """Runs metrics over a corpus, and signs the results."""
 
-import os
-import reprlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from utterset.errors import ConfigError, DataError, suggestion
-from utterset.scoring import error_rates, evalb, resampling, slips, text_metrics
-from utterset.scoring.metric import Counts, Metric, Task
+from utterset.encoders.casing import has_dotless_i
+from utterset.errors import ConfigError, DataError
+from utterset.scoring import choosing, examples, resampling, slips
+from utterset.scoring.groups import By, groupings
+from utterset.scoring.guard import Guarded
+from utterset.scoring.kinds import KINDS, listed
+from utterset.scoring.metric import Metric
 from utterset.scoring.normalizers import Normalizer, find_normalizer
+from utterset.scoring.references import References
 from utterset.scoring.report import Scores, with_report
+from utterset.scoring.sides import Sides
+from utterset.scoring.tallies import ALL, Tally, summary, tally, whole_value
 
-METRICS: dict[str, type[Metric]] = {
-    "wer": error_rates.WordErrorRate,
-    "cer": error_rates.CharacterErrorRate,
-    "per": error_rates.PhoneErrorRate,
-    "evalb": evalb.Evalb,
-    "bleu": text_metrics.Bleu,
-    "chrf": text_metrics.Chrf,
-    "accuracy": text_metrics.Accuracy,
-}
-_NO_LANGUAGE = "unknown"
-
-
-@dataclass(frozen=True)
-class References(Sequence[str]):
-    """References that know where they are from."""
-
-    texts: Sequence[str]
-    name: Callable[[int], str] = "references[{}]".format
-    """Of one example, for messages."""
-    problem: str | None = None
-    split: str | None = None
-    not_standard: str | None = "the references are not a prepared benchmark's"
-    """Why this is not the standard benchmark, or None if it is."""
-    notes: Sequence[str] = ()
-    members: Sequence[str] = ()
-    """Which member of a mixture each is from."""
-
-    def __len__(self) -> int:
-        return len(self.texts)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.texts[index]
+_OWN_KEYS = (
+    *("examples", "details", "missing", "standard", "signature", "notes", "per_example", "worst"),
+    *("example_index", "id", "cost", "reference", "hypothesis", "alignment"),
+    *("difference", "interval", "p_value"),
+)
+"""What stands beside the metrics' values in the results, an example's record and a baseline's."""
 
 
 def score(
-    references: Iterable[str],
-    hypotheses: Iterable[str | None],
-    metrics: str | Sequence[str],
+    references: Iterable[Any],
+    hypotheses: Iterable[Any],
+    metrics: choosing.Choice | Sequence[choosing.Choice],
     *,
-    baseline: Iterable[str | None] | None = None,
+    baseline: Iterable[Any] | None = None,
     languages: Iterable[str | None] | str | None = None,
     normalizer: Normalizer = "none",
     fold_phones: bool | None = None,
@@ -62,176 +40,189 @@ def score(
     tokenizer: str = "13a",
     resamples: int = 1000,
     seed: int = 0,
+    by: By | None = None,
+    per_example: bool = False,
+    worst: int = 0,
 ) -> Scores:
-    """Scores each hypothesis against the reference in its place. None is a missing hypothesis.
+    """Scores each hypothesis against the reference in its place.
 
-    `metrics` are among `wer`, `cer`, `per`, `evalb`, `bleu`, `chrf` and `accuracy`. `baseline` is
-    another system's hypotheses, for a paired test. `languages` is one for each example, or one for
-    all. `resamples=0` leaves out intervals and tests.
+        print(score(["the cat sat"], ["the cat sits"], ["wer", "cer"], worst=1))
+
+    Args:
+        references: For each example a text, or a list of texts that are all right. A metric may
+            compare numbers or lists of labels instead.
+        hypotheses: What the model gave for each example. None is a missing hypothesis.
+        metrics: One or several, each a name or a `Metric`. The built-in names are `wer`, `cer`,
+            `per`, `evalb`, `bleu`, `chrf` and `accuracy`.
+        baseline: Another system's hypotheses, for a paired test.
+        languages: One for each example, or one for all. Each language gets totals of its own.
+        normalizer: What is done to the text of both sides first: `none`, `lower`, `basic`,
+            `english`, or a function from a string to a string.
+        fold_phones: Whether PER folds to 39 phones. By default it does if they are TIMIT's.
+        count_silence: Whether PER counts `sil`.
+        merge_repeats: Whether PER merges equal neighbours, after folding.
+        tokenizer: BLEU's: `13a`, `intl`, `zh`, `char` or `none`.
+        resamples: How many samples the intervals and tests draw. 0 leaves them out.
+        seed: For those samples.
+        by: Groups that get totals of their own. `{"speaker": [...]}`, with a value for each
+            example, gives `by_speaker`. `Problem.score` also takes the name of a metadata key,
+            or a list of names.
+        per_example: Whether to give each example's values and errors, under `per_example`.
+        worst: How many of the worst examples to give, with their alignments, under `worst`.
+
+    Returns:
+        A dict of JSON values, with each metric's value under its key. Print it for a report.
     """
-    kinds = metric_classes(metrics)
-    _check_options(tokenizer, resamples=resamples, seed=seed)
-    if not isinstance(references, References):
-        references = References(_texts("references", references))
-    if not references or None in references.texts:
-        raise DataError("There must be at least one reference, and none may be None.")
-    given = _texts("hypotheses", hypotheses, len(references))
-    other = None if baseline is None else _texts("baseline", baseline, len(references))
-    if languages is None or isinstance(languages, str):
-        languages = [languages] * len(references)
-    languages = _texts("languages", languages, len(references))
-    name, normalize = find_normalizer(normalizer)
-    task = Task(
-        references=references.texts,
-        place=references.name,
-        languages=languages,
-        normalizer=name,
-        normalize=normalize,
-        fold_phones=fold_phones,
-        count_silence=count_silence,
-        merge_repeats=merge_repeats,
-        tokenizer=tokenizer,
-    )
-    _refuse_unread(task, kinds)
-    made = [kind(task) for kind in kinds]
-    counts = {metric: metric.count(given) for metric in made}
-    values = _totals(counts, slice(None))
-    missing = given.count(None)
-    for metric, rows in counts.items():
-        details = values["details"][metric.key]
-        if resamples:
-            details["interval"] = resampling.interval(metric.value, rows, resamples, seed)
-        if other is not None:
-            details["baseline"] = _compare(metric, rows, metric.count(other), resamples, seed)
-            details["baseline"]["missing"] = other.count(None)
-        details["signature"] = _signature(metric, rows, references, missing, resamples, seed)
-    for key, labels in {"by_language": languages, "by_member": references.members}.items():
-        if len(groups := _groups(labels)) > 1:
-            values[key] = {name: _totals(counts, rows) for name, rows in groups.items()}
-    outputs = {"hypotheses": given, "baseline": other or []}
-    values |= {
-        "missing": missing,
-        "standard": references.not_standard is None,
-        "signature": values["details"][made[0].key]["signature"],
-        "notes": list(_notes(references, made, outputs)),
+    options = {
+        "fold_phones": fold_phones,
+        "count_silence": count_silence,
+        "merge_repeats": merge_repeats,
+        "tokenizer": tokenizer,
     }
-    return with_report(values, made)
+    changed = {name: v for name, v in options.items() if v != choosing.SHORTHANDS[name]}
+    chosen = choosing.find_metrics(metrics, changed)
+    _check_counts(resamples=resamples, seed=seed, worst=worst)
+    sides = _sides(references, hypotheses, baseline, languages, normalizer)
+    if sides.normalizer.name != "none" and all(m.compares != "text" for m in chosen):
+        known = choosing.registered().items()
+        raise choosing.idle("normalizer", [name for name, cls in known if cls.compares == "text"])
+    grouped = groupings(by, sides.written, sides.languages)
+    guarded = [Guarded(metric, sides.references(metric), sides.written.name) for metric in chosen]
+    _check_keys(guarded, [f"by_{key}" for key in grouped])
+
+    # A group or a resample may have nothing to divide by. It then has no value, and says so.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        tallies = [tally(each, sides.output(each.metric, "hypotheses")) for each in guarded]
+        values, notes = _totals(tallies, sides, resamples, seed)
+        for key, groups in grouped.items():
+            values[f"by_{key}"] = {name: summary(tallies, rows) for name, rows in groups.items()}
+        values |= {
+            "missing": len(sides.missing("hypotheses")),
+            "standard": sides.written.not_standard is None,
+            "signature": values["details"][guarded[0].key]["signature"],
+            "notes": [*_notes(tallies, sides), *notes],
+        }
+        if per_example:
+            values["per_example"] = examples.per_example(tallies)
+        if worst:
+            values["worst"] = examples.worst_examples(tallies, worst)
+    return with_report(values, guarded, list(grouped))
 
 
-def metric_classes(metrics: str | Sequence[str]) -> list[type[Metric]]:
-    is_list = isinstance(metrics, Iterable) and not isinstance(metrics, str)
-    names: list[Any] = list(metrics) if is_list else [metrics]
-    for name in names or [""]:
-        if not isinstance(name, str) or name.lower() not in METRICS:
-            raise ConfigError(f"There is no metric {name!r}. {suggestion(str(name), METRICS)}")
-    return list(dict.fromkeys(METRICS[name.lower()] for name in names))
-
-
-def _check_options(tokenizer: str, **numbers: int) -> None:
-    if tokenizer not in text_metrics.TOKENIZERS:
-        choices = ", ".join(text_metrics.TOKENIZERS)
-        raise ConfigError(f"BLEU's tokenizer is one of {choices}, not {tokenizer!r}.")
+def _check_counts(**numbers: int) -> None:
     for name, number in numbers.items():
         if not isinstance(number, int | np.integer) or number < 0:
             raise ConfigError(f"{name} must be a whole number from 0, not {number!r}.")
 
 
-def _refuse_unread(task: Task, kinds: list[type[Metric]]) -> None:
-    """Whoever sets an option would take the score to have been made with it."""
-    for option, default in (score.__kwdefaults__ or {}).items():
-        readers = {name: kind for name, kind in METRICS.items() if option in kind.options}
-        if readers and getattr(task, option) != default and {*readers.values()}.isdisjoint(kinds):
-            raise ConfigError(
-                f"{option} changes nothing here: it is for {', '.join(readers)}. "
-                "Leave it out, or ask for such a metric."
+def _sides(
+    references: Any, hypotheses: Any, baseline: Any, languages: Any, normalizer: Normalizer
+) -> Sides:
+    if not isinstance(references, References):
+        references = References(listed("references", references))
+    if not references or any(value is None for value in references.values):
+        raise DataError("There must be at least one reference, and none may be None.")
+    systems = {"hypotheses": listed("hypotheses", hypotheses, len(references))}
+    if baseline is not None:
+        systems["baseline"] = listed("baseline", baseline, len(references))
+    if languages is None or isinstance(languages, str):
+        languages = [languages] * len(references)
+    languages = listed("languages", languages, len(references))
+    for row, language in enumerate(languages):
+        if language is not None:
+            KINDS["text"].read(language, f"languages[{row}]")
+    return Sides(references, systems, languages, find_normalizer(normalizer))
+
+
+def _check_keys(metrics: Sequence[Guarded], others: Sequence[str]) -> None:
+    owners = dict.fromkeys([*_OWN_KEYS, *others], "score itself")
+    for each in metrics:
+        for key in (each.key, *each.metric.also):
+            if not isinstance(key, str):
+                raise ConfigError(f"The metric {each.metric.name} has the key {key!r}, no string.")
+            if key in owners:
+                raise ConfigError(
+                    f"The metric {each.metric.name} gives a value under {key!r}, and so does "
+                    f"{owners[key]}. Give it another key, or score with one at a time."
+                )
+            owners[key] = f"the metric {each.metric.name}"
+
+
+def _totals(
+    tallies: Sequence[Tally], sides: Sides, resamples: int, seed: int
+) -> tuple[dict[str, Any], list[str]]:
+    """The corpus's values with their intervals, tests and signatures, and notes on those."""
+    for counted in tallies:
+        whole_value(counted, "hypotheses")
+    values, notes = summary(tallies, ALL), []
+    for counted in tallies:
+        metric, details = counted.metric, values["details"][counted.metric.key]
+        samples = resampling.bootstrap(counted, resamples, seed)
+        if resamples:
+            details["interval"] = resampling.middle(samples)
+        if unknown := int(np.isnan(samples).sum()):
+            notes.append(
+                f"{metric.title} has no value on {unknown:,} of the {resamples:,} resamples, "
+                "which its interval leaves out."
             )
+        if "baseline" in sides.systems:
+            other = tally(metric, sides.output(metric.metric, "baseline"))
+            value = whole_value(other, "baseline")
+            compared = {metric.key: value, "difference": values[metric.key] - value}
+            if resamples:
+                differences = samples - resampling.bootstrap(other, resamples, seed)
+                compared["interval"] = resampling.middle(differences)
+                compared["p_value"] = resampling.p_value(counted, other, resamples, seed)
+            details["baseline"] = compared | {"missing": len(sides.missing("baseline"))}
+        details["signature"] = _signature(counted, sides, resamples, seed)
+    return values, notes
 
 
-def _texts(name: str, values: Any, size: int | None = None) -> list[Any]:
-    is_single = isinstance(values, str | bytes | os.PathLike | Mapping | set)
-    if is_single or not isinstance(values, Iterable):
-        raise ConfigError(f"{name} is a list of strings, not {reprlib.repr(values)}.")
-    texts = list(values)
-    for i, text in enumerate(texts):
-        if not isinstance(text, str | None):
-            raise DataError(f"{name}[{i}] is {reprlib.repr(text)}. Decode it to a string.")
-    if size is not None and len(texts) != size:
-        raise DataError(
-            f"The length of {name} is {len(texts):,}, and that of references {size:,}. "
-            "Give one for each."
-        )
-    return texts
+def _signature(counted: Tally, sides: Sides, resamples: int, seed: int) -> str:
+    references, reason = sides.written, sides.written.not_standard
+    own = list(counted.metric.signature(counted.totals).items())
+    at = next((i for i, (name, _) in enumerate(own) if name == "normalizer"), 0)
+    fields = [
+        ("problem", references.problem),
+        ("split", references.split),
+        ("examples", len(references)),
+        ("missing", len(sides.missing("hypotheses"))),
+        *own[:at],
+        *_normalizer_fields(counted.metric.metric, sides),
+        *own[at:],
+        ("resamples", resamples or None),
+        ("seed", seed if resamples else None),
+        ("standard", f"no ({reason})" if reason else "yes"),
+    ]
+    return "|".join([counted.metric.key, *(f"{k}:{v}" for k, v in fields if v is not None)])
 
 
-def _groups(labels: Iterable[str | None]) -> dict[str, list[int]]:
-    groups: dict[str, list[int]] = {}
-    for row, label in enumerate(labels):
-        groups.setdefault(label or _NO_LANGUAGE, []).append(row)
-    return dict(sorted(groups.items()))
+def _normalizer_fields(metric: Metric, sides: Sides) -> list[tuple[str, str | None]]:
+    name = sides.normalizer.name if metric.compares == "text" else "none"
+    dotless = sorted(str(lang) for lang in set(sides.languages) if has_dotless_i(lang))
+    return [
+        ("normalizer", name),
+        ("lang", ",".join(dotless) if dotless and name != "none" else None),
+    ]
 
 
-def _totals(counts: dict[Metric, Counts], rows: slice | list[int]) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    details = {}
-    for metric, table in counts.items():
-        chosen = table[rows]
-        totals = chosen.sum(0)
-        values[metric.key], details[metric.key] = metric.value(totals), metric.details(totals)
-        values |= {name: details[metric.key][name] for name in metric.also}
-    return values | {"examples": len(chosen), "details": details}
-
-
-def _compare(
-    metric: Metric, counts: Counts, baseline: Counts, resamples: int, seed: int
-) -> dict[str, Any]:
-    value = metric.value(baseline.sum(0))
-    result = {metric.key: value, "difference": metric.value(counts.sum(0)) - value}
-    if resamples:
-        result |= resampling.paired_test(metric.value, counts, baseline, resamples, seed)
-    return result
-
-
-def _signature(
-    metric: Metric, counts: Counts, references: References, missing: int, resamples: int, seed: int
-) -> str:
-    reason = references.not_standard
-    fields = {
-        "problem": references.problem,
-        "split": references.split,
-        "examples": len(references),
-        "missing": missing,
-        **metric.signature(counts.sum(0)),
-        "resamples": resamples or None,
-        "seed": seed if resamples else None,
-        "standard": f"no ({reason})" if reason else "yes",
-    }
-    return "|".join([metric.key, *(f"{k}:{v}" for k, v in fields.items() if v is not None)])
-
-
-def _notes(
-    references: References, metrics: list[Metric], outputs: Mapping[str, list[str | None]]
-) -> Iterator[str]:
+def _notes(tallies: Sequence[Tally], sides: Sides) -> Iterator[str]:
+    references = sides.written
     yield from references.notes
-    for system, texts in outputs.items():
-        if names := [references.name(row) for row, text in enumerate(texts) if text is None]:
+    for system in sides.systems:
+        if names := [references.name(row) for row in sides.missing(system)]:
             yield f"Missing from the {system}, and scored as empty: {slips.some_of(names)}."
-    wanted, given = references.texts, [text or "" for text in outputs["hypotheses"]]
-    yield from slips.reserved_tokens(wanted, given)
-    if all(isinstance(metric, evalb.Evalb) for metric in metrics):
-        return
-    task = metrics[0].task
-    normal_wanted, normal_given = task.normalized(wanted), task.normalized(given)
-    for metric in metrics:
-        yield from metric.notes(normal_given)
-    if task.normalizer == "none":
-        yield from slips.capitals(wanted, given)
-    else:
-        yield from slips.lost_letters(wanted, normal_wanted, task.normalizer)
-    yield from slips.capital_i(task, given)
-    yield from slips.unicode_forms(normal_wanted, normal_given)
-    yield from slips.ids_as_words(wanted, given)
-    if empty := [row for row, text in enumerate(normal_wanted) if not text.strip()]:
-        yield (
-            "Empty as references, so an empty hypothesis counts as right: "
-            f"{slips.some_of([references.name(row) for row in empty])}."
-        )
+    kinds = {counted.metric.metric.compares for counted in tallies}
+    written = None
+    if any(KINDS[kind].is_string for kind in kinds):
+        # Of several references, the first stands for all.
+        first = [value if isinstance(value, str) else value[0] for value in references.values]
+        written = slips.Texts(first, [text or "" for text in sides.systems["hypotheses"]])
+        yield from slips.reserved_tokens(*written)
+    for counted in tallies:
+        yield from counted.metric.notes(counted.hypotheses)
+    if written and "text" in kinds:
+        first = [several[0] for several in sides.reference_lists("text")]
+        normalized = slips.Texts(first, sides.filled("text", "hypotheses"))
+        yield from slips.in_text(written, normalized, sides.languages, sides.normalizer)
+        yield from slips.empty_references(first, references.name)

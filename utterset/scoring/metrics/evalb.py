@@ -1,13 +1,14 @@
 """Labelled brackets, as EVALB counts them with COLLINS.prm, over every sentence."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from utterset import registry
 from utterset.errors import DataError
-from utterset.scoring.metric import Counts, Metric, Task, per_cent
+from utterset.scoring.metric import Counts, Metric, per_cent
 from utterset.scoring.rebuilding import read_output, repair
 from utterset.sources.trees import ROOT_LABELS, TRACE, Node, Tree, clean_tree, parse_tree
 
@@ -25,27 +26,21 @@ _REPAIRS = (
 )
 
 
-class Evalb(Metric):
-    """A row is `_BRACKETS`, the same if the sentence is short, 1 if repaired, then `_REPAIRS`."""
+@registry.register_metric("evalb")
+class EvalbMetric(Metric):
+    """The F1 of a parser's labelled brackets."""
 
     key, title = "f1", "F1"
     also = ("precision", "recall", "complete_match")
-    options = ()
+    compares = "tree"
 
-    def __init__(self, task: Task) -> None:
-        self.task = task
-        self.gold = []
-        for i, text in enumerate(task.references):
-            try:
-                self.gold.append(clean_tree(parse_tree(text)))
-            except DataError as error:
-                raise DataError(
-                    f"{task.place(i)}: {error} Each reference is one whole tree, on one line."
-                ) from None
-
-    def count(self, hypotheses: Sequence[str | None]) -> Counts:
-        pairs = zip(self.gold, hypotheses, strict=True)
-        return np.array([_row(gold, text or "") for gold, text in pairs], np.float64)
+    def count(self, reference: str, hypothesis: str) -> list[int]:
+        """`_BRACKETS`, the same if the sentence is short, 1 if it was repaired, then `_REPAIRS`."""
+        try:
+            gold = clean_tree(parse_tree(reference))
+        except DataError as error:
+            raise DataError(f"{error} Each reference is one whole tree, on one line.") from None
+        return _row(gold, hypothesis)
 
     def value(self, totals: Counts) -> float:
         return per_cent(2 * totals[0], totals[1] + totals[2])
@@ -67,7 +62,7 @@ class Evalb(Metric):
             **counts,
         }
 
-    def describe(self, details: dict[str, Any]) -> list[str]:
+    def describe(self, details: Mapping[str, Any]) -> list[str]:
         lines = [
             "recall {recall:.2f}, precision {precision:.2f}, complete match {complete_match:.2f}; "
             "{matched:,} matched of {gold:,} gold and {proposed:,} proposed".format(**details),
@@ -82,7 +77,7 @@ class Evalb(Metric):
     def signature(self, totals: Counts) -> dict[str, Any]:
         return {
             "brackets": int(totals[1]),
-            "normalizer": "none",
+            "normalizer": None,
             "parameters": "COLLINS.prm",
             "tags": "gold",
             "repaired": int(totals[2 * len(_BRACKETS)]),
