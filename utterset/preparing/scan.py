@@ -20,8 +20,8 @@ import numpy as np
 from utterset.audio.clip import Clip, Waveform
 from utterset.preparing.faults import Faults
 from utterset.preparing.progress import progress
-from utterset.preparing.seen_ids import SeenIds
 from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples, VocabularyFile, role_of
+from utterset.sources.scratch import FirstSeen
 from utterset.store.manifest import Column
 
 _TASK_BYTES = 16 << 20
@@ -130,7 +130,7 @@ def scan(
     """Sorts `samples` by split into files in `folder`, in memory that does not grow with them."""
     result, spool = Scan(), _Spool(folder)
     unused: set[str] = set()
-    with progress("Reading") as advance, closing(SeenIds(folder / "ids")) as seen:
+    with progress("Reading") as advance, closing(FirstSeen(folder / "ids")) as seen:
         for item in samples:
             if merged and isinstance(item, Sample):
                 item = replace(item, split=role_of(item.split) or item.split)

@@ -5,16 +5,15 @@ segment in a file, which its task then takes. A task with no such file decodes t
 itself, so the store does not depend on any of this.
 """
 
-import errno
 import math
 import os
 import pickle
 import secrets
 import shutil
-import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +25,7 @@ from utterset.audio.chain import AudioChain
 from utterset.audio.clip import Clip
 from utterset.errors import DataError
 from utterset.preparing.scan import Task
+from utterset.sources.scratch import sorted_on_disk
 
 _ROUND = 256
 """A round ends at this many tasks and recordings: work for many workers, yet little to lose."""
@@ -103,24 +103,18 @@ def _file(task: Task, row: int, feature: str) -> Path:
 def _write_jobs(tasks: Sequence[Task]) -> dict[Task, list[Path]]:
     """The jobs, by the first task that needs each. Segments are sorted on disk."""
     jobs: dict[Task, list[Path]] = {}
-    try:
-        with closing(sqlite3.connect("")) as db:
-            db.execute("CREATE TABLE segments (recording, start, task, segment)")
-            db.executemany("INSERT INTO segments VALUES (?, ?, ?, ?)", _segments(tasks))
-            db.execute("CREATE INDEX in_order ON segments (recording, start)")
-            shared = "SELECT recording, min(task) FROM segments GROUP BY 1 HAVING count() > 1"
-            own = "SELECT segment FROM segments WHERE recording = ? ORDER BY start"
-            for number, (recording, first) in enumerate(db.execute(shared)):
-                path = Path(os.fsdecode(recording))
-                if not decoding.needs_a_pass(path):
-                    continue
-                if number < _LEFT_TO_TASKS and decoding.has_excerpts(path):
-                    continue
-                job = tasks[first].path.with_name(f"recording-{number}")
-                job.write_bytes(pickle.dumps([found for (found,) in db.execute(own, (recording,))]))
-                jobs.setdefault(tasks[first], []).append(job)
-    except sqlite3.OperationalError as error:
-        raise OSError(errno.ENOSPC, str(error)) from None
+    by_recording = groupby(sorted_on_disk(_segments(tasks), 4), lambda row: row[0])
+    groups = (list(rows) for _, rows in by_recording)
+    for number, rows in enumerate(rows for rows in groups if len(rows) > 1):
+        recordings, _, task_numbers, segments = zip(*rows, strict=True)
+        path, first = Path(os.fsdecode(recordings[0])), tasks[min(task_numbers)]
+        if not decoding.needs_a_pass(path):
+            continue
+        if number < _LEFT_TO_TASKS and decoding.has_excerpts(path):
+            continue
+        job = first.path.with_name(f"recording-{number}")
+        job.write_bytes(pickle.dumps(segments))
+        jobs.setdefault(first, []).append(job)
     return jobs
 
 

@@ -1,11 +1,9 @@
 """Finds the audio files that a manifest names, also after the corpus was moved."""
 
 import os
-import sqlite3
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
@@ -15,7 +13,7 @@ from utterset.registry.plugins import expanded
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.files import ending, portable
 from utterset.sources.sample import Note
-from utterset.sources.scratch import database
+from utterset.sources.scratch import FirstSeen, sorted_on_disk
 from utterset.sources.splits import split_named
 
 _USUAL_ENDINGS = [".wav", ".flac", ".sph", ".ogg", ".opus", ".mp3", ".m4a"]
@@ -40,8 +38,9 @@ class AudioFinder:
             for height, path in enumerate(manifest.parents)
             if path.is_relative_to(corpus.root) or (height <= above and not corpus.unpacked)
         ]
-        self._claims: sqlite3.Connection | None = None
-        self._scratch = ExitStack()
+        self._claims = FirstSeen()
+        """The written path that each file which was found elsewhere stands for."""
+        self._by_bare_name = FirstSeen()
         self.detours: Counter[str] = Counter()
         """How many paths were not found as written, by where they were found."""
         self.contested: set[Path] = set()
@@ -76,27 +75,29 @@ class AudioFinder:
         """A bare name's only file, at any depth of the source's folder of audio."""
         if self._home or any(sign in names[0] for sign in "/\\"):
             return None
-        query = "SELECT path FROM files WHERE name = ?"
+        shared = self._shared_name
         for name in names:
-            if found := self._below_audio_folders.execute(query, (portable(name),)).fetchone():
+            if found := self._by_bare_name.get(portable(name)):
                 # The file that is meant may be missing, and this one another speaker's.
-                if self._shared_name:
+                if shared:
                     raise DataError(
                         f"{portable(names[0])} is not beside its table, and audio files in "
-                        f"several folders are called {self._shared_name}: add its folder."
+                        f"several folders are called {shared}: add its folder."
                     )
                 self.detours["by its name, within a folder of audio"] += 1
-                return self._corpus.root / os.fsdecode(found[0])
+                return self._corpus.root / found
         return None
 
     @cached_property
     def _shared_name(self) -> str | None:
-        query = "SELECT name FROM files GROUP BY name HAVING count(*) > 1"
-        shared = (name for (name,) in self._below_audio_folders.execute(query))
-        return next((name for name in shared if ending(name) in AUDIO_ENDINGS), None)
+        """Fills `_by_bare_name`, and gives the first name that several audio files have."""
+        shared = None
+        for name, path in sorted_on_disk(self._below_audio_folders(), 2):
+            if self._by_bare_name.add(name, os.fsdecode(path)) and ending(name) in AUDIO_ENDINGS:
+                shared = shared or name
+        return shared
 
-    @cached_property
-    def _below_audio_folders(self) -> sqlite3.Connection:
+    def _below_audio_folders(self) -> Iterator[tuple[str, bytes]]:
         """Not those of another split than the manifest's, whose namesakes are other audio."""
         corpus, split = self._corpus, split_named(self._corpus.name(self._manifest))
         starts = tuple(
@@ -106,15 +107,11 @@ class AudioFinder:
             for name in _AUDIO_FOLDERS
         )
         parts = (name.rpartition("/") for name in corpus.files.names() if name.startswith(starts))
-        rows = (
+        return (
             (portable(name), os.fsencode(f"{folder}/{name}"))
             for folder, _, name in parts
             if split is None or split_named(folder) in (None, split)
         )
-        schema = "CREATE TABLE files (name, path, PRIMARY KEY (name, path)) WITHOUT ROWID"
-        files = self._scratch.enter_context(database(schema))
-        files.executemany("INSERT INTO files VALUES (?, ?)", rows)
-        return files
 
     @cached_property
     def _suffixes_in_use(self) -> list[str]:
@@ -148,15 +145,9 @@ class AudioFinder:
 
     def _claim(self, found: Path, written: Path) -> None:
         """Two paths that end alike are two recordings: one file cannot be both."""
-        if self._claims is None:
-            schema = "CREATE TABLE claims (found PRIMARY KEY, written) WITHOUT ROWID"
-            self._claims = self._scratch.enter_context(database(schema))
-        pair = os.fsencode(found), os.fsencode(written)
-        self._claims.execute("INSERT OR IGNORE INTO claims VALUES (?, ?)", pair)
-        query = "SELECT written FROM claims WHERE found = ?"
-        if (first := self._claims.execute(query, pair[:1]).fetchone()[0]) != pair[1]:
+        if (first := self._claims.add(str(found), str(written))) not in (None, str(written)):
             self.contested.add(_tidy(found))
-            reason = f"there is no audio file {written}, and {found} fits {os.fsdecode(first)} too."
+            reason = f"there is no audio file {written}, and {found} fits {first} too."
             raise DataError(portable(self._corpus.describe(reason)))
 
     def _elsewhere(self, written: str) -> Iterator[tuple[Path, str]]:
@@ -193,7 +184,8 @@ class AudioFinder:
                     yield Path(candidate), f"with {folder} in place of {Path(*path.parts[:start])}"
 
     def close(self) -> None:
-        self._scratch.close()
+        self._claims.close()
+        self._by_bare_name.close()
 
     def notes(self) -> Iterator[Note]:
         """Yields a note for each place, other than the written one, where files were found."""

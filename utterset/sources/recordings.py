@@ -4,7 +4,6 @@ import functools
 import hashlib
 import os
 import pickle
-import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from utterset.sources.audio_paths import AudioFinder
 from utterset.sources.base import Wanted
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
-from utterset.sources.scratch import database
+from utterset.sources.scratch import Database, database
 from utterset.sources.short_names import short_names
 from utterset.sources.splits import Dealer, label_feature
 
@@ -87,9 +86,7 @@ def arranged(corpus: Corpus, wanted: Wanted, listings: Iterable[Listing]) -> Sam
                 yield replace(sample, id=name, split=split)
 
 
-def _add(
-    db: sqlite3.Connection, listing: int, sample: Sample, audio: str, label: str | None
-) -> None:
+def _add(db: Database, listing: int, sample: Sample, audio: str, label: str | None) -> None:
     clip = sample.fields[audio]
     if not isinstance(clip, Clip):  # An array, which is a recording of its own.
         clip = Clip(Path(f"/{listing}/{sample.place}"))
@@ -105,7 +102,7 @@ def _add(
     db.execute("INSERT INTO samples VALUES (?, ?)", (cursor.lastrowid, pickle.dumps(sample)))
 
 
-def _drop_copies(db: sqlite3.Connection, corpus: Corpus, paths: list[Path]) -> Iterator[Note]:
+def _drop_copies(db: Database, corpus: Corpus, paths: list[Path]) -> Iterator[Note]:
     """Drops the lines that another listing of the same split has too."""
     db.executescript(
         """
@@ -125,7 +122,7 @@ def _drop_copies(db: sqlite3.Connection, corpus: Corpus, paths: list[Path]) -> I
         )
 
 
-def _unlisted(db: sqlite3.Connection, corpus: Corpus) -> Iterator[Note]:
+def _unlisted(db: Database, corpus: Corpus) -> Iterator[Note]:
     """A list may cover only a part of the source: one corpus of several, say."""
     if not any(corpus.files.ending_in(AUDIO_ENDINGS)):
         return
@@ -149,7 +146,7 @@ def _unlisted(db: sqlite3.Connection, corpus: Corpus) -> Iterator[Note]:
         )
 
 
-def _split(db: sqlite3.Connection) -> Iterator[Note]:
+def _split(db: Database) -> Iterator[Note]:
     """By file, so that no recording has clips on both sides, unless there is only one."""
     files, starts = db.execute(
         "SELECT COUNT(DISTINCT path), MIN(start) < MAX(start) FROM clips WHERE split = ''"
@@ -172,7 +169,7 @@ def _split(db: sqlite3.Connection) -> Iterator[Note]:
     yield dealer.note()
 
 
-def _repeats(db: sqlite3.Connection) -> Iterator[Note]:
+def _repeats(db: Database) -> Iterator[Note]:
     """Yields notes on audio that is given again. Writing a line twice is a way to weight it."""
     db.execute(
         """

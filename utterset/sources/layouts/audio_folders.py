@@ -14,7 +14,7 @@ from utterset.sources.corpus import Corpus, counted
 from utterset.sources.files import ending, portable
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
-from utterset.sources.scratch import database
+from utterset.sources.scratch import sorted_on_disk
 from utterset.sources.splits import named_splits
 from utterset.sources.transcripts import TRANSCRIPT_ENDINGS, read_transcript
 from utterset.text_decoding import checked_encoding
@@ -36,11 +36,8 @@ def namesakes(corpus: Corpus, endings: Collection[str]) -> Iterator[list[str]]:
                 rank = 3 * order[last] + bool(inner) + (inner == ".original")
                 yield portable(stem[: len(stem) - len(inner)]), rank, os.fsencode(name)
 
-    with database("CREATE TABLE files (stem, rank, name)") as db:
-        db.executemany("INSERT INTO files VALUES (?, ?, ?)", rows())
-        ordered = db.execute("SELECT stem, name FROM files ORDER BY stem, rank, name")
-        for _, group in groupby(ordered, lambda row: row[0]):
-            yield [os.fsdecode(name) for _, name in group]
+    for _, group in groupby(sorted_on_disk(rows(), 3), lambda row: row[0]):
+        yield [os.fsdecode(name) for _, _, name in group]
 
 
 def folder_splits(corpus: Corpus, folders: Iterable[str]) -> tuple[dict[str, str], list[Note]]:

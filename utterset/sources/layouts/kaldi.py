@@ -1,6 +1,5 @@
 """Kaldi's data folders: `wav.scp` and `text`, with `segments` and `utt2spk` where there are."""
 
-import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +14,7 @@ from utterset.sources.corpus import Corpus, counted
 from utterset.sources.layouts.kaldi_commands import decoding
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
-from utterset.sources.scratch import database
+from utterset.sources.scratch import Database, database
 from utterset.sources.splits import named_splits
 from utterset.text_decoding import checked_encoding
 
@@ -134,7 +133,7 @@ class _Folder:
     def _place(self, table: str, line: int | None = None) -> str:
         return self._corpus.place(self._paths[table], line)
 
-    def _load(self, db: sqlite3.Connection, table: str) -> Iterator[Fault]:
+    def _load(self, db: Database, table: str) -> Iterator[Fault]:
         for number, line in self._corpus.text_file(self._paths[table], self._encoding).lines():
             if isinstance(line, DataError):
                 yield Fault(self._place(table, number), str(line))
@@ -145,7 +144,7 @@ class _Folder:
                     first = self._place(table, _row(db, table, name)[0])
                     yield Fault(self._place(table, number), f"{first} has the id {name} too.", name)
 
-    def _clip(self, db: sqlite3.Connection, name: str, place: str) -> Clip | Fault:
+    def _clip(self, db: Database, name: str, place: str) -> Clip | Fault:
         recording, offset, duration, channel = name, 0.0, None, None
         try:
             line, segment = _row(db, "segments", name)
@@ -167,7 +166,7 @@ class _Folder:
         return Clip(path, offset, duration, channel=channel, overshoot_seconds=_OVERSHOOT_SECONDS)
 
 
-def _row(db: sqlite3.Connection, table: str, name: str) -> tuple[int, str]:
+def _row(db: Database, table: str, name: str) -> tuple[int, str]:
     query = f"SELECT line, value FROM {table} WHERE id = ?"
     line, value = db.execute(query, (name,)).fetchone() or (0, "")
     return line, value
