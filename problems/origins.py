@@ -81,7 +81,7 @@ class Supply:
         if opened:
             options = opened.source.options()
             origin = replace(origin, source_format=opened.source.name, source_options=options)
-        return Supplied(read(), origin, describe, opened.source._id_setting if opened else "")
+        return Supplied(read(), origin, describe, opened.id_setting if opened else "")
 
 
 class Reader(NamedTuple):

@@ -20,7 +20,7 @@ from utterset.problems.origins import open_location
 from utterset.sources.base import Source
 from utterset.sources.choose import Location
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples, VocabularyFile, role_of
-from utterset.sources.sharded import Part, ShardedSource
+from utterset.sources.sharded import Shard
 
 if TYPE_CHECKING:
     from utterset.problems.problem import Problem
@@ -107,17 +107,16 @@ class StreamSource:
             )
             if opened and (wanted := problem._wanted) is not None:
                 self.options = opened.source.options()
-                if isinstance(opened.source, ShardedSource):
-                    where = opened.corpus or opened.name
-                    return self._sharded(opened.source._parts(where, wanted, True))
+                if (shards := opened.shards(wanted)) is not None:
+                    return self._sharded(shards)
         return [partial(self._whole, read)]
 
     def _sharded(
-        self, items: Iterable[Part | Fault | Note]
+        self, items: Iterable[Shard | Fault | Note]
     ) -> list[Callable[[], Generator[Sample, None, None]]]:
         parts = []
         for item in items:
-            if isinstance(item, Part):
+            if isinstance(item, Shard):
                 parts.append(item)
             elif isinstance(item, Fault):
                 self.fault(item)

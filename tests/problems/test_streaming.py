@@ -17,7 +17,7 @@ from utterset.encoders import ByteTextEncoder
 from utterset.errors import ConfigError, DataError, MismatchError, NotFoundError
 from utterset.sources import HuggingFaceSource
 from utterset.sources.sample import Sample
-from utterset.sources.sharded import Part, ShardedSource
+from utterset.sources.sharded import Shard, ShardedSource
 
 
 @pytest.fixture(autouse=True)
@@ -35,8 +35,8 @@ class Lines(ShardedSource):
     def __init__(self, *, counts):
         self.counts, self.opened, self.filler = list(counts), [], "x"
 
-    def _parts(self, where, wanted, streaming):
-        return [Part("train", lambda n=n: self.shard(n)) for n in range(len(self.counts))]
+    def shards(self, where, wanted, streaming):
+        return [Shard("train", lambda n=n: self.shard(n)) for n in range(len(self.counts))]
 
     def shard(self, number):
         self.opened.append(number)

@@ -16,7 +16,8 @@ from utterset.sources.layouts.tables.nemo_manifest import NemoManifestSource
 from utterset.sources.layouts.tables.parquet import ParquetSource
 from utterset.sources.layouts.text_files import ParallelTextSource, PlainTextSource
 from utterset.sources.layouts.tfds import TfdsSource
-from utterset.sources.sample import Fault, Note, Sample
+from utterset.sources.sample import Fault, Note, Omission, Sample, VocabularyFile
+from utterset.sources.sharded import Shard, ShardedSource
 
 __all__ = [
     "Clip",
@@ -31,14 +32,18 @@ __all__ = [
     "LjSpeechSource",
     "NemoManifestSource",
     "Note",
+    "Omission",
     "ParallelTextSource",
     "ParquetSource",
     "PlainTextSource",
     "Sample",
+    "Shard",
+    "ShardedSource",
     "SidecarSource",
     "Source",
     "T2tRecordsSource",
     "TfdsSource",
     "TsvSource",
+    "VocabularyFile",
     "Waveform",
 ]

@@ -1,9 +1,9 @@
 """The interface of a source: one layout of files, or one kind of data set."""
 
-import copy
+import inspect
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Literal, Self
 
 from utterset.errors import ConfigError
@@ -18,22 +18,24 @@ SPEECH: Wanted = {"inputs": "audio", "targets": "text"}
 
 
 class Source:
-    """Yields samples, and knows nothing of encoders. A `corpus` has the paths `files` under
-    `root`, and `place(path, line=None)`, which names one for messages.
+    """Reads one layout of files, or one kind of data set, and yields its examples as samples.
+
+    A `corpus` has the paths `files` under `root`. `corpus.place(path, line=None)` names one of
+    them for a message. `wanted` maps each feature that the problem needs to "audio", "text" or
+    "label".
 
     A subclass takes its options as keyword arguments that JSON can hold. They are its gin names,
-    and are kept with the data.
+    and are kept with the data. If one is called `id_key`, the error for a repeated id names it.
     """
 
     name: ClassVar[str]
     """The registered name, as `--source_format` takes it."""
     precedence: ClassVar[int] = 100
     """Of the sources that recognise a corpus, the highest reads it. Built-in ones are below 100."""
+    problem_encoding: str | None = None
+    """What `--encoding` names, for `read_named`. With files, it is `corpus.encoding` too."""
     _registry_kind: ClassVar[str] = "source"
-    _id_setting: ClassVar[str] = ""
-    """The gin name that chooses its column of ids, if it has one."""
     _options: dict[str, Any]
-    _encoding: str | None = None
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
         if args:
@@ -51,12 +53,6 @@ class Source:
         if not gin_names.is_exposed(cls):
             gin_names.expose(cls, cls.__name__)
 
-    def _in_encoding(self, encoding: str) -> Self:
-        """A copy that reads in the problem's encoding. Its `options` stay as they were given."""
-        source = copy.copy(self)
-        source._encoding = encoding
-        return source
-
     def looks_for(self, wanted: Wanted) -> str | None:
         """A few words on its layout, for messages. None if it cannot give what is `wanted`."""
         return self.name
@@ -65,12 +61,12 @@ class Source:
         """Whether the files are in its layout. A look at a few must be enough."""
         return False
 
-    def _resembles(self, corpus: Corpus) -> bool:
-        """Whether, if no source recognises the files, reading them says best what is wrong."""
+    def resembles(self, corpus: Corpus, wanted: Wanted) -> bool:
+        """Whether to `read` files that no source recognises, so that its error says what is off."""
         return False
 
-    def _advice(self, corpus: Corpus, wanted: Wanted) -> str:
-        """What to do about files that no source takes, if they are nearly in its layout."""
+    def advice(self, corpus: Corpus, wanted: Wanted) -> str:
+        """A sentence for the error about files that no source reads, if they nearly fit."""
         return ""
 
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
@@ -83,8 +79,32 @@ class Source:
 
     def options(self) -> dict[str, Any]:
         """The arguments that it was given, as JSON values."""
-        options: dict[str, Any] = json.loads(json.dumps(self._options, default=_plain))
+        options: dict[str, Any] = as_json(self._options)
         return options
+
+
+def call_hook(source: Source, name: str, *arguments: Any) -> Any:
+    """Calls a method that is newer than release 1.0.0.
+
+    A subclass written for that release may use the name for something else. So only a method that
+    takes these arguments counts.
+    """
+    members = (vars(cls).get(name) for cls in type(source).__mro__)
+    method = next(each for each in members if inspect.isfunction(each) and _takes(each, arguments))
+    return method(source, *arguments)
+
+
+def _takes(method: Callable[..., Any], arguments: tuple[Any, ...]) -> bool:
+    try:
+        inspect.signature(method).bind(None, *arguments)
+    except TypeError:
+        return False
+    return True
+
+
+def as_json(value: Any) -> Any:
+    """With a string for each path, and the name of its type for what else JSON cannot hold."""
+    return json.loads(json.dumps(value, default=_plain))
 
 
 def check_options(kind: Any, words: str, **options: Any) -> None:

@@ -1,8 +1,9 @@
 """Finds the source that reads what a user named."""
 
+import copy
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,9 +11,10 @@ from typing import Any, NamedTuple
 from utterset import registry
 from utterset.errors import ConfigError
 from utterset.registry import gin_names
-from utterset.sources.base import Source, Wanted
+from utterset.sources.base import Source, Wanted, call_hook
 from utterset.sources.corpus import Corpus, open_corpus
-from utterset.sources.sample import Note, Samples
+from utterset.sources.sample import Fault, Note, Samples
+from utterset.sources.sharded import Shard, ShardedSource
 
 Location = str | os.PathLike[str] | Source
 
@@ -29,6 +31,22 @@ class Opened(NamedTuple):
             yield from self.source.read_named(self.name, wanted)
         else:
             yield from self.source.read(self.corpus, wanted)
+
+    def shards(self, wanted: Wanted) -> Iterable[Shard | Fault | Note] | None:
+        """For a stream. None if the source can only be read whole."""
+        if not isinstance(self.source, ShardedSource):
+            return None
+        shards: Iterable[Shard | Fault | Note]
+        shards = call_hook(self.source, "shards", self.corpus or self.name, wanted, True)
+        return shards
+
+    @property
+    def id_setting(self) -> str:
+        """The gin name that chooses the source's column of ids, if it has one."""
+        for cls in reversed(type(self.source).__mro__):
+            if gin_names.is_exposed(cls) and "id_key" in inspect.signature(cls.__init__).parameters:  # type: ignore[misc]
+                return f"{cls.__name__}.id_key"
+        return ""
 
     @property
     def describe(self) -> Callable[[str], str]:
@@ -73,7 +91,10 @@ def open_source(
 
     def make(given: str | Source) -> Source:
         source = make_source(given, (stored or {}).get(given)) if isinstance(given, str) else given
-        return source._in_encoding(encoding) if encoding else source
+        if encoding and source.problem_encoding is None:
+            source = copy.copy(source)  # The user's own object may serve other problems too.
+            source.problem_encoding = encoding
+        return source
 
     if isinstance(location, Source):
         return Opened(make(location), None, None)
@@ -87,10 +108,12 @@ def open_source(
         names = [name for name in names if registry.source(name).recognises != Source.recognises]
         able = [source for source in map(make, names) if source.looks_for(wanted)]
         source = next((source for source in able if source.recognises(corpus, wanted)), None)
-        source = source or next((source for source in able if source._resembles(corpus)), None)
+        alike = (each for each in able if call_hook(each, "resembles", corpus, wanted))
+        source = source or next(alike, None)
         if source is None:
             layouts = "; ".join(str(source.looks_for(wanted)) for source in able)
-            advice = " ".join(filter(None, (each._advice(corpus, wanted) for each in able)))
+            hints = (call_hook(each, "advice", corpus, wanted) for each in able)
+            advice = " ".join(filter(None, hints))
             raise corpus.nothing_found("examples", layouts, advice)
     elif not source.looks_for(wanted):
         needs = " and ".join(f"{kind} as {feature}" for feature, kind in wanted.items())

@@ -3,37 +3,50 @@
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
-from utterset.sources.base import Source, Wanted
+from utterset.errors import ConfigError
+from utterset.sources.base import Source, Wanted, call_hook
 from utterset.sources.corpus import Corpus
 from utterset.sources.sample import Fault, Note, Omission, Samples
 from utterset.sources.splits import split_named
 
 
-class Part(NamedTuple):
-    """One shard. Each call of `read` yields the same samples."""
+class Shard(NamedTuple):
+    """A part of one split that can be read without the others."""
 
     split: str
     read: Callable[[], Samples]
+    """Yields what `Source.read` would for this part, and the same at every call."""
 
 
 class ShardedSource(Source):
-    def _parts(
+    """A source in shards, so that a stream can read one split, or start in the middle.
+
+    A subclass defines `shards`, and gets `read` and `read_named` from it.
+    """
+
+    def shards(
         self, where: Corpus | str | None, wanted: Wanted, streaming: bool
-    ) -> Iterable[Part | Fault | Note]:
-        """`where` is what `read` or `read_named` is given. With `streaming`, nothing is stored."""
-        raise NotImplementedError
+    ) -> Iterable[Shard | Fault | Note]:
+        """Yields the shards, always in the same order, and reads none of them yet.
+
+        Args:
+            where: The corpus that `read` would be given, or the name that `read_named` would.
+            wanted: The kind of each feature that the problem needs.
+            streaming: Whether a stream asks, so that nothing should be downloaded to disk.
+        """
+        raise ConfigError(f"{type(self).__name__} must define shards(where, wanted, streaming).")
 
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
-        return _joined(self._parts(corpus, wanted, False))
+        return _joined(call_hook(self, "shards", corpus, wanted, False))
 
     def read_named(self, name: str | None, wanted: Wanted) -> Samples:
-        return _joined(self._parts(name, wanted, False))
+        return _joined(call_hook(self, "shards", name, wanted, False))
 
 
-def _joined(parts: Iterable[Part | Fault | Note]) -> Samples:
+def _joined(shards: Iterable[Shard | Fault | Note]) -> Samples:
     said: set[str] = set()
-    for part in parts:
-        for item in part.read() if isinstance(part, Part) else [part]:
+    for shard in shards:
+        for item in shard.read() if isinstance(shard, Shard) else [shard]:
             if isinstance(item, Note):
                 if item.text in said:
                     continue

@@ -100,7 +100,7 @@ class SidecarSource(Source):
             for names in namesakes(corpus, (*AUDIO_ENDINGS, *TRANSCRIPT_ENDINGS))
         )
 
-    def _advice(self, corpus: Corpus, wanted: Wanted) -> str:
+    def advice(self, corpus: Corpus, wanted: Wanted) -> str:
         if not any(corpus.files.ending_in(TRANSCRIPT_ENDINGS)):
             return ""
         return (

@@ -45,7 +45,7 @@ class KaldiSource(Source):
     def recognises(self, corpus: Corpus, wanted: Wanted) -> bool:
         return any(self._targets(folder, wanted) for folder in _folders(corpus))
 
-    def _resembles(self, corpus: Corpus) -> bool:
+    def resembles(self, corpus: Corpus, wanted: Wanted) -> bool:
         return bool(_folders(corpus))
 
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:

@@ -57,7 +57,10 @@ class PlainTextSource(Source):
     def recognises(self, corpus: Corpus, wanted: Wanted) -> bool:
         return any(ending(path.name) not in TABLE_ENDINGS for path in self._files(corpus))
 
-    def _advice(self, corpus: Corpus, wanted: Wanted) -> str:
+    def advice(self, corpus: Corpus, wanted: Wanted) -> str:
+        return self._not_text(corpus)
+
+    def _not_text(self, corpus: Corpus) -> str:
         paths = corpus.files if corpus.is_one_file else corpus.files.ending_in(_TEXT_ENDINGS)
         binary = (path for path in paths if corpus.text_file(path, self._encoding).is_binary)
         return next((f"{corpus.place(path)}: {NOT_TEXT}" for path in binary), "")
@@ -65,7 +68,7 @@ class PlainTextSource(Source):
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
         if not (paths := list(self._files(corpus))):
             layout = f"{', '.join(_TEXT_ENDINGS)} files"
-            raise corpus.nothing_found("text", layout, self._advice(corpus, wanted))
+            raise corpus.nothing_found("text", layout, self._not_text(corpus))
         yield from _unread(corpus, set(paths))
         stated, notes = named_splits(corpus, paths)
         yield from notes

@@ -19,7 +19,7 @@ from utterset.sources.columns.classes import Classes, has_label, unlabelled
 from utterset.sources.columns.mapping import Columns, Keys, find_columns, roles
 from utterset.sources.corpus import Corpus
 from utterset.sources.sample import Fault, Note, Omission, Samples
-from utterset.sources.sharded import Part, ShardedSource, own_splits
+from utterset.sources.sharded import Shard, ShardedSource, own_splits
 from utterset.tfds_offline import import_tfds
 
 _RATE = "__sample_rate__"
@@ -34,7 +34,6 @@ class TfdsSource(ShardedSource):
     """
 
     precedence: ClassVar[int] = 95
-    _id_setting = "TfdsSource.id_key"
 
     def __init__(
         self,
@@ -69,9 +68,9 @@ class TfdsSource(ShardedSource):
     def recognises(self, corpus: Corpus, wanted: Wanted) -> bool:
         return bool(_built_folders(corpus))
 
-    def _parts(
+    def shards(
         self, where: Corpus | str | None, wanted: Wanted, streaming: bool
-    ) -> Iterator[Part | Note]:
+    ) -> Iterator[Shard | Note]:
         builder = self._builder(where or self._name, streaming)
         label, own = builder.info.full_name, builder.info.splits
         if missing := [name for name in self._splits or () if name not in own]:
@@ -83,7 +82,7 @@ class TfdsSource(ShardedSource):
             start = 0
             read = partial(reader.samples, name, split, split != "train" and len(splits) > 1)
             for count in filter(None, own[name].shard_lengths):
-                yield Part(split, partial(read, start, start + count))
+                yield Shard(split, partial(read, start, start + count))
                 start += count
 
     def _builder(self, where: Corpus | str | None, streaming: bool) -> Any:

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 from utterset import registry
 from utterset.audio.clip import Clip
 from utterset.errors import ConfigError, DataError
-from utterset.sources.base import Wanted, check_options
+from utterset.sources.base import Wanted, as_json, check_options
 from utterset.sources.columns.classes import Classes, has_label, unlabelled
 from utterset.sources.columns.mapping import Columns, Keys, find_columns
 from utterset.sources.columns.names import LANGUAGE, MissingColumnError, Row
@@ -26,7 +26,7 @@ from utterset.sources.layouts.hugging_face.sets import (
 )
 from utterset.sources.sample import SPLITS, Fault, Note, Omission, Sample, Samples
 from utterset.sources.secrets import scrubbed, without_secrets
-from utterset.sources.sharded import Part, ShardedSource, own_splits
+from utterset.sources.sharded import Shard, ShardedSource, own_splits
 from utterset.sources.splits import missing_shards
 from utterset.text_decoding import checked_encoding
 
@@ -47,7 +47,6 @@ class HuggingFaceSource(ShardedSource):
     """
 
     precedence: ClassVar[int] = 95
-    _id_setting = "HuggingFaceSource.id_key"
 
     def __init__(
         self,
@@ -80,11 +79,10 @@ class HuggingFaceSource(ShardedSource):
                 "{'path': 'NAME', 'split': 'train'}, or a list of such dicts."
             )
         self._entries = [dict(entry) for entry in entries]
-        if hf_data_cfg is not None:
-            self._options["hf_data_cfg"] = _plain(hf_data_cfg)
+        self._given = {} if hf_data_cfg is None else {"hf_data_cfg": _plain(hf_data_cfg)}
 
     def options(self) -> dict[str, Any]:
-        options: dict[str, Any] = without_secrets(super().options())
+        options: dict[str, Any] = without_secrets(super().options() | as_json(self._given))
         return options
 
     def looks_for(self, wanted: Wanted) -> str | None:
@@ -95,9 +93,9 @@ class HuggingFaceSource(ShardedSource):
         has_info = (corpus.root / "dataset_info.json").is_file()
         return not corpus.is_one_file and (whole or (one_split and has_info))
 
-    def _parts(
+    def shards(
         self, where: Corpus | str | None, wanted: Wanted, streaming: bool
-    ) -> Iterator[Part | Fault | Note]:
+    ) -> Iterator[Shard | Fault | Note]:
         for number, entry in enumerate(self._entries, 1):
             arguments = _arguments(entry, where, streaming)
             keys = {name: arguments.pop(name) for name in asdict(self._keys) if name in arguments}
@@ -113,7 +111,8 @@ class HuggingFaceSource(ShardedSource):
             check_options(bool, "True, False or None", quoted=arguments.get("quoted"))
             rows = _AUDIO_ROWS if "audio" in wanted.values() else _TEXT_ROWS
             own_keys = replace(self._keys, **keys)
-            found = HuggingFaceSet(arguments, self._encoding, rows, own_keys.columns())
+            encoding = self.problem_encoding or self._encoding
+            found = HuggingFaceSet(arguments, encoding, rows, own_keys.columns())
             datasets = found.splits(streaming)
             if forced:
                 splits = dict.fromkeys(datasets, forced)
@@ -134,7 +133,7 @@ class HuggingFaceSource(ShardedSource):
                 is_held_out = split != "train" and (len(splits) > 1 or len(self._entries) > 1)
                 reader = _Reader(reading, name, datasets[name], split, is_held_out, train)
                 for shard in range(len(datasets[name].shards)):
-                    yield Part(split, partial(reader.samples, shard))
+                    yield Shard(split, partial(reader.samples, shard))
 
 
 def _arguments(entry: dict[str, Any], where: Corpus | str | None, streaming: bool) -> Any:

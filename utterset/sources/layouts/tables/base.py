@@ -23,7 +23,6 @@ from utterset.sources.corpus import Corpus, counted
 from utterset.sources.files import ending
 from utterset.sources.layouts.tables.delimited import Delimited
 from utterset.sources.layouts.tables.rows import Table, TableRows, refuse_cut_files
-from utterset.sources.lines import TextFile
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.short_names import short_names
@@ -48,7 +47,6 @@ class TableSource(Source):
     none.
     """
 
-    _id_setting = "TableSource.id_key"
     _title: ClassVar[str]
     _endings: ClassVar[tuple[str, ...]]
     _audio_folder: ClassVar[str] = ""
@@ -105,11 +103,12 @@ class TableSource(Source):
                         return True
         return False
 
-    def _resembles(self, corpus: Corpus) -> bool:
+    def resembles(self, corpus: Corpus, wanted: Wanted) -> bool:
         return any(corpus.files.ending_in(self._endings))
 
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
-        if idle := [name for name in self._idle if self._options.get(name) is not None]:
+        given = self.options()
+        if idle := [name for name in self._idle if given.get(name) is not None]:
             yield Omission(f"{self._title} are read without {' or '.join(idle)}, which is set.")
         paths, notes = self._readable(corpus, wanted)
         yield from notes
@@ -145,9 +144,9 @@ class TableSource(Source):
         else:
             yield from dealt(_joined(map(listing, paths)), wanted, "row")
 
-    def _open(self, path: Path, place: str, find: Find) -> Table:
+    def _open(self, corpus: Corpus, path: Path, find: Find) -> Table:
         """Raises a MissingColumnError for a file that is some other table, or none."""
-        file = TextFile(path, place, self._encoding)
+        file = corpus.text_file(path, self._encoding)
         return Delimited(
             file, find, self._separator, self._quoted, self._column_names, bare=self._is_bare
         )
@@ -170,7 +169,7 @@ class TableSource(Source):
 
     def _table(self, corpus: Corpus, path: Path, wanted: Wanted) -> Table:
         place = corpus.place(path)
-        return self._open(path, place, lambda row: self._find(row, wanted, place))
+        return self._open(corpus, path, lambda row: self._find(row, wanted, place))
 
     def _readable(self, corpus: Corpus, wanted: Wanted) -> tuple[list[Path], list[Note]]:
         paths: list[Path] = []
@@ -282,7 +281,7 @@ class TsvSource(_DelimitedSource):
         has_tabs = isinstance(table, Delimited) and table.separator == "\t"
         return ending(path.name) in self._endings or (has_tabs and len(wanted) > 1)
 
-    def _advice(self, corpus: Corpus, wanted: Wanted) -> str:
+    def advice(self, corpus: Corpus, wanted: Wanted) -> str:
         paths = corpus.files if corpus.is_one_file else corpus.files.ending_in((".txt",))
         firsts = {}
         for path in islice(paths, 20):

@@ -26,7 +26,7 @@ class CommonVoiceSource(TableSource):
     def looks_for(self, wanted: Wanted) -> str | None:
         return self._title if "audio" in wanted.values() else None
 
-    def _resembles(self, corpus: Corpus) -> bool:
+    def resembles(self, corpus: Corpus, wanted: Wanted) -> bool:
         return False
 
     def _is_own(self, table: Table, path: Path, wanted: Wanted) -> bool:

@@ -39,7 +39,7 @@ class NemoManifestSource(JsonLinesSource):
     def looks_for(self, wanted: Wanted) -> str | None:
         return self._title if "audio" in wanted.values() else None
 
-    def _resembles(self, corpus: Corpus) -> bool:
+    def resembles(self, corpus: Corpus, wanted: Wanted) -> bool:
         return False  # JSON Lines says more about a file with other keys.
 
     def _is_own(self, table: Table, path: Path, wanted: Wanted) -> bool:

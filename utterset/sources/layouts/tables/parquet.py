@@ -10,6 +10,7 @@ from utterset import registry
 from utterset.errors import DataError
 from utterset.sources.columns.classes import Classes
 from utterset.sources.columns.names import MissingColumnError, Row
+from utterset.sources.corpus import Corpus
 from utterset.sources.files import ending
 from utterset.sources.layouts.tables.base import DELIMITED_OPTIONS, Find, TableSource
 from utterset.sources.layouts.tables.rows import Table
@@ -141,8 +142,8 @@ class ParquetSource(TableSource):
     def _labels(self, table: Table) -> Iterator[Any]:
         return cast(Parquet, table).labels()
 
-    def _open(self, path: Path, place: str, find: Find) -> Table:
-        return Parquet(path, place, find)
+    def _open(self, corpus: Corpus, path: Path, find: Find) -> Table:
+        return Parquet(path, corpus.place(path), find)
 
     def _names_files(self, table: Table) -> bool:
         return isinstance(table, Parquet) and table.columns.value(table.blank, "audio") == ""
