@@ -163,3 +163,13 @@ def test_a_missing_label_among_real_ones_is_a_fault(tmp_path, tfds):
     result = recognised(classes(tmp_path, tfds, train=[1], test=[-1, -1, -1, 0]), CLASSES)
     assert result.splits == {"train-0": "train", "test-3": "test"}
     assert ["is -1, which marks" in fault.reason for fault in result.faults] == [True] * 3
+
+
+def test_metadata_has_the_names_of_classes_and_plain_numbers(tmp_path, tfds):
+    kinds = tfds.features
+    features = {"text": kinds.Text(), "genre": kinds.ClassLabel(names=["a", "b"]), "n": np.int64}
+    build(tmp_path, features, {"train": [{"text": "so", "genre": 1, "n": 7}]})
+    [sample] = read(tmp_path, {"targets": "text"}, metadata_keys=["genre", "n"])
+    assert (sample.extras, type(sample.extras["n"])) == ({"genre": "b", "n": 7}, int)
+    with pytest.raises(ConfigError, match="metadata_keys names 'year'"):
+        read(tmp_path, {"targets": "text"}, metadata_keys=["year"])

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from utterset import registry
 from utterset.errors import ConfigError
@@ -36,9 +36,8 @@ class Opened(NamedTuple):
         """For a stream. None if the source can only be read whole."""
         if not isinstance(self.source, ShardedSource):
             return None
-        shards: Iterable[Shard | Fault | Note]
-        shards = call_hook(self.source, "shards", self.corpus or self.name, wanted, True)
-        return shards
+        found = call_hook(self.source, "shards", self.corpus or self.name, wanted, True)
+        return cast(Iterable[Shard | Fault | Note], found)
 
     @property
     def id_setting(self) -> str:

@@ -1,6 +1,7 @@
 """One value of a row as text, a label, a time or audio. Errors are worded as a Fault's reason."""
 
 import math
+import numbers
 import os
 import re
 import reprlib
@@ -61,6 +62,17 @@ def name(value: Any, column: str) -> str | None:
     if isinstance(value, Mapping | list | tuple) or getattr(value, "ndim", 0) > 0:
         raise wrong(column, "a string or a number", value)
     return None if value != value else str(value)  # pandas writes NaN for a missing value.
+
+
+def metadata(value: Any, column: str) -> str | float | None:
+    """A number stays one, and all else is a string. None if there is no value."""
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real) and math.isfinite(value):
+        return float(value)
+    return name(value, column)
 
 
 def seconds(value: Any, column: str) -> float | None:

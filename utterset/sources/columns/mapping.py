@@ -1,7 +1,8 @@
 """Finds the columns that a problem needs, in any table or data set, and makes samples of rows."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -57,10 +58,15 @@ class Keys:
     inputs_template: str | None = None
     targets_template: str | None = None
     keep_white_space: bool = False
+    metadata_keys: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         check_options(str, "the name of a column", **{f"{r}_key": self.of(r) for r in USUAL_NAMES})
         check_options(bool, "True or False", keep_white_space=self.keep_white_space)
+        names = self.metadata_keys
+        is_list = isinstance(names, list | tuple) and all(isinstance(n, str) and n for n in names)
+        if names is not None and not is_list:
+            raise ConfigError(f"metadata_keys is a list of the names of columns, not {names!r}.")
         self.templates()
 
     @classmethod
@@ -77,7 +83,11 @@ class Keys:
     def columns(self) -> list[str]:
         """All that the keys and templates name."""
         in_templates = (name for each in self.templates().values() for name in each.names)
-        return [*filter(None, map(self.of, USUAL_NAMES)), *in_templates]
+        return [
+            *filter(None, map(self.of, USUAL_NAMES)),
+            *in_templates,
+            *(self.metadata_keys or ()),
+        ]
 
     def with_audio(self, typed: Sequence[str], wanted: Wanted) -> Self:
         """A set's only column that is `typed` as audio is the audio, whatever its name."""
@@ -102,7 +112,7 @@ class Columns:
     roles: Mapping[str, str]
     """Of each feature that one column gives."""
     paths: Mapping[str, KeyPath]
-    """By role. A template's column has its name in braces for a role."""
+    """By role. The role of a template's column is `{name}`, and that of metadata `[name]`."""
     templates: Mapping[str, Template] = field(default_factory=dict)
     keep_white_space: bool = False
     present: tuple[KeyPath, ...] = ()
@@ -115,6 +125,13 @@ class Columns:
     """Columns that may mean only a part of the audio, each with what to know."""
     refusal: str = ""
     """Why no row may be read. It is no reason to take the table for something else."""
+    metadata_keys: tuple[str, ...] = ()
+    """Those that were asked for, whether or not the table has them."""
+
+    @cached_property
+    def metadata(self) -> list[str]:
+        """The `metadata_keys` that the table has."""
+        return [key for key in self.metadata_keys if f"[{key}]" in self.paths]
 
     @property
     def names(self) -> list[str]:
@@ -131,6 +148,10 @@ class Columns:
         used = {feature: template.text for feature, template in self.templates.items()}
         used |= {role: ".".join(path) for role, path in self.paths.items() if role in USUAL_NAMES}
         text, omitted = f"Columns: {', '.join(f'{r} is {name!r}' for r, name in used.items())}.", ""
+        if self.metadata:
+            text += f" Kept as metadata: {', '.join(map(repr, self.metadata))}."
+        if lacking := [key for key in self.metadata_keys if key not in self.metadata]:
+            omitted += f" Of metadata_keys, it has no {' or '.join(map(repr, lacking))}."
         taken = {*self.paths.values(), *((name,) for name, _ in self.unread)}
         if others := [path for path in self.present if taken.isdisjoint([path, path[:1]])]:
             text += f" Not read: {listed_columns(dict.fromkeys(map('.'.join, others)))}."
@@ -185,10 +206,16 @@ class Columns:
                 }
             lang = cells.name(self.value(row, "lang"), "lang") or lang
             speaker = cells.name(self.value(row, "speaker"), "speaker")
+            extras = self._extras(row) if self.metadata else {}
         except DataError as error:
             return Fault(place, str(error), name)
-        extras = {"speaker": speaker} if speaker else None
-        return Sample(name or default_id, split, values, place, lang, extras)
+        if speaker:
+            extras["speaker"] = speaker
+        return Sample(name or default_id, split, values, place, lang, extras or None)
+
+    def _extras(self, row: Row) -> dict[str, str | float]:
+        values = ((key, cells.metadata(self.value(row, f"[{key}]"), key)) for key in self.metadata)
+        return {key: value for key, value in values if value is not None}
 
     def _filled(self, feature: str, row: Row) -> str:
         template = self.templates[feature]
@@ -260,18 +287,62 @@ def find_columns(row: Row, wanted: Wanted, keys: Keys, where: str, owner: str = 
     }
     idle = [f"{role}_key" for role in USUAL_NAMES if keys.of(role) and role not in ordered]
     idle += [f"{feature}_template" for feature in keys.templates() if feature not in templates]
+    # They are found last, so that a column which is kept can have its usual role too.
+    metadata = _metadata_paths(row, keys)
     return Columns(
         wanted,
         needed,
-        ordered,
+        ordered | metadata,
         templates,
         keys.keep_white_space,
-        _present(row, paths),
+        _present(row, paths | metadata),
         named=frozenset(filter(keys.of, ordered)),
         idle=tuple(idle),
         unread=_unread(row, paths, keys),
-        refusal=refusal,
+        refusal=refusal or _taken_name(metadata, paths, wanted, where),
+        metadata_keys=tuple(keys.metadata_keys or ()),
     )
+
+
+def check_metadata_keys(keys: Keys, tables: Iterable[Columns], where: str) -> None:
+    """One file may lack a column, as a test set often does. If all lack it, it is misspelt."""
+    if not (unmet := list(keys.metadata_keys or ())):
+        return
+    present: dict[str, None] = {}
+    for columns in tables:
+        if not (unmet := [key for key in unmet if key not in columns.metadata]):
+            return
+        present |= dict.fromkeys(map(".".join, columns.present))
+    if present:
+        raise ConfigError(
+            f"metadata_keys names {unmet[0]!r}, but {where} has no such column. "
+            f"It has {listed_columns(present)}."
+        )
+
+
+def _metadata_paths(row: Row, keys: Keys) -> dict[str, KeyPath]:
+    paths = {}
+    for key in keys.metadata_keys or ():
+        with suppress(MissingColumnError):
+            path = named_column(row, key, "metadata_keys")
+            # As a key for audio, `audio.path` stands for the whole column. Here it is the name.
+            is_file_name = key.endswith(".path") and not plain_name(path[-1]).endswith("path")
+            paths[f"[{key}]"] = (*path, "path") if is_file_name else path
+    return paths
+
+
+def _taken_name(
+    metadata: Mapping[str, KeyPath], paths: Mapping[str, KeyPath], wanted: Wanted, where: str
+) -> str:
+    """What to say if metadata would be kept under a name that holds something else."""
+    for role in (*wanted, "speaker", "lang"):
+        path = metadata.get(f"[{role}]")
+        if path and (role in wanted or paths.get(role, path) != path):
+            return (
+                f"{where}: metadata_keys names {role!r}, but an example's own {role} is kept under "
+                "that name. Leave it out, or rename the column."
+            )
+    return ""
 
 
 def _present(row: Row, paths: Mapping[str, KeyPath]) -> tuple[KeyPath, ...]:

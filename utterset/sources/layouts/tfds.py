@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -16,7 +16,7 @@ from utterset.errors import ConfigError, DataError, NotFoundError, UttersetError
 from utterset.registry.plugins import expanded
 from utterset.sources.base import Wanted, check_options
 from utterset.sources.columns.classes import Classes, has_label, unlabelled
-from utterset.sources.columns.mapping import Columns, Keys, find_columns, roles
+from utterset.sources.columns.mapping import Columns, Keys, check_metadata_keys, find_columns, roles
 from utterset.sources.corpus import Corpus
 from utterset.sources.sample import Fault, Note, Omission, Samples
 from utterset.sources.sharded import Shard, ShardedSource, own_splits
@@ -53,6 +53,7 @@ class TfdsSource(ShardedSource):
         inputs_template: str | None = None,
         targets_template: str | None = None,
         keep_white_space: bool = False,
+        metadata_keys: Sequence[str] | None = None,
     ) -> None:
         check_options(str, "a set's name", name=name)
         check_options(str | os.PathLike, "a folder's path", data_dir=data_dir)
@@ -157,6 +158,7 @@ class TfdsSource(ShardedSource):
         columns = find(keys)
         if keys.id_key is None and getattr(columns.value(row, "id"), "np_dtype", str) not in _TEXT:
             columns = find(replace(keys, id_key=""))  # Numbers start again in each split.
+        check_metadata_keys(keys, [columns], builder.info.full_name)
         note = columns.note()
         rate = getattr(columns.value(row, "audio"), "sample_rate", None) or self._sample_rate
         encoded = [name for name in audio if row[name]._lazy_decode and name in columns.names]

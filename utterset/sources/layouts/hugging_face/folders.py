@@ -30,8 +30,10 @@ class AudioFolder:
         builder: Any,
         file: Callable[[str], SetFile],
         quoted: bool | None,
+        named: Sequence[str],
     ) -> None:
         config, self._file, self._quoted = builder.config, file, quoted
+        self._named = named
         names = config.metadata_filenames or builder.METADATA_FILENAMES
         endings = {*builder.EXTENSIONS, *AUDIO_ENDINGS}
         self._audio, self._tables = {}, {}
@@ -86,7 +88,7 @@ class AudioFolder:
         if ending(file.name) == ".csv":
             table = Delimited(file.text(), found, quoted=self._quoted)
         elif ending(file.name) == ".jsonl":
-            table = JsonLines(file.text(), found)
+            table = JsonLines(file.text(), found, self._named)
         else:
             table = Parquet(cast(Path, file), file.place, found)
         listed = set()

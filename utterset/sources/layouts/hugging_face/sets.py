@@ -159,7 +159,7 @@ class HuggingFaceSet:
         names = [str(name) for name in config.data_files or ()]
         if builder.name == "audiofolder" and config.filters is None:
             addresses = {name: self._unzipped(self.files(name)) for name in names}
-            folder = AudioFolder(addresses, builder, self._file, self._quoted)
+            folder = AudioFolder(addresses, builder, self._file, self._quoted, self._named)
             return {n: Split([partial(folder.records, n, self.label)], features) for n in names}
         read: Callable[[SetFile, Find], Records]
         # Only the readers of `datasets` can replace or ignore bytes that do not fit.

@@ -4,8 +4,10 @@ import logging
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,7 +16,7 @@ from utterset.audio.clip import Clip
 from utterset.errors import ConfigError, DataError
 from utterset.sources.base import Wanted, as_json, check_options
 from utterset.sources.columns.classes import Classes, has_label, unlabelled
-from utterset.sources.columns.mapping import Columns, Keys, find_columns
+from utterset.sources.columns.mapping import Columns, Keys, check_metadata_keys, find_columns
 from utterset.sources.columns.names import LANGUAGE, MissingColumnError, Row
 from utterset.sources.corpus import Corpus
 from utterset.sources.layouts.hugging_face.files import Record
@@ -66,6 +68,7 @@ class HuggingFaceSource(ShardedSource):
         inputs_template: str | None = None,
         targets_template: str | None = None,
         keep_white_space: bool = False,
+        metadata_keys: Sequence[str] | None = None,
     ) -> None:
         self._keys = Keys.among(locals(), split_key="")
         check_options(str, "a string, such as 'en'", lang=lang)
@@ -126,14 +129,21 @@ class HuggingFaceSource(ShardedSource):
             prefix = f"{number}/" if len(self._entries) > 1 else ""
             reading = _Reading(found, wanted, own_keys, lang, prefix)
             train = next((datasets[name] for name in splits if splits[name] == "train"), None)
-            for name, split in splits.items():
-                for gap in missing_shards(map(scrubbed, found.files(name))):
+            has_others = len(splits) > 1 or len(self._entries) > 1
+            readers = [
+                _Reader(
+                    reading, name, datasets[name], split, has_others and split != "train", train
+                )
+                for name, split in splits.items()
+            ]
+            every = (columns for reader in readers for columns in reader.columns_by_shard())
+            check_metadata_keys(own_keys, every, found.label)
+            for reader in readers:
+                for gap in missing_shards(map(scrubbed, found.files(reader.name))):
                     is_chosen = "data_files" in arguments
                     yield Omission(f"{gap.place}: {gap.reason}") if is_chosen else gap
-                is_held_out = split != "train" and (len(splits) > 1 or len(self._entries) > 1)
-                reader = _Reader(reading, name, datasets[name], split, is_held_out, train)
-                for shard in range(len(datasets[name].shards)):
-                    yield Shard(split, partial(reader.samples, shard))
+                for shard in range(len(reader.own.shards)):
+                    yield Shard(reader.split, partial(reader.samples, shard))
 
 
 def _arguments(entry: dict[str, Any], where: Corpus | str | None, streaming: bool) -> Any:
@@ -262,6 +272,13 @@ class _Reader:
             if number >= 0 or not (self.is_held_out and self.train and self._first_columns):
                 raise
             yield Omission(f"Passed over {where}, without the columns needed. {error}")
+
+    def columns_by_shard(self) -> Iterator[Columns]:
+        """Yields those of each shard's first row. `samples` reports a shard that is unfit."""
+        for shard in self.own.shards:
+            with suppress(MissingColumnError):
+                records = (item for item in shard(self._find) if isinstance(item, Record))
+                yield from (record.columns for record in islice(records, 1))
 
     def _fetched(self, item: Sample | Fault, addresses: list[str]) -> Sample | Fault:
         if isinstance(item, Fault):

@@ -17,7 +17,7 @@ from utterset.sources.archives import COMPRESSED_ENDINGS
 from utterset.sources.audio_paths import AudioFinder
 from utterset.sources.base import Source, Wanted, check_options
 from utterset.sources.columns.classes import unlabelled
-from utterset.sources.columns.mapping import Columns, Keys, find_columns, roles
+from utterset.sources.columns.mapping import Columns, Keys, check_metadata_keys, find_columns, roles
 from utterset.sources.columns.names import MissingColumnError, Row
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.files import ending
@@ -78,6 +78,7 @@ class TableSource(Source):
         inputs_template: str | None = None,
         targets_template: str | None = None,
         keep_white_space: bool = False,
+        metadata_keys: Sequence[str] | None = None,
     ) -> None:
         self._keys = Keys.among(locals())
         if separator is not None and not (
@@ -118,6 +119,8 @@ class TableSource(Source):
         for unlabelled_paths, omission in self._unlabelled(corpus, stated, wanted):
             paths = [path for path in paths if path not in unlabelled_paths]
             yield omission
+        every = (self._table(corpus, path, wanted).columns for path in paths)
+        check_metadata_keys(self._keys, every, str(corpus.source))
         first = self._table(corpus, paths[0], wanted)
         if "split" in first.columns.paths and not stated:
             notes = []
