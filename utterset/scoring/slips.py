@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
@@ -16,6 +16,7 @@ _IDS = {
     "starts": re.compile(r"\A\s*(\S*\d\S*)(?!\S)"),
     "ends": re.compile(r"(?<!\S)(\(\S*\d\S*\))\s*\Z"),
 }
+_RESERVED = re.compile("|".join(map(re.escape, RESERVED_TOKENS)))
 _OUTSIDE_ASCII = re.compile(r"[^\W\d\0-\x7f]")
 _MOST_LOST = 0.05
 """Of the references' characters. English with a borrowed word or two stays below it."""
@@ -45,25 +46,28 @@ def empty_references(references: Sequence[str], name: Callable[[int], str]) -> I
 
 
 def reserved_tokens(references: Sequence[str], hypotheses: Sequence[str]) -> Iterator[str]:
-    wanted, given = "".join(references), "".join(hypotheses)
-    if marks := [mark for mark in RESERVED_TOKENS if mark in given and mark not in wanted]:
+    given = [mark for mark in RESERVED_TOKENS if any(mark in text for text in hypotheses)]
+    if marks := [mark for mark in given if not any(mark in text for text in references)]:
         yield f"The hypotheses hold {' and '.join(marks)}. Cut each row at its EOS, then decode it."
 
 
 def capitals(references: Sequence[str], hypotheses: Sequence[str]) -> Iterator[str]:
     """For texts that no normalizer has touched."""
-    wanted, given = "\n".join(references), "\n".join(hypotheses)
-    for mark in RESERVED_TOKENS:
-        given = given.replace(mark, "")
-    if len({_case(wanted), _case(given)} - {None}) > 1:
+    given = (_RESERVED.sub("", text) for text in hypotheses)
+    if len({_case(references), _case(given)} - {None}) > 1:
         yield (
             "The hypotheses and the references differ in their use of capitals. "
             "To leave that out of the score, set the normalizer to lower or basic."
         )
 
 
-def _case(text: str) -> tuple[bool, bool] | None:
-    return None if text.lower() == text.upper() else (text.islower(), text.isupper())
+def _case(texts: Iterable[str]) -> tuple[bool, bool] | None:
+    """Whether all is in lower case, and whether all is in capitals. None if no letter has case."""
+    letters: set[str] = set()
+    for text in texts:
+        letters.update(text)
+    used = "".join(letters)
+    return None if used.lower() == used.upper() else (used.islower(), used.isupper())
 
 
 def capital_i(
@@ -100,16 +104,17 @@ def _differ_in_form(one: str, other: str) -> bool:
 
 
 def lost_letters(written: Sequence[str], normalized: Sequence[str], name: str) -> Iterator[str]:
-    before, after = (
-        len(_OUTSIDE_ASCII.findall(casing.lower(unicodedata.normalize("NFKC", " ".join(texts)))))
-        for texts in (written, normalized)
-    )
+    before, after = (sum(map(_letters_outside_ascii, texts)) for texts in (written, normalized))
     if before - after > _MOST_LOST * sum(map(len, written)):
         yield (
             f"The normalizer {name} removes or respells {before - after:,} of the references' "
             f"{before:,} letters outside ASCII, so different words can count as the same. "
             "Set the normalizer to basic, which keeps every script."
         )
+
+
+def _letters_outside_ascii(text: str) -> int:
+    return len(_OUTSIDE_ASCII.findall(casing.lower(unicodedata.normalize("NFKC", text))))
 
 
 def ids_as_words(references: Sequence[str], hypotheses: Sequence[str]) -> Iterator[str]:
