@@ -4,8 +4,8 @@ import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
-from utterset.errors import ConfigError
-from utterset.registry import plugins
+from utterset.errors import ConfigError, UnknownNameError, suggestion
+from utterset.registry import built_ins, gin_files, plugins
 from utterset.registry.plugins import import_usr_dir
 from utterset.registry.table import Table, default_name
 
@@ -22,6 +22,7 @@ __all__ = [
     "feature",
     "import_usr_dir",
     "list_encoders",
+    "list_names",
     "list_problems",
     "list_sources",
     "metric",
@@ -53,6 +54,19 @@ FEATURES = Table("feature")
 TRANSFORMS = Table("transform")
 METRICS = Table("metric")
 FORMATS = Table("format")
+
+TABLES = {
+    "problems": PROBLEMS,
+    "encoders": ENCODERS,
+    "sources": SOURCES,
+    "modalities": MODALITIES,
+    "perturbations": PERTURBATIONS,
+    "features": FEATURES,
+    "transforms": TRANSFORMS,
+    "metrics": METRICS,
+    "formats": FORMATS,
+}
+GIN_FILES = "gin_files"
 
 
 class Modalities:
@@ -167,8 +181,13 @@ def source(name: str) -> "type[Source]":
 
 def modality(name: str) -> Any:
     """The modality class of this name. The built-in ones import Keras."""
-    importlib.import_module("utterset.modalities.layers")
+    _import_modalities()
     return _lookup(MODALITIES, name)
+
+
+def _import_modalities() -> None:
+    with built_ins.registering(ours=True):
+        importlib.import_module("utterset.modalities.layers")
 
 
 def perturbation(name: str) -> Any:
@@ -194,6 +213,22 @@ def metric(name: str) -> Any:
 def batch_format(name: str) -> Any:
     """The batch format class of this name."""
     return _lookup(FORMATS, name)
+
+
+def list_names(kind: str) -> list[str]:
+    """Every name of one kind, sorted, as `utterset list KIND` shows them.
+
+    Args:
+        kind: `problems`, `encoders`, `sources`, `modalities`, `perturbations`, `features`,
+            `transforms`, `metrics`, `formats` or `gin_files`. Listing modalities imports Keras.
+    """
+    kinds = [*TABLES, GIN_FILES]
+    if kind not in kinds:
+        raise UnknownNameError(f"There is no list of {kind!r}. {suggestion(str(kind), kinds)}")
+    plugins.load_entry_points()
+    if kind == "modalities":
+        _import_modalities()
+    return gin_files.names() if kind == GIN_FILES else TABLES[kind].names()
 
 
 def list_sources() -> list[str]:

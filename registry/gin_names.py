@@ -9,8 +9,11 @@ from typing import Any, NamedTuple
 import gin
 
 from utterset.errors import ConfigError
+from utterset.registry import built_ins, gin_selectors
 
 MODULE = "utterset"
+ASIDE = "utterset.builtin"
+"""The module of a newer built-in whose name a user's registered class has."""
 MODES = ("train", "eval", "infer")
 """Each is also the scope of the bindings that are for it alone."""
 
@@ -54,14 +57,31 @@ def expose(
 
     Bindings reach it only through an `@name` reference or `gin.get_bindings`. So a stored
     vocabulary, which is loaded by a plain call, never picks up the settings of another.
-    `by_mode` says that its bindings are read `in_mode`.
+    `by_mode` says that its bindings are read `in_mode`. A built-in that is newer than release
+    1.0.0 leaves its name to a user's class or function.
     """
     if by_mode:
         _by_mode.add(name)
+    selector = f"{MODULE}.{name}"
+    is_taken = selector in gin.config._REGISTRY
+    if built_ins.gives_way("gin", name):
+        module = ASIDE if is_taken and not gin_selectors.gives_way(selector) else MODULE
+        _register(target, name, module, arguments)
+        gin_selectors.give_way(f"{module}.{name}")
+    elif gin_selectors.gives_way(selector):
+        ours = gin_selectors.vacate(selector)
+        _register(target, name, MODULE, arguments)
+        _register(ours.wrapped, name, ASIDE, ours.allowlist)
+        gin_selectors.give_way(f"{ASIDE}.{name}")
+    else:
+        _register(target, name, MODULE, arguments)
+
+
+def _register(target: Any, name: str, module: str, arguments: list[str] | None) -> None:
     # Leaving gin's context would switch off an interactive mode that the user switched on.
     replacing = nullcontext() if gin.config._INTERACTIVE_MODE else gin.config.interactive_mode()
     with gin.unlock_config(), replacing:
-        gin.external_configurable(target, name=name, module=MODULE, allowlist=arguments)
+        gin.external_configurable(target, name=name, module=module, allowlist=arguments)
 
 
 def make(cls: type | str, *args: Any, **kwargs: Any) -> Any:

@@ -16,6 +16,7 @@ from pathlib import Path
 from types import ModuleType
 
 from utterset.errors import NotFoundError
+from utterset.registry import built_ins
 from utterset.registry.table import Table
 
 ENTRY_POINT_GROUP = "utterset.plugins"
@@ -25,13 +26,32 @@ failures: dict[str, str] = {}
 
 _log = logging.getLogger(__name__)
 _folders: dict[Path, str] = {}
+_installed: list[Path] = []
 
 
 @functools.cache
 def load_entry_points() -> None:
     """Imports every installed plug-in, once."""
     for point in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP):
-        _attempt(f"{point.name} ({point.value})", point.load)
+        _attempt(f"{point.name} ({point.value})", functools.partial(_load, point))
+
+
+def _load(point: importlib.metadata.EntryPoint) -> None:
+    point.load()
+    # A module outside any package has no folder of its own: it lies among all that is installed.
+    module = sys.modules[point.module]
+    package = module if hasattr(module, "__path__") else sys.modules.get(module.__package__ or "")
+    _installed.extend(map(Path, getattr(package, "__path__", ())))
+
+
+def gin_files() -> list[Path]:
+    """Those in the folder of each plug-in that has been loaded, and in its `gin/`."""
+    return [file for folder in (*_installed, *_folders) for file in _gin_files(folder)]
+
+
+def _gin_files(folder: Path) -> list[Path]:
+    found = (*folder.glob("*.gin"), *folder.glob("gin/*.gin"))
+    return sorted(file for file in found if file.is_file() and not file.name.startswith("."))
 
 
 def import_usr_dir(usr_dir: str | os.PathLike[str]) -> None:
@@ -39,6 +59,7 @@ def import_usr_dir(usr_dir: str | os.PathLike[str]) -> None:
 
     A folder with code in its `__init__.py` is imported as a package. In any other, each `.py`
     file is imported on its own. A file that fails is reported, and the rest still load.
+    The gin files in the folder, and in its `gin/`, are then found by their names.
     """
     folder = expanded(usr_dir).resolve()
     if not folder.is_dir():
@@ -46,7 +67,7 @@ def import_usr_dir(usr_dir: str | os.PathLike[str]) -> None:
     if folder in _folders:
         return
     files = sorted(f for f in folder.glob("*.py") if not f.name.startswith("."))
-    if not files:
+    if not files and not _gin_files(folder):
         raise NotFoundError(f"The usr_dir {folder} holds no .py file.")
     init = folder / "__init__.py"
     package = _new_package(folder)
@@ -70,6 +91,11 @@ def expanded(path: str | os.PathLike[str]) -> Path:
 def usr_dirs() -> list[Path]:
     """The folders imported so far."""
     return list(_folders)
+
+
+def is_usr_package(name: str) -> bool:
+    """Whether a `usr_dir` was imported under this name, which no other process can import."""
+    return name in _folders.values()
 
 
 def _new_package(folder: Path) -> ModuleType:
@@ -122,7 +148,7 @@ def _take_modules(package: str) -> dict[str, ModuleType]:
 
 def _attempt(plugin: str, load: Callable[[], object]) -> None:
     try:
-        with Table.deferring_conflicts():
+        with Table.deferring_conflicts(), built_ins.registering(ours=False):
             load()
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)

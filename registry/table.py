@@ -1,5 +1,6 @@
 """A table of classes by name."""
 
+import logging
 import re
 import sys
 from collections.abc import Iterator
@@ -8,7 +9,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from utterset.errors import ConfigError, UnknownNameError, suggestion
+from utterset.registry import built_ins
 
+_log = logging.getLogger(__name__)
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=.)(?=[A-Z][a-z0-9])")
 
 
@@ -22,6 +25,8 @@ class _Entry:
     cls: type[Any]
     origin: str
     """Where the class is written. Running that code again gives a new class of the same origin."""
+    gives_way: bool
+    """Whether it is a built-in that is newer than release 1.0.0."""
 
 
 def _origin(cls: type) -> str:
@@ -50,9 +55,19 @@ class Table:
             Table._deferring = before
 
     def add(self, name: str, cls: type) -> None:
-        entry, earlier = _Entry(cls, _origin(cls)), self._entries.get(name)
+        entry = _Entry(cls, _origin(cls), built_ins.gives_way(self.kind, name))
+        earlier = self._entries.get(name)
         if earlier is None or earlier.origin == entry.origin:
             self._entries[name] = entry
+            return
+        if earlier.gives_way != entry.gives_way:
+            self._entries[name] = entry if earlier.gives_way else earlier
+            _log.warning(
+                "The %s name %r means your %s, and not the newer one that utterset has.",
+                self.kind,
+                name,
+                self._entries[name].origin,
+            )
             return
         message = (
             f"Two classes claim the {self.kind} name {name!r}: {earlier.origin} and "
@@ -69,10 +84,6 @@ class Table:
             offer = suggestion(name, self._entries)
             raise UnknownNameError(f"There is no {self.kind} named {name!r}. {offer}{hint}")
         return self._entries[name].cls
-
-    def name_of(self, cls: type) -> str | None:
-        """The name of this very class, if it has one."""
-        return next((name for name, entry in self._entries.items() if entry.cls is cls), None)
 
     def names(self) -> list[str]:
         return sorted(self._entries)

@@ -67,6 +67,7 @@ def own_registry(monkeypatch):
             monkeypatch.setattr(table, "conflicts", {})
     monkeypatch.setattr(plugins, "failures", {})
     monkeypatch.setattr(plugins, "_folders", {})
+    monkeypatch.setattr(plugins, "_installed", list(plugins._installed))
     yield
     for package in plugins._folders.values():
         plugins._take_modules(package)

@@ -2,7 +2,7 @@ import gin
 import pytest
 
 from utterset import Batching, ConfigError, NotFoundError, read_gin, registry
-from utterset.config import SHIPPED
+from utterset.registry.gin_files import SHIPPED
 
 
 def test_every_built_in_problem_has_a_file_that_names_it():

@@ -35,13 +35,33 @@ SpeechToText.audio_format = "log_mel"
 Batching.max_seconds = 100
 ```
 
-Files are read in order, then each `--gin_param`, and flags override both. A file is looked for
-beside the one that includes it, in the working directory, then among the shipped ones. A later
-budget for `Batching` replaces an earlier one. From Python, call `utterset.read_gin`.
+Files are read in order, then each `--gin_param`, and flags override both. A later budget for
+`Batching` replaces an earlier one. From Python, call `utterset.read_gin`.
 
 A problem takes the settings of its bases, and a binding on the nearest class wins. Each is also an
 argument of `registry.problem`. A setting marked *stored* shapes the prepared data: it is
 [kept with it](preparing.md#running-it-again), and changing it needs `prepare --overwrite`.
+
+## Finding a file by its name
+
+A file is looked for beside the one that includes it, then in the working directory, and then among
+the files that utterset and its plug-ins ship. `utterset list gin_files` shows those.
+
+To ship a gin file, put it in your plug-in's folder, or in a `gin/` folder within it. That folder is
+the `--usr_dir`, or the package that holds the module of your `utterset.plugins` entry point. List
+the file as package data, so that it is installed.
+
+| Two files of one name | Result |
+|---|---|
+| from two plug-ins | an error that names both |
+| yours, and one that release 1.0.0 shipped | utterset's is read, with a warning |
+| yours, and one that a later release added | yours is read, with a warning |
+
+## When your class has a built-in's name
+
+If utterset added the name after release 1.0.0, your class wins, and a warning says so. This holds
+for registered names and for gin names, in any order of imports. The warning gives the longer gin
+name that still reaches the built-in, such as `utterset.builtin.Crop`.
 """
 
 

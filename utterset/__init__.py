@@ -67,3 +67,5 @@ __all__ = [
     "scoring",
     "sources",
 ]
+
+registry.built_ins.end_import()

@@ -16,10 +16,8 @@ from utterset import demo  # noqa: F401  It has gin names.
 from utterset.errors import ConfigError, NotFoundError, UttersetError, suggestion
 from utterset.pipeline.batching import BUDGETS, Batching
 from utterset.problems import scopes
-from utterset.registry import gin_names, plugins
+from utterset.registry import gin_files, gin_names, plugins
 from utterset.text_decoding import SAVE_AS_UTF8, open_text
-
-SHIPPED = Path(__file__).parent / "gin"
 
 _INCLUDE = re.compile(r"""include\s+(["'])(.+)\1\s*(#.*)?""")
 _UNKNOWN_NAME = re.compile(r"No configurable matching (?:reference )?'@?(?:.*/)?([\w.]+)")
@@ -46,10 +44,16 @@ def read_gin(
 ) -> Run:
     """Binds the files in order, then `params`, as `--gin_file` and `--gin_param` do.
 
-    It gives what is bound on `Run`, as `problem` and `data_dir`.
-    A file that is not found is looked for beside the file that includes it, then among those that
-    utterset ships. A later budget for `Batching` replaces an earlier one of any kind in the same
-    scope. A scoped binding that cannot apply gets a warning.
+    A later budget for `Batching` replaces an earlier one of any kind in the same scope. A scoped
+    binding that cannot apply gets a warning.
+
+    Args:
+        files: Paths, or the names of files that utterset or a plug-in ships. A file is looked for
+            beside the one that includes it, then in the working directory, then by name.
+        params: Bindings, such as `"Batching.seed = 1"`.
+
+    Returns:
+        What is bound on `Run`, as `problem` and `data_dir`.
     """
     plugins.load_entry_points()
     for file in [files] if isinstance(files, str | os.PathLike) else files:
@@ -70,15 +74,23 @@ def read_gin(
 
 
 def _find(name: str, including: Path | None) -> Path:
-    folders = [*([including.parent] if including else []), Path(), SHIPPED]
+    folders = [*([including.parent] if including else []), Path()]
     for folder in folders:
         path = folder / plugins.expanded(name)
         # A file may include the shipped one of its own name.
         if path.is_file() and not (including and path.samefile(including)):
             return path
-    offer = suggestion(Path(name).name, (path.name for path in SHIPPED.glob("*.gin")))
+    if found := gin_files.find(name, including):
+        return found
+    offer = suggestion(Path(name).name, gin_files.names())
     where = f", which {including} includes" if including else ""
-    raise NotFoundError(f"There is no gin file {name}{where}, here or in utterset. {offer}")
+    raise NotFoundError(
+        f"There is no gin file {name}{where}, here, in utterset or in a plug-in. {offer}{_failed()}"
+    )
+
+
+def _failed() -> str:
+    return "".join(f"\nThe plug-in {name} failed to load." for name in plugins.failures)
 
 
 def _read_file(path: Path, including: tuple[Path, ...]) -> None:
@@ -127,9 +139,8 @@ def _bind(text: str, path: Path | None) -> None:
 
 def _explained(message: str) -> str:
     if unknown := _UNKNOWN_NAME.search(message):
-        failed = "".join(f"\nThe plug-in {name} failed to load." for name in plugins.failures)
         offer = suggestion(unknown[1], gin_names.known_names())
-        return f"gin knows nothing named {unknown[1]}. {offer}{failed}"
+        return f"gin knows nothing named {unknown[1]}. {offer}{_failed()}"
     if unknown := _UNKNOWN_ARGUMENT.search(message):
         name, argument = unknown.groups()
         return (

@@ -22,6 +22,8 @@ class BatchFormat:
     """
 
     _registry_kind: ClassVar[str] = "format"
+    _registered_name: ClassVar[str]
+    """Unlike `name`, no subclass sets it for itself."""
 
     name: ClassVar[str] = "plain"
     info: BatchInfo
@@ -29,7 +31,7 @@ class BatchFormat:
 
     @classmethod
     def _registered_as(cls, name: str) -> None:
-        cls.name = name
+        cls.name = cls._registered_name = name
         # In gin, the base's name is taken by `BatchFormat.default`.
         if cls is not BatchFormat and not gin_names.is_exposed(cls):
             gin_names.expose(cls, cls.__name__, by_mode=True)

@@ -59,8 +59,8 @@ def _as_released(given: BatchFormat) -> BatchFormat:
     Registering a class, which that release could not do, declares that they are hooks.
     """
     ancestors = type(given).__mro__
-    base: Any = next(cls for cls in ancestors if registry.FORMATS.name_of(cls))
-    if base is type(given) or registry.FORMATS.name_of(base) not in first_release.NAMES["format"]:
+    base: Any = next(cls for cls in ancestors if "_registered_name" in vars(cls))
+    if base is type(given) or not first_release.had("format", base._registered_name):
         return given
     own = [h for h in _HOOKS if getattr(type(given), h, None) is not getattr(base, h, None)]
     if not own and vars(given).keys().isdisjoint(_HOOKS):
