@@ -43,7 +43,10 @@ def test_librispeech_s_subsets_and_gaps(tmp_path):
     folder = write(tmp_path / "c", files | dict.fromkeys(audio, ""))
     for source in (folder, shutil.make_archive(tmp_path / "a", "gztar", folder)):
         result = recognised(source, scratch=tmp_path / "scratch")
-        assert result.content == [("3-4-0", "dev", "IT'S SO"), ("1-2-0", "train", "YES")]
+        assert result.content == [
+            ("3-4-0", "dev-other", "IT'S SO"),
+            ("1-2-0", "train-clean-100", "YES"),
+        ]
         assert [fault.id for fault in result.faults] == ["x", "1-2-1"]
 
 

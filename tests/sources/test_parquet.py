@@ -17,7 +17,9 @@ def save(path, table):
 
 def test_librispeech_is_the_same_as_folders_and_as_parquet(corpora):
     files, rows = (recognised(corpora / name) for name in ("librispeech", "librispeech_parquet"))
-    assert (files.content, len(rows.samples)) == (rows.content, 43)
+    assert set(files.splits.values()) == {"test-clean"}
+    merged = [(name, "test", text) for name, _, text in files.content]
+    assert (merged, len(rows.samples)) == (rows.content, 43)
     assert set(rows.splits.values()) == {"test"}
     for file, row in zip(files.samples, rows.samples, strict=True):
         assert file.fields["inputs"].path.read_bytes() == row.fields["inputs"].content

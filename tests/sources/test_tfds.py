@@ -173,3 +173,10 @@ def test_metadata_has_the_names_of_classes_and_plain_numbers(tmp_path, tfds):
     assert (sample.extras, type(sample.extras["n"])) == ({"genre": "b", "n": 7}, int)
     with pytest.raises(ConfigError, match="metadata_keys names 'year'"):
         read(tmp_path, {"targets": "text"}, metadata_keys=["year"])
+
+
+def test_splits_that_share_a_role_keep_their_names(tmp_path, tfds):
+    names = ["test_clean", "test_other", "validation"]
+    build(tmp_path, {"text": tfds.features.Text()}, {name: [{"text": name}] for name in names})
+    samples = read(tmp_path, {"targets": "text"}, splits=names)
+    assert [sample.split for sample in samples] == ["test_clean", "test_other", "dev"]

@@ -1,20 +1,24 @@
 """The interface of a source: one layout of files, or one kind of data set."""
 
+import functools
 import inspect
 import json
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Literal, Self
+from dataclasses import replace
+from typing import Any, ClassVar, Literal, Self, TypeVar, cast
 
 from utterset.errors import ConfigError
 from utterset.registry import gin_names
 from utterset.sources.corpus import Corpus
-from utterset.sources.sample import Samples
+from utterset.sources.sample import Sample, Samples, role_of
 
 Wanted = Mapping[str, Literal["audio", "text", "label"]]
 """What a problem needs of each sample, by feature. A label is a string."""
 
 SPEECH: Wanted = {"inputs": "audio", "targets": "text"}
+
+_Read = TypeVar("_Read", bound=Callable[..., Samples])
 
 
 class Source:
@@ -81,6 +85,28 @@ class Source:
         """The arguments that it was given, as JSON values."""
         options: dict[str, Any] = as_json(self._options)
         return options
+
+
+def names_splits(read: _Read) -> _Read:
+    """Marks a built-in `read` that yields splits such as `test-clean`.
+
+    A subclass that overrides it gets only their roles from it, as in release 1.0.0, since its own
+    code may well compare a split with "test".
+    """
+
+    @functools.wraps(read)
+    def own(source: Source, *arguments: Any, **keywords: Any) -> Samples:
+        items = read(source, *arguments, **keywords)
+        if getattr(type(source), read.__name__) is own:
+            return items
+        return (
+            replace(item, split=role_of(item.split) or item.split)
+            if isinstance(item, Sample)
+            else item
+            for item in items
+        )
+
+    return cast(_Read, own)
 
 
 def call_hook(source: Source, name: str, *arguments: Any) -> Any:

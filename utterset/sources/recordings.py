@@ -14,7 +14,7 @@ from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.sources.audio_paths import AudioFinder
 from utterset.sources.base import Wanted
 from utterset.sources.corpus import Corpus, counted
-from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
+from utterset.sources.sample import Fault, Note, Omission, Sample, Samples, role_of
 from utterset.sources.scratch import Database, database
 from utterset.sources.short_names import short_names
 from utterset.sources.splits import Dealer, label_feature
@@ -64,8 +64,11 @@ def arranged(corpus: Corpus, wanted: Wanted, listings: Iterable[Listing]) -> Sam
             if listing.finder:
                 contested |= listing.finder.contested
                 yield from listing.finder.notes()
+        overlapping: set[str] = set()
         if len(paths) > 1:
             yield from _drop_copies(db, corpus, paths)
+            # Without the lines that another has too, a named split would not be what it is called.
+            overlapping = {role for (role,) in db.execute("SELECT DISTINCT split FROM copies")}
         files = (path for (path,) in db.execute("SELECT DISTINCT path FROM clips"))
         names = short_names(map(os.fsdecode, files))
         db.executemany("INSERT INTO names VALUES (?, ?)", ((os.fsencode(p), n) for p, n in names))
@@ -79,6 +82,7 @@ def arranged(corpus: Corpus, wanted: Wanted, listings: Iterable[Listing]) -> Sam
         ):
             sample = pickle.loads(pickled)
             name = sample.id or name + (f"@{start}" if start else "") + (f"#{use}" if use else "")
+            split = split if split in overlapping else sample.split or split
             if contested and getattr(sample.fields[audio], "path", None) in contested:
                 reason = f"{sample.fields[audio].path} may be its audio, or that of another line."
                 yield Fault(sample.place, reason, name)
@@ -92,9 +96,10 @@ def _add(db: Database, listing: int, sample: Sample, audio: str, label: str | No
         clip = Clip(Path(f"/{listing}/{sample.place}"))
     path = os.fsencode(clip.path)
     others = [value for name, value in sample.fields.items() if name != audio]
-    same = (path, clip.offset_seconds, clip.duration_seconds, clip.channel, sample.split, others)
+    role = role_of(sample.split) or ""
+    same = (path, clip.offset_seconds, clip.duration_seconds, clip.channel, role, others)
     digest = hashlib.blake2b(ascii((sample.id, same)).encode(), digest_size=16).digest()
-    row = (listing, path, clip.offset_seconds, clip.channel, sample.split)
+    row = (listing, path, clip.offset_seconds, clip.channel, role)
     cursor = db.execute(
         "INSERT INTO clips VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
         (*row, label and sample.fields[label], digest),
@@ -103,11 +108,12 @@ def _add(db: Database, listing: int, sample: Sample, audio: str, label: str | No
 
 
 def _drop_copies(db: Database, corpus: Corpus, paths: list[Path]) -> Iterator[Note]:
-    """Drops the lines that another listing of the same split has too."""
+    """Drops the lines that another listing of the same role has too."""
     db.executescript(
         """
         CREATE TABLE copies AS SELECT * FROM (
-            SELECT n, listing, FIRST_VALUE(listing) OVER (PARTITION BY digest ORDER BY rank) owner
+            SELECT n, listing, split,
+                FIRST_VALUE(listing) OVER (PARTITION BY digest ORDER BY rank) owner
             FROM clips JOIN listings USING (listing)
         ) WHERE listing != owner;
         DELETE FROM clips WHERE n IN (SELECT n FROM copies);

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from utterset.errors import ConfigError
-from utterset.sources.base import Source, Wanted, call_hook
+from utterset.sources.base import Source, Wanted, call_hook, names_splits
 from utterset.sources.corpus import Corpus
 from utterset.sources.sample import Fault, Note, Omission, Samples
-from utterset.sources.splits import split_named
+from utterset.sources.splits import settled_roles, split_named
 
 
 class Shard(NamedTuple):
@@ -36,9 +36,11 @@ class ShardedSource(Source):
         """
         raise ConfigError(f"{type(self).__name__} must define shards(where, wanted, streaming).")
 
+    @names_splits
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
         return _joined(call_hook(self, "shards", corpus, wanted, False))
 
+    @names_splits
     def read_named(self, name: str | None, wanted: Wanted) -> Samples:
         return _joined(call_hook(self, "shards", name, wanted, False))
 
@@ -55,16 +57,13 @@ def _joined(shards: Iterable[Shard | Fault | Note]) -> Samples:
 
 
 def own_splits(names: Collection[str], label: str, chosen: bool) -> tuple[dict[str, str], Note]:
-    """The split that each of a set's own goes to, and a note that says so.
+    """The role of each of a set's own splits, and a note that says so.
 
     A name that states none is train if the user has `chosen` it, or if no other is. Otherwise it
     is left out: Common Voice's `validated` holds the other splits once more.
     """
     stated = {name: split_named(name.partition("[")[0]) for name in names}
-    eval_means = "test" if "dev" in stated.values() else "dev"
-    default = "train" if chosen or "train" not in stated.values() else None
-    ours = {name: eval_means if s == "eval" else s or default for name, s in stated.items()}
-    parts = (f"{name} is {split or 'passed over'}" for name, split in ours.items())
-    kind = Note if all(ours.values()) else Omission
-    note = kind(f"The splits of {label}: {', '.join(parts)}.")
-    return {name: split for name, split in ours.items() if split}, note
+    roles = settled_roles(stated, keep_all=chosen)
+    parts = (f"{name} is {roles.get(name, 'passed over')}" for name in stated)
+    kind = Note if len(roles) == len(stated) else Omission
+    return roles, kind(f"The splits of {label}: {', '.join(parts)}.")

@@ -3,15 +3,17 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
 from utterset.errors import DataError
 from utterset.sources.base import Wanted
 from utterset.sources.corpus import Corpus, counted
-from utterset.sources.sample import SPLITS, Fault, Note, Omission, Sample
+from utterset.sources.files import portable
+from utterset.sources.sample import SPLITS, Fault, Note, Omission, Sample, role_of
 
 Unit = TypeVar("Unit", bound=Hashable)
 
@@ -22,6 +24,8 @@ _WORDS = {
     **dict.fromkeys(("eval", "evaluation"), "eval"),
 }
 _SHARD = re.compile(r"(.+)-(\d{5,})-of-(\d{5,})(\W.*)?")
+_MOST_NAMED_PARTS = 20
+"""More than this are the pieces of one set, as in `train_aa` to `train_zz`."""
 
 
 class Dealer:
@@ -116,11 +120,8 @@ def named_splits(
         path: next(filter(None, map(split_named, reversed(path.relative_to(shared).parts))), None)
         for path in files
     }
-    eval_means = "test" if "dev" in stated.values() else "dev"
-    splits = {path: eval_means if s == "eval" else s for path, s in stated.items() if s}
-    unnamed = [path for path in files if path not in splits]
-    if "train" not in splits.values():
-        splits |= dict.fromkeys(unnamed, "train")
+    splits = settled_roles(stated)
+    unnamed = [path for path in files if not stated[path]]
     if len(set(splits.values())) < 2:
         if not any(stated.values()):
             return {}, [Note("The source has no splits of its own.")]
@@ -136,7 +137,49 @@ def named_splits(
                 f"{corpus.listing(left_out)}. Put train, dev or test in a name to have it read."
             )
         )
-    return {path: splits[path] for path in files if path in splits}, notes
+    return splits, notes
+
+
+def settled_roles(stated: Mapping[Unit, str | None], keep_all: bool = False) -> dict[Unit, str]:
+    """The role of each part to read, from what `split_named` found in its name.
+
+    `eval` is test beside a dev, and otherwise dev. A part that states none is train, but beside a
+    stated train it is left out, unless `keep_all`.
+    """
+    eval_means = "test" if "dev" in stated.values() else "dev"
+    default = "train" if keep_all or "train" not in stated.values() else None
+    roles = {part: eval_means if s == "eval" else s or default for part, s in stated.items()}
+    return {part: role for part, role in roles.items() if role}
+
+
+def with_own_names(roles: Mapping[Unit, str], names: Mapping[Unit, str]) -> dict[Unit, str]:
+    """`roles`, but where several named parts make up a role, each has its name for a split.
+
+    A role's examples are those of its splits end to end. So parts that take turns stay merged,
+    and so do parts that differ only in a number, which are shards.
+    """
+    splits = dict(roles)
+    for role in SPLITS:
+        own = {part: names[part] for part in roles if roles[part] == role}
+        runs = [name for name, _ in groupby(own.values())]
+        are_named = len({re.sub(r"\d+", "", name) for name in runs}) > 1
+        are_in_order = len(set(runs)) == len(runs) <= _MOST_NAMED_PARTS
+        if are_named and are_in_order and all(role_of(name) == role for name in runs):
+            splits |= own
+    return splits
+
+
+def with_path_names(roles: Mapping[Path, str], are_folders: bool = False) -> dict[Path, str]:
+    """As `with_own_names`, for files or folders side by side, such as `test-clean/`."""
+    names, homes = {}, defaultdict(set)
+    for path, role in roles.items():
+        part = next((each for each in (path, *path.parents) if split_named(each.name)), path)
+        name = part.stem if part == path and not are_folders else part.name
+        shard = _SHARD.fullmatch(name)
+        names[path] = portable(shard[1] if shard else name)
+        homes[role].add(part.parent)
+    side_by_side = {path: n if len(homes[roles[path]]) == 1 else "" for path, n in names.items()}
+    return with_own_names(roles, side_by_side)
 
 
 def splits_note(

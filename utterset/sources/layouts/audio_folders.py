@@ -9,13 +9,13 @@ from utterset import registry
 from utterset.audio.clip import Clip
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
-from utterset.sources.base import SPEECH, Source, Wanted
+from utterset.sources.base import SPEECH, Source, Wanted, names_splits
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.files import ending, portable
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.scratch import sorted_on_disk
-from utterset.sources.splits import named_splits
+from utterset.sources.splits import named_splits, with_path_names
 from utterset.sources.transcripts import TRANSCRIPT_ENDINGS, read_transcript
 from utterset.text_decoding import checked_encoding
 
@@ -46,6 +46,7 @@ def folder_splits(corpus: Corpus, folders: Iterable[str]) -> tuple[dict[str, str
     if not paths:
         return {}, []
     stated, notes = named_splits(corpus, list(paths.values()), "folder")
+    stated = with_path_names(stated, are_folders=True)
     kept = {folder: path for folder, path in paths.items() if path in stated or not stated}
     return {folder: stated.get(path, "") for folder, path in kept.items()}, notes
 
@@ -110,6 +111,7 @@ class SidecarSource(Source):
             "fields, also bind TableSource.column_names, as to ['audio', 'speaker', 'text']."
         )
 
+    @names_splits
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
         if not any(corpus.files.ending_in(AUDIO_ENDINGS)):
             raise corpus.nothing_found("audio", str(self.looks_for(wanted)))

@@ -8,14 +8,14 @@ from utterset import registry
 from utterset.audio.clip import Clip
 from utterset.errors import DataError
 from utterset.sources.audio_paths import AudioFinder
-from utterset.sources.base import Source, Wanted, check_options
+from utterset.sources.base import Source, Wanted, check_options, names_splits
 from utterset.sources.columns import cells
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.layouts.kaldi_commands import decoding
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.scratch import Database, database
-from utterset.sources.splits import named_splits
+from utterset.sources.splits import named_splits, with_path_names
 from utterset.text_decoding import checked_encoding
 
 _TABLES = ("recordings", "targets", "segments", "speakers", "langs")
@@ -48,6 +48,7 @@ class KaldiSource(Source):
     def resembles(self, corpus: Corpus, wanted: Wanted) -> bool:
         return bool(_folders(corpus))
 
+    @names_splits
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
         every = _folders(corpus)
         targets = {folder: path for folder in every if (path := self._targets(folder, wanted))}
@@ -60,6 +61,7 @@ class KaldiSource(Source):
             yield Note(f"The labels are those of {corpus.listing(list(targets.values()))}.")
         stated, notes = named_splits(corpus, list(targets), "folder")
         yield from notes
+        stated = with_path_names(stated, are_folders=True)
 
         def listing(folder: Path) -> Listing:
             # Paths start from the recipe, which is two folders above `data/train`.

@@ -9,7 +9,7 @@ from utterset import registry
 from utterset.audio.clip import Clip
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import ConfigError, DataError
-from utterset.sources.base import Source, Wanted, check_options
+from utterset.sources.base import Source, Wanted, check_options, names_splits
 from utterset.sources.corpus import Corpus
 from utterset.sources.files import ending, portable
 from utterset.sources.layouts.audio_folders import (
@@ -78,6 +78,7 @@ class LabelledFilesSource(Source):
             return any(corpus.files.ending_in(AUDIO_ENDINGS))
         return bool(self._pattern) or _class_height(corpus, (".txt",)) > 0
 
+    @names_splits
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
         if wanted["inputs"] != "audio":
             return dealt(self._items(corpus, (".txt",)), wanted, "file")

@@ -9,7 +9,7 @@ from utterset import registry
 from utterset.audio.clip import Clip
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
-from utterset.sources.base import SPEECH, Source, Wanted
+from utterset.sources.base import SPEECH, Source, Wanted, names_splits
 from utterset.sources.corpus import Corpus
 from utterset.sources.files import ending, portable
 from utterset.sources.layouts.audio_folders import folder_of, folder_splits
@@ -34,6 +34,7 @@ class LibriSpeechSource(Source):
         names = corpus.files.names()
         return not corpus.is_one_file and any(n.lower().endswith(_TRANSCRIPTS) for n in names)
 
+    @names_splits
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
         if not self.recognises(corpus, wanted):
             raise corpus.nothing_found("LibriSpeech chapter", f"folders with a {_TRANSCRIPTS} file")
@@ -53,7 +54,10 @@ def _items(corpus: Corpus) -> Iterator[Sample | Fault | Note]:
     own = {path: _SUBSET.fullmatch(path.name) for path in subsets.values()}
     if all(own.values()):
         stated = {path: match[1].lower() for path, match in own.items() if match}
-        splits = {folder: stated[path] for folder, path in subsets.items()}
+        # A role's examples are its splits end to end, which two copies of a subset may not be.
+        runs = [name for name, _ in groupby(subsets.values(), _own_name)]
+        is_in_order = len(set(runs)) == len(runs)
+        splits = {f: _own_name(p) if is_in_order else stated[p] for f, p in subsets.items()}
         yield splits_note(stated, "The corpus's own splits", lambda p: ", ".join(x.name for x in p))
     else:
         splits, notes = folder_splits(corpus, subsets)
@@ -61,6 +65,11 @@ def _items(corpus: Corpus) -> Iterator[Sample | Fault | Note]:
     for folder, names in groupby(_names(corpus), folder_of):
         if folder in splits:
             yield from _chapter(corpus, [corpus.root / name for name in names], splits[folder])
+
+
+def _own_name(subset: Path) -> str:
+    """As the corpus spells it, also in a copy that has `TEST_CLEAN`."""
+    return subset.name.lower().replace("_", "-")
 
 
 def _chapter(corpus: Corpus, files: list[Path], split: str) -> Iterator[Sample | Fault]:

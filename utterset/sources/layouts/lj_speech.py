@@ -9,12 +9,12 @@ from utterset import registry
 from utterset.audio.clip import Clip
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
-from utterset.sources.base import SPEECH, Source, Wanted, check_options
+from utterset.sources.base import SPEECH, Source, Wanted, check_options, names_splits
 from utterset.sources.columns.names import USUAL_NAMES, plain_name
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Sample, Samples
-from utterset.sources.splits import named_splits
+from utterset.sources.splits import named_splits, with_path_names
 from utterset.text_decoding import checked_encoding
 
 _ENDINGS = [spelling for each in AUDIO_ENDINGS for spelling in (each, each.upper())]
@@ -38,12 +38,14 @@ class LjSpeechSource(Source):
     def recognises(self, corpus: Corpus, wanted: Wanted) -> bool:
         return any(self._lists(corpus))
 
+    @names_splits
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
         if not (paths := list(self._lists(corpus))):
             layout = "a metadata.csv with lines of id|text, and the audio in wavs/ beside it"
             raise corpus.nothing_found("LJ Speech list", layout)
         stated, notes = named_splits(corpus, paths)
         yield from notes
+        stated = with_path_names(stated)
         listings = (Listing(p, self._items(corpus, p, stated.get(p, ""))) for p in stated or paths)
         yield from arranged(corpus, wanted, listings)
 

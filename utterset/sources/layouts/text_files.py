@@ -10,7 +10,7 @@ from pathlib import Path
 from utterset import registry
 from utterset.errors import ConfigError, DataError
 from utterset.sources.archives import COMPRESSED_ENDINGS
-from utterset.sources.base import Source, Wanted, check_options
+from utterset.sources.base import Source, Wanted, check_options, names_splits
 from utterset.sources.columns.names import LANGUAGE
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.files import ending
@@ -18,7 +18,7 @@ from utterset.sources.layouts.tables.base import TABLE_ENDINGS
 from utterset.sources.lines import MAX_LINE_CHARS, TOO_LONG, Line, TextFile
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.short_names import short_names
-from utterset.sources.splits import dealt, named_splits, split_named
+from utterset.sources.splits import dealt, named_splits, split_named, with_path_names
 from utterset.text_decoding import NOT_TEXT, checked_encoding
 
 _TEXT_ENDINGS = (".txt", ".text", ".tokens", ".raw")
@@ -65,6 +65,7 @@ class PlainTextSource(Source):
         binary = (path for path in paths if corpus.text_file(path, self._encoding).is_binary)
         return next((f"{corpus.place(path)}: {NOT_TEXT}" for path in binary), "")
 
+    @names_splits
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
         if not (paths := list(self._files(corpus))):
             layout = f"{', '.join(_TEXT_ENDINGS)} files"
@@ -72,6 +73,7 @@ class PlainTextSource(Source):
         yield from _unread(corpus, set(paths))
         stated, notes = named_splits(corpus, paths)
         yield from notes
+        stated = with_path_names(stated)
         names = dict(short_names(map(str, stated or paths)))
         items = (
             item
@@ -162,6 +164,7 @@ class ParallelTextSource(Source):
     def recognises(self, corpus: Corpus, wanted: Wanted) -> bool:
         return any(len(sides) > 1 for sides in self._groups(corpus).values())
 
+    @names_splits
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
         groups = self._groups(corpus)
         first, second = self._direction(corpus, [g for g in groups.values() if len(g) > 1])
@@ -183,6 +186,7 @@ class ParallelTextSource(Source):
         yield from _unread(corpus, {*pairs, *lone, *(targets for targets, _ in pairs.values())})
         stated, notes = named_splits(corpus, list(pairs))
         yield from notes
+        stated = with_path_names(stated)
         items = (
             item
             for path in stated or pairs

@@ -20,6 +20,7 @@ from utterset.sources.columns.mapping import Columns, Keys, check_metadata_keys,
 from utterset.sources.corpus import Corpus
 from utterset.sources.sample import Fault, Note, Omission, Samples
 from utterset.sources.sharded import Shard, ShardedSource, own_splits
+from utterset.sources.splits import with_own_names
 from utterset.tfds_offline import import_tfds
 
 _RATE = "__sample_rate__"
@@ -79,9 +80,9 @@ class TfdsSource(ShardedSource):
         splits, note = own_splits(self._splits or list(own), label, bool(self._splits))
         reader = self._reader(builder, wanted)
         yield from (note, reader.columns_note)
-        for name, split in splits.items():
-            start = 0
-            read = partial(reader.samples, name, split, split != "train" and len(splits) > 1)
+        for name, split in with_own_names(splits, {name: name for name in splits}).items():
+            start, is_held_out = 0, splits[name] != "train" and len(splits) > 1
+            read = partial(reader.samples, name, split, is_held_out)
             for count in filter(None, own[name].shard_lengths):
                 yield Shard(split, partial(read, start, start + count))
                 start += count

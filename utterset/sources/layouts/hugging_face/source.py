@@ -29,7 +29,7 @@ from utterset.sources.layouts.hugging_face.sets import (
 from utterset.sources.sample import SPLITS, Fault, Note, Omission, Sample, Samples
 from utterset.sources.secrets import scrubbed, without_secrets
 from utterset.sources.sharded import Shard, ShardedSource, own_splits
-from utterset.sources.splits import missing_shards
+from utterset.sources.splits import missing_shards, with_own_names
 from utterset.text_decoding import checked_encoding
 
 _log = logging.getLogger(__name__)
@@ -130,11 +130,12 @@ class HuggingFaceSource(ShardedSource):
             reading = _Reading(found, wanted, own_keys, lang, prefix)
             train = next((datasets[name] for name in splits if splits[name] == "train"), None)
             has_others = len(splits) > 1 or len(self._entries) > 1
+            # A slice is no split of the set's, and the splits of several sets could take turns.
+            keeps_names = not (forced or prefix or any("[" in name for name in splits))
+            ours = with_own_names(splits, {n: n for n in splits}) if keeps_names else splits
             readers = [
-                _Reader(
-                    reading, name, datasets[name], split, has_others and split != "train", train
-                )
-                for name, split in splits.items()
+                _Reader(reading, n, datasets[n], ours[n], has_others and role != "train", train)
+                for n, role in splits.items()
             ]
             every = (columns for reader in readers for columns in reader.columns_by_shard())
             check_metadata_keys(own_keys, every, found.label)

@@ -15,7 +15,7 @@ from utterset.errors import ConfigError, DataError
 from utterset.registry import gin_names
 from utterset.sources.archives import COMPRESSED_ENDINGS
 from utterset.sources.audio_paths import AudioFinder
-from utterset.sources.base import Source, Wanted, check_options
+from utterset.sources.base import Source, Wanted, check_options, names_splits
 from utterset.sources.columns.classes import unlabelled
 from utterset.sources.columns.mapping import Columns, Keys, check_metadata_keys, find_columns, roles
 from utterset.sources.columns.names import MissingColumnError, Row
@@ -26,7 +26,7 @@ from utterset.sources.layouts.tables.rows import Table, TableRows, refuse_cut_fi
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
 from utterset.sources.short_names import short_names
-from utterset.sources.splits import dealt, shard_faults, shard_splits, split_named
+from utterset.sources.splits import dealt, shard_faults, shard_splits, split_named, with_path_names
 from utterset.text_decoding import checked_encoding
 
 Find = Callable[[Row], Columns]
@@ -107,6 +107,7 @@ class TableSource(Source):
     def resembles(self, corpus: Corpus, wanted: Wanted) -> bool:
         return any(corpus.files.ending_in(self._endings))
 
+    @names_splits
     def read(self, corpus: Corpus, wanted: Wanted) -> Samples:
         given = self.options()
         if idle := [name for name in self._idle if given.get(name) is not None]:
@@ -125,6 +126,7 @@ class TableSource(Source):
         if "split" in first.columns.paths and not stated:
             notes = []
         yield from notes
+        stated = self._with_names(corpus, {p: stated[p] for p in paths if p in stated}, wanted)
         names = dict(short_names(map(str, paths)))
         restart = len(paths) > 1 and self._ids_restart(corpus, paths, wanted)
         if restart:
@@ -206,6 +208,14 @@ class TableSource(Source):
             for why, files in groups.items()
             if files and not corpus.is_one_file
         ]
+
+    def _with_names(
+        self, corpus: Corpus, roles: dict[Path, str], wanted: Wanted
+    ) -> dict[Path, str]:
+        """A column of splits wins over the files' names, and its rows may come in any order."""
+        named = with_path_names(roles)
+        tables = (self._table(corpus, path, wanted) for path in roles)
+        return roles if named == roles or any("split" in t.columns.paths for t in tables) else named
 
     def _unlabelled(
         self, corpus: Corpus, splits: dict[Path, str], wanted: Wanted

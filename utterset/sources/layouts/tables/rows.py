@@ -17,7 +17,7 @@ from utterset.sources.columns import cells
 from utterset.sources.columns.mapping import Columns
 from utterset.sources.columns.names import Row, plain_name
 from utterset.sources.corpus import Corpus
-from utterset.sources.sample import Fault, Note, Sample
+from utterset.sources.sample import Fault, Note, Sample, role_of
 from utterset.sources.splits import is_split_word, split_named
 from utterset.sources.transcripts import TRANSCRIPT_ENDINGS, read_transcript
 
@@ -115,7 +115,7 @@ class TableRows:
             raise cells.wrong(".".join(columns.paths["split"]), "train, dev or test", value)
         if split == "eval":
             return self._split or ("test" if "dev" in self._stated_splits else "dev")
-        return split
+        return self._split if split == role_of(self._split) else split
 
     @cached_property
     def _stated_splits(self) -> set[str | None]:
