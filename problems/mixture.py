@@ -25,6 +25,7 @@ from utterset.problems.mixture_members import JoinedExamples, need_alike
 from utterset.problems.names import mode_name, split_name
 from utterset.problems.prepared import PathLike
 from utterset.problems.problem import Problem
+from utterset.problems.run_settings import gin_writer
 from utterset.problems.settings import is_number, one_of, setting
 from utterset.registry.gin_names import MODES
 from utterset.registry.plugins import expanded
@@ -220,6 +221,8 @@ class Mixture(Problem):
             first_index += len(loader.stored)
         training, first = mode_name(mode) == "train", next(iter(loaders.values()))
         ids = planning.sample_ids(list(loaders.values()), JoinedExamples(loaders).id)
+        call = {"dataset_split": dataset_split, "hparams": hparams, "resume_from": resume_from}
+        read = [loader.problem for loader in loaders.values()]
         return BatchPlan(
             Blend(members, mixture._passes(members) if training else None, batching.seed),
             batching,
@@ -238,6 +241,7 @@ class Mixture(Problem):
                 hparams=hparams,
                 batch_format=batch_format,
             ),
+            gin_config=gin_writer(mixture, mode, batching, batch_format, read, call),
             resume_from=planning.respelt(resume_from, batching, members[0]),
         )
 

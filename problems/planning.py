@@ -26,6 +26,7 @@ from utterset.problems.declaration import Declaration
 from utterset.problems.loading import Loader
 from utterset.problems.names import mode_name
 from utterset.problems.prepared import PathLike
+from utterset.problems.run_settings import gin_writer
 from utterset.registry import gin_names
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ def batch_plan(
     only = member(loader, batching, batch_format, problem.name)
     ids = sample_ids([loader], loader.stored.id)
     arguments = (mode, problem._prepared.data_dir, batching, dataset_split, hparams, batch_format)
+    call = {"dataset_split": dataset_split, "hparams": hparams, "resume_from": resume_from}
     return BatchPlan(
         Blend([only]),
         batching,
@@ -60,6 +62,7 @@ def batch_plan(
         bind=lambda spec: formatter(loader, spec, batch_format, ids),
         facts={"batching": batching_facts(batching, only), **facts(loader)},
         reopen=functools.partial(batch_plan, problem, *arguments),
+        gin_config=gin_writer(loader.problem, mode, batching, batch_format, [], call),
         resume_from=respelt(resume_from, batching, only),
     )
 

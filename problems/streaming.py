@@ -29,6 +29,7 @@ from utterset.problems.hparams import data_dir_of
 from utterset.problems.loading import Loader
 from utterset.problems.names import mode_name, split_name
 from utterset.problems.prepared import PathLike
+from utterset.problems.run_settings import gin_writer
 from utterset.problems.stream_sources import StreamSource
 from utterset.problems.training import make_builder
 from utterset.registry import gin_names
@@ -100,6 +101,15 @@ def stream(
         "vocabulary": {name: vocabularies.identity(e)[:16] for name, e in encoders.items()},
     }
     ids = planner.sample_ids if planner.keeps_ids else None
+    call = {
+        "source": source,
+        "dataset_split": dataset_split,
+        "hparams": hparams,
+        "shuffle_n": shuffle_n,
+        "shuffle_seed": shuffle_seed,
+        "on_error": on_error,
+        "resume_from": resume_from,
+    }
     return Stream(
         windows,
         planner.plan,
@@ -109,6 +119,7 @@ def stream(
         bind=lambda spec: planning.formatter(loader, spec, batch_format, ids),
         facts=facts,
         skipped=supply.skipped,
+        gin_config=gin_writer(problem, mode, batching, batch_format, [], call, "stream"),
         resume_from=planning.respelt(resume_from, batching, empty),
     )
 

@@ -85,5 +85,8 @@ class Table:
             raise UnknownNameError(f"There is no {self.kind} named {name!r}. {offer}{hint}")
         return self._entries[name].cls
 
+    def holds(self, name: str, cls: type) -> bool:
+        return name in self._entries and self._entries[name].cls is cls
+
     def names(self) -> list[str]:
         return sorted(self._entries)

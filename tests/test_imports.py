@@ -9,6 +9,7 @@ LAYERS = [
     {"__main__", "cli", "testing"},
     {"config"},
     {"problems"},
+    {"gin_writing"},
     {"checking", "exporting", "formats"},
     {"pipeline", "preparing", "sources", "scoring", "modalities", "encoders", "demo"},
     {"store", "audio"},

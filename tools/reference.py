@@ -42,6 +42,35 @@ A problem takes the settings of its bases, and a binding on the nearest class wi
 argument of `registry.problem`. A setting marked *stored* shapes the prepared data: it is
 [kept with it](preparing.md#running-it-again), and changing it needs `prepare --overwrite`.
 
+## Repeating a run
+
+`plan.gin_config()` gives the text of a gin file that makes the same batches again. A stream has the
+same method. Save it beside a checkpoint. The file holds the settings of the problem, its
+`Batching` and its batch format, whether they came from Python, from gin or from the prepared data.
+
+```text
+# To get the same batches again:
+#   run = utterset.read_gin(THIS_FILE)
+#   utterset.registry.problem(run.problem).batch_plan('train', data_dir=run.data_dir)
+
+Run.problem = 'speech_to_text'
+SpeechToText.augmentor = [(0.5, @augmentor/GainPerturbation())]
+SpeechToText.sample_rate = 8000
+augmentor/GainPerturbation.min_gain_dbfs = -9
+...
+```
+
+- The values are those of the plan's mode. The mode and the call's other arguments, such as
+  `dataset_split` and `hparams`, have no gin names, so they are in the call at the top.
+- Each object has a scope of its own, so two objects of one class keep their own arguments. Its
+  class must be registered or known to gin. It must be a dataclass, an encoder or a source, or keep
+  each argument in an attribute of the same name. A path is written as a string.
+- Settings that were left at their defaults are listed in comments, as are the prepared data's
+  source and vocabularies.
+- A value that gin cannot express, such as a lambda or a set, gets a warning and a comment that
+  begins `NOT WRITTEN`. Give that setting in Python when you repeat the run.
+- Bindings of your own model or training loop are not included. `gin.config_str()` has those.
+
 ## Finding a file by its name
 
 A file is looked for beside the one that includes it, then in the working directory, and then among

@@ -46,11 +46,12 @@ class BatchPlan:
         bind: Callable[[dict[str, Spec]], Formatter],
         facts: Mapping[str, Any],
         reopen: Callable[..., "BatchPlan"],
+        gin_config: Callable[[], str],
         resume_from: Mapping[str, Any] | None = None,
     ) -> None:
         """`Problem.batch_plan` makes one."""
         self._blend, self._batching = blend, batching
-        self._bind, self._reopen = bind, reopen
+        self._bind, self._reopen, self._gin_config = bind, reopen, gin_config
         self._facts = resuming.plain(facts)
         self.steps_per_epoch = blend.steps_per_epoch
         self.left_out = sum(member.feed.left_out for member in blend.members)
@@ -110,6 +111,14 @@ class BatchPlan:
         from utterset.pipeline import tf_batches
 
         return tf_batches.batches(self._blend, self._batching, self.start_step, self._stop, bind)
+
+    def gin_config(self) -> str:
+        """Every setting that these batches depend on, as the text of a gin file that repeats them.
+
+        It holds what was given in Python or by gin, and what was taken over from prepared data.
+        A value that gin cannot express is named in a comment at the top, and in a warning.
+        """
+        return self._gin_config()
 
     def state(self, step: int) -> dict[str, Any]:
         """JSON for a checkpoint made after `step` steps in all. `resume_from` takes it back.

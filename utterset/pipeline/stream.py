@@ -60,13 +60,14 @@ class Stream:
         bind: Callable[[dict[str, Spec]], Formatter],
         facts: Mapping[str, Any],
         skipped: Mapping[str, str],
+        gin_config: Callable[[], str],
         resume_from: Mapping[str, Any] | None = None,
     ) -> None:
         """`Problem.stream` makes one."""
         self._windows, self._plan, self._blank, self._batching = windows, plan, blank, batching
         self._epochs = batching.epochs or (None if training else 1)
         self._bind, self._facts = bind, resuming.plain(facts)
-        self.skipped = skipped
+        self.skipped, self._gin_config = skipped, gin_config
         self.start_step = batching.start_step
         self._first = _Bookmark(0, Place(), None)
         self._bookmarks: deque[_Bookmark] = deque(maxlen=_BOOKMARKS)
@@ -128,6 +129,10 @@ class Stream:
         else:
             dataset = _generated(lambda: map(formatter.convert, self._batches()), formatter.spec)
         return unsharded(dataset.map(plain(formatter.nest)).prefetch(PREFETCH), self._batching)
+
+    def gin_config(self) -> str:
+        """As `BatchPlan.gin_config`: the text of a gin file that repeats these batches."""
+        return self._gin_config()
 
     def state(self, step: int) -> dict[str, Any]:
         """JSON for a checkpoint made after `step` steps in all. `resume_from` takes it back.

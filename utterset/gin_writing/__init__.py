@@ -1,0 +1,1 @@
+"""Writes the settings of a run, however they were given, as a gin file."""
