@@ -8,7 +8,7 @@ import datasets
 import numpy as np
 import pyarrow as pa
 import pytest
-from hub_sets import clip, flac, hub, keep_local, serving, speech_row, write_rows, write_speech
+from hub_sets import clip, flac, hub, serving, speech_row, write_rows, write_speech
 from sources.made_up import CLASSES, PROSE, recognised, write
 
 from utterset import Batching, registry
@@ -21,12 +21,7 @@ from utterset.sources.sample import Fault, Note, Omission, Sample
 
 SPEECH = {"inputs": "audio", "targets": "text"}
 
-
-@pytest.fixture(autouse=True)
-def _local(monkeypatch, tmp_path):
-    asked = keep_local(monkeypatch, tmp_path / "cache")
-    yield
-    assert not asked
+pytestmark = pytest.mark.usefixtures("only_this_machine")
 
 
 def read(cfg, wanted=SPEECH, kind=Sample, **keys):

@@ -4,7 +4,7 @@ import json
 import datasets
 import numpy as np
 import pytest
-from hub_sets import clip, flac, hub, keep_local, serving, tarred, zipped
+from hub_sets import clip, flac, hub, serving, tarred, zipped
 from sources.made_up import CLASSES, PAIRS, PROSE, SOUNDS, SPEECH, recognised, write
 
 from utterset import registry
@@ -13,12 +13,7 @@ from utterset.errors import ConfigError, DataError
 from utterset.sources import HuggingFaceSource, Sample
 from utterset.sources.choose import open_source
 
-
-@pytest.fixture(autouse=True)
-def _local(monkeypatch, tmp_path):
-    asked = keep_local(monkeypatch, tmp_path / "cache")
-    yield
-    assert not asked
+pytestmark = pytest.mark.usefixtures("only_this_machine")
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import numpy as np
 import pyarrow as pa
 import pytest
-from hub_sets import clip, flac, hub, keep_local, zipped
+from hub_sets import clip, flac, hub, zipped
 from pyarrow import parquet
 from sources.made_up import SOUNDS, SPEECH, recognised, write
 
@@ -17,12 +17,7 @@ from utterset.sources import HuggingFaceSource
 WORDS = ["eins", "null", "NA", "007"]
 CLIPS = {f"{i}.flac": flac(clip(i)) for i in range(len(WORDS))}
 
-
-@pytest.fixture(autouse=True)
-def _local(monkeypatch, tmp_path):
-    asked = keep_local(monkeypatch, tmp_path / "cache")
-    yield
-    assert not asked
+pytestmark = pytest.mark.usefixtures("only_this_machine")
 
 
 @pytest.fixture(params=["local", "hub"])

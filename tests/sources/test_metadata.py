@@ -4,7 +4,7 @@ import datetime
 import json
 
 import pytest
-from hub_sets import keep_local, speech_row, write_rows
+from hub_sets import speech_row, write_rows
 from sources.made_up import PAIRS, PROSE, SPEECH, recognised, write
 
 from utterset import registry
@@ -28,12 +28,7 @@ KEPT = [
     {"age": 0, "native": "false", "about.n": 7},
 ]
 
-
-@pytest.fixture(autouse=True)
-def _local(monkeypatch, tmp_path_factory):
-    asked = keep_local(monkeypatch, tmp_path_factory.mktemp("cache"))
-    yield
-    assert not asked
+pytestmark = pytest.mark.usefixtures("only_this_machine")
 
 
 def lines(rows):

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hub_sets import clip, flac, keep_local
+from hub_sets import clip, flac
 from sources.made_up import PAIRS, PROSE, SOUNDS, SPEECH, recognised, write
 
 from utterset import registry
@@ -11,12 +11,7 @@ from utterset.sources import HuggingFaceSource, LibriSpeechSource, Sample
 
 NAMES = ["dev", "test-clean", "test_other", "train"]
 
-
-@pytest.fixture(autouse=True)
-def _local(monkeypatch, tmp_path_factory):
-    asked = keep_local(monkeypatch, tmp_path_factory.mktemp("cache"))
-    yield
-    assert not asked
+pytestmark = pytest.mark.usefixtures("only_this_machine")
 
 
 def splits(*arguments, **keywords):

@@ -1,6 +1,7 @@
 """What holds for the options of every built-in source."""
 
 import inspect
+import re
 
 import pytest
 from sources.made_up import PROSE, recognised, write
@@ -17,6 +18,15 @@ def test_an_option_of_the_wrong_type_is_refused_by_name(cls):
     for name in (each.name for each in parameters if each.kind is each.KEYWORD_ONLY):
         with pytest.raises(ConfigError, match=name):
             cls(**{name: 1.5})
+
+
+@pytest.mark.parametrize("cls", CLASSES)
+def test_every_option_is_documented(cls):
+    owner = next(base for base in cls.__mro__ if "__init__" in vars(base))
+    parameters = inspect.signature(owner.__init__).parameters.values()
+    options = {each.name for each in parameters if each.kind is each.KEYWORD_ONLY}
+    described = inspect.getdoc(owner).partition("Args:")[2]
+    assert set(re.findall(r"^    (\w+): ", described, re.MULTILINE)) == options
 
 
 def test_kaldi_s_targets_may_lie_in_another_folder(tmp_path):

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hub_sets import clip, flac, keep_local
+from hub_sets import clip, flac
 from sources.made_up import CLASSES, recognised
 
 from utterset import Batching, registry
@@ -13,12 +13,7 @@ from utterset.tfds_offline import import_tfds
 
 SPEECH = {"inputs": "audio", "targets": "text"}
 
-
-@pytest.fixture(autouse=True)
-def _local(monkeypatch, tmp_path):
-    asked = keep_local(monkeypatch, tmp_path / "cache")
-    yield
-    assert not asked
+pytestmark = pytest.mark.usefixtures("only_this_machine")
 
 
 @pytest.fixture(scope="module")

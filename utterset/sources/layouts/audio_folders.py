@@ -85,7 +85,11 @@ TWINS = "Passed over {}, whose recording is there in another format too."
 
 @registry.register_source("sidecar")
 class SidecarSource(Source):
-    """Audio files, each with its transcript in a `.lab` or `.txt` file of the same name."""
+    """Audio files, each with its transcript in a `.lab` or `.txt` file of the same name.
+
+    Args:
+        encoding: The encoding of its text files, such as "cp1252". The default is UTF-8.
+    """
 
     precedence = 30
 

@@ -28,8 +28,13 @@ _OVERSHOOT_SECONDS = 0.5
 
 @registry.register_source("kaldi")
 class KaldiSource(Source):
-    """`targets_file` is `text` for transcripts. For labels, it is the first of `utt2label`,
-    `utt2lang` and `utt2spk` that is there.
+    """Kaldi's data folders: `wav.scp` and `text`, and maybe `segments`, `utt2spk` and `utt2lang`.
+
+    Args:
+        targets_file: The file of targets, as a path from the folder of `wav.scp`. For transcripts
+            the default is `text`. For labels it is the first of `utt2label`, `utt2lang` and
+            `utt2spk` that is there.
+        encoding: The encoding of its text files, such as "cp1252". The default is UTF-8.
     """
 
     precedence = 74

@@ -45,8 +45,12 @@ _ADVICE = (
 class LabelledFilesSource(Source):
     """A folder for each class, or else file names that start with the class: `7_theo_3.wav`.
 
-    `label_pattern` is a regular expression to search each file's path within the source with.
-    Its group `label`, or else its first, is the class. A group `speaker` is kept too.
+    Args:
+        label_pattern: A regular expression that is searched for in each file's path within the
+            source. Its group `label`, or else its first group, is the class. A group called
+            `speaker` is kept too.
+        encoding: The encoding of its text files, such as "cp1252". The default is UTF-8.
+        keep_white_space: Whether to keep the white space around a text.
     """
 
     precedence = 20

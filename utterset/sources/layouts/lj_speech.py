@@ -24,7 +24,12 @@ _LINES_LOOKED_AT = 200
 
 @registry.register_source("ljspeech")
 class LjSpeechSource(Source):
-    """`normalized` takes the third field, in which numbers are words, where a line has one."""
+    """LJ Speech: a `metadata.csv` with lines of `id|text|normalised text`, beside `wavs/`.
+
+    Args:
+        normalized: Whether to take the third field, which spells numbers out, where a line has one.
+        encoding: The encoding of its text files, such as "cp1252". The default is UTF-8.
+    """
 
     precedence = 78
 

@@ -26,8 +26,12 @@ _EOS = 1
 
 @registry.register_source("t2t")
 class T2tRecordsSource(Source):
-    """`problem` chooses among several in one folder. `vocabulary` is the file for both features,
-    or a dict of a file for each: a path from the records' folder.
+    """Tensor2Tensor's TFRecords of ids, with their vocabulary beside them.
+
+    Args:
+        problem: Whose records to read, if the folder holds those of several problems.
+        vocabulary: The vocabulary's file, as a path from the records' folder, or a dict with a
+            file for each feature. None looks for a file with `vocab` in its name.
     """
 
     precedence = 70

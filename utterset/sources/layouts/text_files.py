@@ -38,7 +38,13 @@ _UNITS = ("line", "paragraph", "file")
 
 @registry.register_source("text")
 class PlainTextSource(Source):
-    """`unit` is what makes one example: a `line`, a `paragraph` or a `file`."""
+    """Plain text files.
+
+    Args:
+        unit: What makes one example: a "line", a "paragraph" or a "file".
+        encoding: The encoding of its text files, such as "cp1252". The default is UTF-8.
+        keep_white_space: Whether to keep the white space around a text.
+    """
 
     precedence = 10
 
@@ -133,9 +139,14 @@ def _joined(lines: Iterator[Line], unit: str) -> Line:
 class ParallelTextSource(Source):
     """Two files whose names differ in one word: `train.en` and `train.de`, `src.txt` and `tgt.txt`.
 
-    `inputs_side` and `targets_side` are those words. Left out, the inputs are the `src` or
-    `source`, else the first of a pair such as `de-en` in the name, else English, else the first
-    in the alphabet.
+    Without the two sides, the inputs are the files called `src` or `source`. Failing that, they are
+    the first of a pair such as `de-en` in the name, then English, then the first in the alphabet.
+
+    Args:
+        inputs_side: The word in the names of the files of inputs, such as "en".
+        targets_side: The word in the names of the files of targets, such as "de".
+        encoding: The encoding of its text files, such as "cp1252". The default is UTF-8.
+        keep_white_space: Whether to keep the white space around a text.
     """
 
     precedence = 40

@@ -28,10 +28,28 @@ _RATE = "__sample_rate__"
 
 @registry.register_source("tfds")
 class TfdsSource(ShardedSource):
-    """A set that TFDS has built. `prepare` has it build one that is named and not yet there.
+    """A TensorFlow Datasets set. If it is named and not yet built, `prepare` has TFDS build it.
 
-    `name` is as `tfds.load` takes it, and `data_dir` is TFDS's. `splits` are the set's own to read.
-    `sample_rate` is for audio whose feature states none. The rest is as `TableSource`'s.
+    An argument that ends in `_key` names a column, with dots for a nested one. If it is None, the
+    column is found by its usual names. If it is "", no column is used.
+
+    Args:
+        name: The set's name, as `tfds.load` takes it.
+        data_dir: The folder in which TFDS keeps its sets. None is TFDS's default.
+        splits: Which of the set's own splits to read. None chooses them by their names.
+        sample_rate: The rate of audio whose feature states none, in hertz.
+        audio_key: The column of audio.
+        text_key: The column of transcripts, of texts to classify, or of a language model's text.
+        label_key: The column of labels.
+        inputs_key: For pairs of texts, the column of the first side.
+        targets_key: For pairs of texts, the column of the second side.
+        id_key: The column of ids. With "", ids are made for the examples.
+        lang_key: The column of languages.
+        speaker_key: The column of speakers.
+        inputs_template: Makes the inputs of several columns, as in "{question} {context}".
+        targets_template: The same for the targets.
+        keep_white_space: Whether to keep the white space around a text.
+        metadata_keys: Further columns to keep beside each example, such as ["accent"].
     """
 
     precedence: ClassVar[int] = 95

@@ -39,13 +39,29 @@ _BUILDERS = {"jsonl": "json", "ndjson": "json", "txt": "text", "tar": "webdatase
 
 @registry.register_source("hf")
 class HuggingFaceSource(ShardedSource):
-    """One set or several, joined in order. Audio is never decoded by `datasets`.
+    """One Hugging Face data set, or several joined in order.
 
-    `hf_data_cfg` holds the arguments of `datasets.load_dataset`, or is a list of such. Each may
-    also have its own `*_key`, `lang` and `dataset_split` (the split that all its rows go to).
-    A key is a dotted path into a row. None finds the column by its usual names; "" uses none.
-    `encoding` is that of the set's text files, where it is not UTF-8. Templates and
-    `keep_white_space` are as `TableSource`'s.
+    An argument that ends in `_key` names a column, with dots for a nested one. If it is None, the
+    column is found by its usual names. If it is "", no column is used.
+
+    Args:
+        hf_data_cfg: The arguments of `datasets.load_dataset`, or a list of such dicts. Each may
+            also have its own keys, templates and `lang`, and a `dataset_split` for all its rows.
+        audio_key: The column of audio.
+        text_key: The column of transcripts, of texts to classify, or of a language model's text.
+        label_key: The column of labels.
+        inputs_key: For pairs of texts, the column of the first side.
+        targets_key: For pairs of texts, the column of the second side.
+        id_key: The column of ids. With "", ids are made for the examples.
+        lang_key: The column of languages.
+        speaker_key: The column of speakers.
+        sample_rate_key: The column of sample rates, for audio that is an array.
+        lang: The language of the rows that state none.
+        encoding: The encoding of its text files, such as "cp1252". The default is UTF-8.
+        inputs_template: Makes the inputs of several columns, as in "{question} {context}".
+        targets_template: The same for the targets.
+        keep_white_space: Whether to keep the white space around a text.
+        metadata_keys: Further columns to keep beside each example, such as ["accent"].
     """
 
     precedence: ClassVar[int] = 95

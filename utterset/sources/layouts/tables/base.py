@@ -40,11 +40,31 @@ DELIMITED_OPTIONS = ("separator", "quoted", "column_names")
 class TableSource(Source):
     """The base of CSV, TSV, JSON Lines, Parquet, NeMo and Common Voice. Its gin names reach all.
 
-    A `_key` names a column, with dots for a nested one. None finds it by its usual names, and ""
-    uses none. A `_template` makes a text of several columns, whose names it has in braces.
-    `keep_white_space` keeps what stands around a text. `separator`, `quoted` and `column_names`
-    are for CSV and TSV: whether double quotes enclose fields, and the header of a file that has
-    none.
+    An argument that ends in `_key` names a column, with dots for a nested one. If it is None, the
+    column is found by its usual names. If it is "", no column is used.
+
+    Args:
+        audio_key: The column of audio.
+        text_key: The column of transcripts, of texts to classify, or of a language model's text.
+        label_key: The column of labels.
+        inputs_key: For pairs of texts, the column of the first side.
+        targets_key: For pairs of texts, the column of the second side.
+        id_key: The column of ids. With "", ids are made for the examples.
+        lang_key: The column of languages.
+        speaker_key: The column of speakers.
+        split_key: The column that says whether a row is train, dev or test.
+        sample_rate_key: The column of sample rates, for audio that is an array.
+        offset_key: The column of the times at which clips start in their files, in seconds.
+        duration_key: The column of the clips' lengths, in seconds.
+        end_key: The column of the times at which clips end, in seconds.
+        encoding: The encoding of its text files, such as "cp1252". The default is UTF-8.
+        separator: The character between the fields of CSV or TSV. None finds it.
+        quoted: Whether double quotes enclose the fields of CSV or TSV. None tells by the file.
+        column_names: A name for each column of a CSV or TSV file that has no header.
+        inputs_template: Makes the inputs of several columns, as in "{question} {context}".
+        targets_template: The same for the targets.
+        keep_white_space: Whether to keep the white space around a text.
+        metadata_keys: Further columns to keep beside each example, such as ["accent"].
     """
 
     _title: ClassVar[str]
@@ -271,7 +291,10 @@ class _DelimitedSource(TableSource):
 
 @registry.register_source("csv")
 class CsvSource(_DelimitedSource):
-    """`.csv` files, with commas, semicolons, tabs or bars between their fields."""
+    """`.csv` files, with commas, semicolons, tabs or bars between their fields.
+
+    It takes the arguments of `TableSource`.
+    """
 
     precedence = 54
     _title = "CSV files"
@@ -284,7 +307,10 @@ class CsvSource(_DelimitedSource):
 
 @registry.register_source("tsv")
 class TsvSource(_DelimitedSource):
-    """`.tsv` files, and a single file of any name with tabs between its fields."""
+    """`.tsv` files, and a single file of any name with tabs between its fields.
+
+    It takes the arguments of `TableSource`.
+    """
 
     precedence = 56
     _title = "TSV files"

@@ -15,7 +15,10 @@ from utterset.sources.splits import splits_note
 
 @registry.register_source("common_voice")
 class CommonVoiceSource(TableSource):
-    """One language or several. A release with no splits is read from `validated.tsv`."""
+    """Common Voice, in one language or several. Without splits, `validated.tsv` is read.
+
+    It takes the arguments of `TableSource`.
+    """
 
     precedence = 80
     _title = "Common Voice"

@@ -101,7 +101,10 @@ def _object(line: str) -> Row | DataError:
 
 @registry.register_source("jsonl")
 class JsonLinesSource(TableSource):
-    """`.jsonl`, `.json`, `.ndjson` and `.manifest` files with an object on each line."""
+    """`.jsonl`, `.json`, `.ndjson` and `.manifest` files with an object on each line.
+
+    It takes the arguments of `TableSource`.
+    """
 
     precedence = 58
     _title = "JSON Lines"

@@ -30,7 +30,10 @@ class _Manifest(JsonLines):
 
 @registry.register_source("nemo")
 class NemoManifestSource(JsonLinesSource):
-    """JSON Lines under NeMo's keys. A `duration` cuts the audio even where there is no `offset`."""
+    """JSON Lines under NeMo's keys. A `duration` cuts the audio even where there is no `offset`.
+
+    It takes the arguments of `TableSource`.
+    """
 
     precedence = 76
     _title = "NeMo manifests"

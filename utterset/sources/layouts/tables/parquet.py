@@ -132,7 +132,10 @@ def _features(metadata: dict[bytes, bytes] | None) -> Any:
 
 @registry.register_source("parquet")
 class ParquetSource(TableSource):
-    """`.parquet` files, with audio as paths, as files' bytes or as arrays."""
+    """`.parquet` files, with audio as paths, as files' bytes or as arrays.
+
+    It takes the arguments of `TableSource`.
+    """
 
     precedence = 60
     _title = "Parquet files"
