@@ -58,8 +58,8 @@ class BatchFormat:
         """The most ids in the row that `convert` joins from several features. None if it has none.
 
         Token budgets, packing and fixed shapes then count that row. `convert` gets an entry
-        `formats.JOINED`, whose width is the one to pad the row to. The entry is absent where
-        nothing limits lengths, as under `batch_size`.
+        `formats.JOINED`, whose width is the one to pad the row to. The entry is absent under
+        `batch_size` with no packing.
 
         Args:
             lengths: Each feature's length, as a number, an array or a tensor.

@@ -19,9 +19,9 @@ JOINED_ENTRIES = (length_name(JOINED), *(JOINED + suffix for suffix in SUFFIXES)
 class Size(NamedTuple):
     rows: int
     width: int
-    """Of each axis that varies."""
+    """Of an entry's first axis that varies."""
     samples: int
-    """In place of `width`, for a waveform."""
+    """In place of `width` for a list of floats, which may be a waveform or go with the ids."""
     is_full: bool
     """Whether rows count as examples that fill the width, or else as fillers."""
 
@@ -29,10 +29,14 @@ class Size(NamedTuple):
 # Far apart, so that a width that is rounded up, or cut at a limit, is seen to vary.
 SIZES = (
     Size(1, 1, 1, is_full=True),
-    Size(3, 4, 640, is_full=False),
-    Size(2, 67, 4099, is_full=True),
-    Size(1, 1031, 65537, is_full=True),
+    Size(3, 4, 4, is_full=False),
+    Size(2, 67, 67, is_full=True),
+    Size(1, 1031, 1031, is_full=True),
+    Size(2, 9, 4099, is_full=True),
+    Size(1, 18, 65537, is_full=True),
 )
+_WIDEST_INNER = 9
+"""Keeps an entry small that has several axes that vary."""
 
 
 def blank(info: BatchInfo, size: Size) -> Batch:
@@ -41,7 +45,9 @@ def blank(info: BatchInfo, size: Size) -> Batch:
     for name, (dtype, shape) in info.spec.items():
         is_waveform = dtype.kind == "f" and name != WEIGHTS and shape == (None,)
         width = size.samples if is_waveform else size.width
-        axes = [width if axis is None else axis for axis in shape]
+        axes = [min(width, _WIDEST_INNER) if axis is None else axis for axis in shape]
+        if None in shape:
+            axes[shape.index(None)] = width
         pad_id = info.ids(name).pad_id if dtype.kind in "iu" else 0
         batch[name] = np.full((size.rows, *axes), b"" if dtype.hasobject else pad_id, dtype)
     for name in batch.keys() & {INDEX, MEMBER}:

@@ -1,0 +1,133 @@
+"""Runs a batch format on a problem's batches, in the ways that training will."""
+
+import os
+import pickle
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from utterset.errors import DataError
+from utterset.formats import BatchFormat, blanks
+from utterset.formats.base import described
+from utterset.formats.choosing import resolve
+from utterset.pipeline.batching import Batching
+from utterset.pipeline.gather import Spec
+from utterset.pipeline.ranks import Batch
+from utterset.problems import Problem
+
+_STEPS = 8
+_RUNS = {
+    "in batches of 4": {"batch_size": 4, "rank": 0, "world_size": 1, "fixed_shapes": None},
+    "on a rank with only filler rows": {"batch_size": 1, "rank": 1, "world_size": 2},
+    "under a token budget": {"max_tokens": 1 << 20, "rank": 0, "world_size": 1},
+}
+
+
+def check_format(
+    batch_format: str | BatchFormat,
+    problem: Problem,
+    data_dir: str | os.PathLike[str] | None = None,
+    *,
+    tensorflow: bool = True,
+) -> Any:
+    """Checks a batch format on the first batches of a prepared problem, and returns the first.
+
+    What would spoil training is an `AssertionError` that lists every finding. A format that
+    refuses the problem raises its own `ConfigError`.
+
+    Args:
+        batch_format: A registered name, or an object of a registered class.
+        problem: A problem that the format is meant for. Its training split is read.
+        data_dir: Where the problem was prepared. The default is the last one that it was given.
+        tensorflow: False leaves out the comparison with `tf.data`.
+    """
+    __tracebackhide__ = True
+    chosen, findings, first = resolve(batch_format), [], None
+    if not isinstance(batch_format, str) and type(chosen) is not type(batch_format):
+        findings.append("It is not registered, so its hooks are not called.")
+    try:
+        pickle.loads(pickle.dumps(chosen))
+    except Exception as error:
+        findings.append(f"It cannot be pickled, as a DataLoader's workers need: {error}.")
+    for run, options in _RUNS.items():
+        batching = Batching(epochs=1, start_step=0, **options)  # type: ignore[arg-type]
+        watched = _Watched(chosen)
+        plan = problem.batch_plan("train", data_dir, batching, batch_format=watched)
+        try:
+            batches = list(islice(plan, _STEPS))
+        except DataError as error:
+            findings.append(f"It fails {run}. {error}")
+            continue
+        findings += watched.findings
+        if first is None:
+            first = batches[0]
+            if tensorflow and not findings and not _same(batches, _through_tensorflow(plan)):
+                findings.append("NumPy and tf.data give different batches.")
+    if findings:
+        who = described(chosen if isinstance(batch_format, str) else batch_format)
+        lines = "".join(f"\n- {finding}" for finding in dict.fromkeys(findings))
+        raise AssertionError(f"{who} is not fit for training:{lines}")
+    return first
+
+
+class _Watched(BatchFormat):
+    """Converts as `inner` does, and notes what it does wrong."""
+
+    _registered_name = "watched"
+
+    def __init__(self, inner: BatchFormat) -> None:
+        self._inner = inner
+        self.findings: list[str] = []
+        vars(self)["name"] = inner.name
+
+    @cached_property
+    def _fitted(self) -> BatchFormat:
+        return self._inner.fitted(self.info)
+
+    @cached_property
+    def spec(self) -> Mapping[str, Spec]:
+        return self._fitted.spec
+
+    def joined_length(self, lengths: Mapping[str, Any], is_inference: bool) -> Any:
+        return self._inner.joined_length(lengths, is_inference)
+
+    def nest(self, entries: dict[str, Any]) -> Any:
+        return self._fitted.nest(entries)
+
+    def convert(self, batch: Batch) -> Batch:
+        given, who = _copied(batch), described(self._inner)
+        result = _copied(blanks.entries(self._fitted.convert(given), who))
+        again = blanks.entries(self._fitted.convert(_copied(batch)), who)
+        self.findings += _findings(batch, given, result, again)
+        return result
+
+
+def _findings(batch: Batch, given: Batch, result: Batch, again: Batch) -> Iterator[str]:
+    for name in batch:
+        if name in given and not _same(batch[name], given[name]):
+            yield f"It changes {name} in the batch that it is given. Work on a copy."
+    if not _same(result, again):
+        yield "It converts one batch in two ways. Keep no state, and draw at random in a transform."
+    if all(np.isfinite(values).all() for values in batch.values() if values.dtype.kind == "f"):
+        for name, values in result.items():
+            if values.dtype.kind == "f" and np.isnan(values).any():
+                yield f"It gives NaN in {name}. Mind that a filler row has length 0."
+
+
+def _through_tensorflow(plan: Any) -> list[Any]:
+    return list(plan.as_dataset().take(_STEPS).as_numpy_iterator())
+
+
+def _copied(batch: Batch) -> Batch:
+    return {name: values.copy() for name, values in batch.items()}
+
+
+def _same(one: Any, other: Any) -> bool:
+    try:
+        np.testing.assert_equal(one, other)
+    except AssertionError:
+        return False
+    return True
