@@ -53,13 +53,13 @@ class DecoderOnlyFormat(BatchFormat):
         rows = rows.without(rows.bos)
         if is_prompt:
             rows = rows.unanswered(real_rows(batch), weights.by_id)
-        if "inputs" in batch:
-            inputs = IdRows.read(batch, "inputs", self.info.ids("inputs"))
-            inputs = inputs.without(inputs.bos).weighted(self.loss_on_inputs and not is_prompt)
-            width = batch[JOINED].shape[1] if JOINED in batch else None
-            rows, given = rows.after(inputs, width)
-            out["prefix_mask"] = rows.real & (rows.firsts | np.roll(given, 1, axis=1))
-        return out | weights.taught(batch, rows)
+        if "inputs" not in batch:
+            return out | weights.taught(batch, rows)
+        inputs = IdRows.read(batch, "inputs", self.info.ids("inputs"))
+        inputs = inputs.without(inputs.bos).weighted(self.loss_on_inputs and not is_prompt)
+        rows, given = rows.after(inputs, batch[JOINED].shape[1] if JOINED in batch else None)
+        prefix = rows.real & (rows.firsts | np.roll(given, 1, axis=1))
+        return out | weights.taught(batch, rows) | {"prefix_mask": prefix}
 
     def _is_prompt(self) -> bool:
         info = self.info

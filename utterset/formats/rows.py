@@ -47,11 +47,15 @@ class IdRows:
 
     @property
     def firsts(self) -> Mask:
-        return np.asarray(self.real & (np.diff(self.segments, axis=1, prepend=0) != 0))
+        firsts = self.real
+        firsts[:, 1:] &= self.segments[:, 1:] != self.segments[:, :-1]
+        return firsts
 
     @property
     def lasts(self) -> Mask:
-        return np.asarray(self.real & (np.diff(self.segments, axis=1, append=0) != 0))
+        lasts = self.real
+        lasts[:, :-1] &= self.segments[:, :-1] != self.segments[:, 1:]
+        return lasts
 
     @property
     def positions(self) -> NDArray[np.int32]:
