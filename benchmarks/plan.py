@@ -22,7 +22,6 @@ import numpy as np
 import pyarrow as pa
 
 from utterset import Batching, Text2TextProblem, registry
-from utterset.problems.loading import open_store
 from utterset.store.manifest import MANIFEST_FILE
 from utterset.store.shards import Ragged, write_shard
 
@@ -46,7 +45,7 @@ def write_store(lengths: Any, data_dir: Path) -> None:
     """A real store. Its training shard is written directly, which is far quicker than `prepare`."""
     problem = Sentences()
     problem.prepare(data_dir, workers=1)
-    store = open_store(problem, data_dir)
+    store = problem._open_data(data_dir).prepared
     ids = pa.array(np.arange(len(lengths))).cast(pa.large_string())
     data = {"targets": Ragged.from_lengths(np.full(lengths.sum(), 7, np.uint8), lengths)}
     shard = write_shard(store.files / "large.arrow", ids, data, store.manifest.columns)

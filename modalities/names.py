@@ -1,4 +1,4 @@
-"""The names of modalities, in Tensor2Tensor's two spellings."""
+"""The names of modalities, in Tensor2Tensor's two spellings, and of symbol spaces."""
 
 
 class ModalityType:
@@ -38,6 +38,44 @@ class ModalityType:
     VIDEO_L2_RAW = "video_l2_raw"
     VIDEO_PIXEL_NOISE = "video_pixel_noise"
 
+
+class SpaceID:
+    """Which language or kind of data a side of a problem is in."""
+
+    GENERIC = 0
+    IMAGE_LABEL = 1
+    EN_CHR = 2
+    EN_TOK = 3
+    EN_BPE_TOK = 4
+    FR_CHR = 5
+    FR_TOK = 6
+    DE_CHR = 7
+    DE_TOK = 8
+    DE_BPE_TOK = 9
+    DIGIT_0 = 10
+    DIGIT_1 = 11
+    AUDIO_WAV = 12
+    AUDIO_SPECTRAL = 13
+    PARSE_CHR = 14
+    PARSE_TOK = 15
+    ZH_TOK = 16
+    ICE_CHAR = 17
+    ICE_TOK = 18
+    ICE_PARSE_TOK = 19
+    MK_TOK = 20
+    CS_TOK = 21
+    CS_CHR = 22
+    DNA = 23
+    REAL = 24
+    IMAGE = 25
+    PEPTIDE = 26
+    PY_TOK = 27
+    CPP_TOK = 28
+    STROKES = 29
+    PICKLED_PYTHON = 30
+
+
+TREE_SPACES = (SpaceID.PARSE_TOK, SpaceID.PARSE_CHR, SpaceID.ICE_PARSE_TOK)
 
 _RENAMED = {
     "audio:audio_spectral_modality": ModalityType.AUDIO_SPECTRAL,

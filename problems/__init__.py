@@ -1,22 +1,21 @@
 """`Problem`, the text and speech bases, and the built-in problems."""
 
-from utterset.problems import (
-    generator_utils,
-    no_code,
-    penn_treebank,
-    problem,
-    speech_recognition,
-    standard_timit,
-    standard_treebank,
-    text_problems,
-    timit,
-)
-from utterset.problems.hparams import ProblemHParams
+import sys
+
+from utterset.data.names import DatasetSplit
+from utterset.modalities.hparams import ProblemHParams
+from utterset.modalities.names import SpaceID
+from utterset.problems import problem, settings, speech_recognition, text_problems
 from utterset.problems.mixture import Mixture
-from utterset.problems.names import DatasetSplit, SpaceID
 from utterset.problems.problem import Problem
 from utterset.problems.speech_recognition import SpeechRecognitionProblem
 from utterset.problems.text_problems import Text2ClassProblem, Text2TextProblem, VocabType
+from utterset.t2t import generator_utils
+
+# isort: split
+# These are written on the names above, as a plug-in is.
+from utterset.problems import no_code
+from utterset.problems.corpora import penn_treebank, standard_timit, standard_treebank, timit
 
 __all__ = [
     "DatasetSplit",
@@ -32,9 +31,14 @@ __all__ = [
     "no_code",
     "penn_treebank",
     "problem",
+    "settings",
     "speech_recognition",
     "standard_timit",
     "standard_treebank",
     "text_problems",
     "timit",
 ]
+
+# So that `from utterset.problems.timit import ...` works as `problems.timit` does.
+for _module in (generator_utils, penn_treebank, standard_timit, standard_treebank, timit):
+    sys.modules[f"{__name__}.{_module.__name__.rpartition('.')[2]}"] = _module

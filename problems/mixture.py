@@ -1,32 +1,33 @@
 """Several problems, drawn from as one."""
 
-import functools
 import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
 from utterset import registry
+from utterset.data import planning
+from utterset.data.loader import Loader
+from utterset.data.names import mode_name, split_name
+from utterset.data.opened import Data
 from utterset.errors import ConfigError, NotFoundError
 from utterset.formats import BatchFormat
+from utterset.modalities.hparams import ProblemHParams, data_dir_of
+from utterset.paths import PathLike
+from utterset.permutation import derive_keys
 from utterset.pipeline import mixing
 from utterset.pipeline.batch_plan import BatchPlan
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.blend import Blend, Member
 from utterset.pipeline.examples import Examples
-from utterset.pipeline.permutation import derive_keys
-from utterset.problems import planning, settings
-from utterset.problems.hparams import ProblemHParams, data_dir_of
-from utterset.problems.loading import Loader, open_store
 from utterset.problems.mixture_members import JoinedExamples, need_alike
-from utterset.problems.names import mode_name, split_name
-from utterset.problems.prepared import PathLike
 from utterset.problems.problem import Problem
-from utterset.problems.run_settings import gin_writer
-from utterset.problems.settings import is_number, one_of, setting
+from utterset.problems.settings.declaring import declared, is_number, one_of, setting
+from utterset.problems.settings.gin_bindings import expose_to_gin
+from utterset.problems.settings.of_run import gin_writer
 from utterset.registry.gin_names import MODES
 from utterset.registry.plugins import expanded
 from utterset.sources.choose import Location
@@ -102,8 +103,8 @@ class Mixture(Problem):
 
     def _passed(self, mode: str | None) -> dict[str, Any]:
         """The settings of every problem that were chosen for this one, if only as the default."""
-        passed, own, for_all = {}, settings.declared(type(self)), self._bound_for_all[mode]
-        for name, usual in settings.declared(Problem).items():
+        passed, own, for_all = {}, declared(type(self)), self._bound_for_all[mode]
+        for name, usual in declared(Problem).items():
             if not self._settings.holds(name):
                 continue
             value = getattr(self, name)
@@ -118,7 +119,7 @@ class Mixture(Problem):
 
     def _pass_attributes(self, member: Problem) -> None:
         """Settings that only some problems have, such as `audio_format`, are plain attributes."""
-        for name in settings.declared(type(member)):
+        for name in declared(type(member)):
             if hasattr(Mixture, name) or not hasattr(self, name):
                 continue
             value, given = getattr(self, name), member._settings.given
@@ -178,16 +179,28 @@ class Mixture(Problem):
         return self._open_members(None)[0][1].eval_metrics()
 
     def _in_mode(self, mode: str) -> "Mixture":
-        return cast(Mixture, self._settings.in_mode(mode_name(mode)))
+        return self._for_mode(mode_name(mode, self.split_roles))
 
-    def _loaders(
+    def _open_data(self, data_dir: PathLike | None) -> Data:
+        raise ConfigError(
+            f"{self.name} is a mixture, and has no data of its own. Name one of its members: "
+            f"{', '.join(label for label, _, _ in self._open_members(data_dir))}."
+        )
+
+    def make_batch(self, examples: Any, data_dir: PathLike | None = None, **options: Any) -> Any:
+        """As the first member makes it, with metadata numbered over all members."""
+        mode = mode_name(options.get("mode", "infer"), self.split_roles)
+        first = self._for_mode(mode)._first(data_dir, mode)
+        return first._new_batch(examples, None, lambda: self._member_data(None), **options)
+
+    def _open_loaders(
         self, mode: str, data_dir: PathLike | None, dataset_split: str | None, hparams: Any
     ) -> dict[str, Loader]:
-        split, opened = split_name(dataset_split or mode), {}
-        mixture, mode = self._in_mode(mode), mode_name(mode)
+        split, opened = split_name(dataset_split or mode, self.split_roles), {}
+        mixture, mode = self._in_mode(mode), mode_name(mode, self.split_roles)
         for label, problem, folder in mixture._open_members(data_dir_of(data_dir, hparams), mode):
-            if split in open_store(problem, folder).manifest.splits or mode == "train":
-                opened[label] = Loader.open(problem, mode, folder, split, hparams)
+            if split in problem.splits(folder) or mode == "train":
+                opened[label] = problem._open_loader(mode, folder, split, hparams)
             else:
                 _log.warning("%s: its member %s has no %s split.", self.name, label, split)
         if not opened:
@@ -207,40 +220,40 @@ class Mixture(Problem):
         resume_from: Mapping[str, Any] | None = None,
     ) -> BatchPlan:
         """Batches add `member_index`, and `example_index` counts as `examples` does."""
-        batching, batch_format = planning.for_mode(mode, batching, batch_format)
-        loaders = self._loaders(mode, data_dir, dataset_split, hparams)
+        batching, batch_format = planning.for_mode(
+            mode_name(mode, self.split_roles), batching, batch_format
+        )
+        loaders = self._open_loaders(mode, data_dir, dataset_split, hparams)
         mixture = self._in_mode(mode)
         labels, members, first_index = list(mixture.members), [], 0
-        fitted = planning.for_format(list(loaders.values()), batching, batch_format, resume_from)
+        peers = self._member_data(None)
+        numbered = [loader.numbered(peers) for loader in loaders.values()]
+        fitted = planning.for_format(numbered, batching, batch_format, resume_from)
         for label, loader in zip(loaders, fitted, strict=True):
             number = labels.index(label)
             # Members that share their data, as a problem and its `_rev` do, get unrelated orders.
             seed = int(derive_keys(batching.seed, _MEMBER_SEED, number)[0]) >> 1
-            member = planning.member(loader, replace(batching, seed=seed), batch_format, label)
+            member = loader.member(replace(batching, seed=seed), batch_format, label)
             members.append(replace(member, number=number, first_index=first_index))
-            first_index += len(loader.stored)
-        training, first = mode_name(mode) == "train", next(iter(loaders.values()))
+            first_index += len(loader.table)
+        training, first = mode_name(mode, self.split_roles) == "train", fitted[0]
+        views = [member.feed.view for member in members]
         ids = planning.sample_ids(list(loaders.values()), JoinedExamples(loaders).id)
         call = {"dataset_split": dataset_split, "hparams": hparams, "resume_from": resume_from}
-        read = [loader.problem for loader in loaders.values()]
+        opened = mixture._open_members(None, first.mode)
+        read = [member._for_mode(first.mode) for label, member, _ in opened if label in loaders]
         return BatchPlan(
             Blend(members, mixture._passes(members) if training else None, batching.seed),
             batching,
             training,
-            bind=lambda spec: planning.formatter(first, spec, batch_format, ids),
+            bind=lambda spec: planning.formatter(first, views[0], spec, batch_format, ids),
             facts={
                 "problem": self.name,
                 "batching": planning.batching_facts(batching, members[0]),
                 "mixture": {"order": labels, **{name: getattr(mixture, name) for name in _OWN}},
-                "members": {label: planning.facts(loader) for label, loader in loaders.items()},
+                "members": dict(zip(loaders, map(planning.facts, fitted, views), strict=True)),
             },
-            reopen=functools.partial(
-                self.batch_plan,
-                *(mode, self._prepared.data_dir, batching),
-                dataset_split=dataset_split,
-                hparams=hparams,
-                batch_format=batch_format,
-            ),
+            reopen=self._reopening(mode, batching, dataset_split, hparams, batch_format),
             gin_config=gin_writer(mixture, mode, batching, batch_format, read, call),
             resume_from=planning.respelt(resume_from, batching, members[0]),
         )
@@ -264,7 +277,7 @@ class Mixture(Problem):
 
     def examples(self, dataset_split: str, data_dir: PathLike | None = None) -> Examples:
         """The members' splits end to end. An id begins with its member's name and a slash."""
-        return JoinedExamples(self._loaders(dataset_split, data_dir, None, None))
+        return JoinedExamples(self._open_loaders(dataset_split, data_dir, None, None))
 
     def dataset(
         self,
@@ -281,15 +294,22 @@ class Mixture(Problem):
         """One pass over every member, so weights play no part. Examples add `member_index`."""
         from utterset.pipeline import tf_batches
 
-        loaders = self._loaders(mode, data_dir, dataset_split, hparams)
+        loaders = self._open_loaders(mode, data_dir, dataset_split, hparams)
         labels = list(self._in_mode(mode).members)
+        members = {label: member for label, member, _ in self._open_members(None)}
         parts = {
-            labels.index(label): loader.dataset(shuffle_files, preprocess, shard)
+            labels.index(label): members[label]._examples_of(
+                loader, shuffle_files, preprocess, shard
+            )
             for label, loader in loaders.items()
         }
-        shuffles = mode_name(mode) == "train" if shuffle_files is None else shuffle_files
-        sizes = [len(loader.stored) for loader in loaders.values()] if shuffles else None
-        return tf_batches.mixed_examples(parts, sizes, Batching()._in_mode(mode_name(mode)).seed)
+        shuffles = (
+            mode_name(mode, self.split_roles) == "train" if shuffle_files is None else shuffle_files
+        )
+        sizes = [len(loader.table) for loader in loaders.values()] if shuffles else None
+        return tf_batches.mixed_examples(
+            parts, sizes, Batching()._in_mode(mode_name(mode, self.split_roles)).seed
+        )
 
 
-settings.expose_to_gin(Mixture)
+expose_to_gin(Mixture)

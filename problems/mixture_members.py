@@ -6,13 +6,14 @@ import itertools
 from collections.abc import Mapping
 from typing import Any
 
+from utterset.data.loader import Loader
 from utterset.errors import MismatchError
+from utterset.features import Audio
 from utterset.pipeline.examples import Example, Examples
 from utterset.pipeline.preprocessing import Preprocessing
-from utterset.problems import vocabularies
-from utterset.problems.audio_settings import LOG_MEL_SETTINGS
-from utterset.problems.loading import Loader
 from utterset.problems.problem import Problem
+from utterset.problems.settings.audio import LOG_MEL_SETTINGS
+from utterset.transforms import LogMel
 
 _VOCABULARY = "vocabulary"
 
@@ -47,22 +48,24 @@ def _difference(one: Mapping[str, Any], other: Mapping[str, Any]) -> str | None:
 
 def _meanings(problem: Problem) -> dict[str, dict[str, Any]]:
     """What the values of each feature mean, by the names that the model sees."""
-    store, columns = problem._prepared.store, problem._columns()
-    stored = store.manifest.vocabularies if store else {}
-    meanings: dict[str, dict[str, Any]] = {}
-    for name, encoder in problem.get_feature_encoders().items():
-        if name in columns and columns[name].kind == "audio":
-            is_log_mel = getattr(problem, "audio_format", None) == "log_mel"
-            names = ("audio_format", *(LOG_MEL_SETTINGS if is_log_mel else ()))
-            meanings[name] = {"sample_rate": columns[name].sample_rate}
-            meanings[name] |= {setting: getattr(problem, setting, None) for setting in names}
-        else:
-            way = vocabularies.transcript(problem, name, encoder)
-            known = stored[name].fingerprint if name in stored else vocabularies.identity(encoder)
-            ends = (("BOS", way.bos_id), ("EOS", way.eos_id))
+    data, meanings = problem._prepared.data(), dict[str, dict[str, Any]]()
+    log_mel = next((t for t in problem._all_transforms() if isinstance(t, LogMel)), None)
+    for name, feature in problem._configured(data.features).items():
+        if isinstance(feature, Audio):
             meanings[name] = {
-                _VOCABULARY: known,
-                "pad_id": way.pad_id,
+                "sample_rate": feature.sample_rate,
+                "audio_format": feature.audio_format,
+            }
+            if log_mel:
+                values = log_mel.preset, log_mel.num_mel_bins, log_mel.deltas, log_mel.normalize
+                meanings[name] |= {"audio_format": "log_mel"}
+                meanings[name] |= zip(LOG_MEL_SETTINGS, values, strict=True)
+        elif feature.encoder is not None:
+            way = feature.transcript
+            ends = (("BOS", way.bos_id), ("EOS", way.eos_id)) if way else ()
+            meanings[name] = {
+                _VOCABULARY: data.vocabulary(name),
+                "pad_id": feature.pad_id,
                 "use_start_end_token": [end for end, number in ends if number is not None],
             }
     steps = Preprocessing(problem._was_reversed, problem._was_copy)
@@ -75,11 +78,11 @@ class JoinedExamples(Examples):
 
     def __init__(self, loaders: Mapping[str, Loader]) -> None:
         self._loaders = list(loaders.items())
-        self._firsts = [0, *itertools.accumulate(len(x.stored) for x in loaders.values())]
+        self._firsts = [0, *itertools.accumulate(len(x.table) for x in loaders.values())]
 
     @functools.cached_property
     def _parts(self) -> list[Examples]:
-        return [Examples(loader.view()) for _, loader in self._loaders]
+        return [Examples(loader.example_view()) for _, loader in self._loaders]
 
     def __len__(self) -> int:
         return self._firsts[-1]
@@ -96,7 +99,7 @@ class JoinedExamples(Examples):
     def id(self, index: int) -> str:
         member, row = self._locate(index)
         label, loader = self._loaders[member]
-        return f"{label}/{loader.stored.id(row)}"
+        return f"{label}/{loader.table.id(row)}"
 
     def extras(self, index: int) -> dict[str, Any]:
         member, row = self._locate(index)

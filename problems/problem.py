@@ -1,33 +1,41 @@
-"""`Problem`: one task's encoders, reading spec, modalities and data, under one name."""
+"""`Problem`: one task's features and data under one name, and all that users ask of it."""
 
 import functools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypedDict, Unpack
 
 from utterset import registry
+from utterset.checking import check as checking
 from utterset.checking.findings import CheckReport
-from utterset.errors import ConfigError
+from utterset.data import planning, preparation, serving, streaming
+from utterset.data.loader import Loader
+from utterset.data.names import DatasetSplit, mode_name, split_name
+from utterset.data.opened import Data, numbered_values
+from utterset.data.references import Split
+from utterset.data.score import score_splits
+from utterset.data.stream_source import StreamSource
+from utterset.errors import ConfigError, NotFoundError
+from utterset.exporting import export as exporting
 from utterset.formats import BatchFormat
 from utterset.modalities import ModalityType
+from utterset.modalities.hparams import ProblemHParams, apply_suffixes, data_dir_of
+from utterset.modalities.hparams import model_hparams as hook_hparams
+from utterset.modalities.names import SpaceID
+from utterset.paths import PathLike
 from utterset.pipeline.batch_plan import BatchPlan
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.examples import Examples
 from utterset.pipeline.stream import Stream
-from utterset.problems import check as checking
-from utterset.problems import export as exporting
-from utterset.problems import loading, planning, preparation, settings, streaming, vocabularies
-from utterset.problems.hooks import Hooks
-from utterset.problems.hparams import ProblemHParams, apply_suffixes, data_dir_of, vocab_size_of
-from utterset.problems.hparams import model_hparams as hook_hparams
-from utterset.problems.loading import Loader
-from utterset.problems.names import DatasetSplit, SpaceID
-from utterset.problems.prepared import PathLike, Prepared
-from utterset.problems.score import score_problem
-from utterset.problems.settings import Settings
+from utterset.problems.settings import scopes
+from utterset.problems.settings.gin_bindings import expose_to_gin
+from utterset.problems.settings.of_run import gin_writer
+from utterset.registry import gin_names
 from utterset.scoring import Scores
 from utterset.sources.choose import Location
+from utterset.store.held import blank
+from utterset.t2t.hooks import Hooks, preprocess_example_common
 
 __all__ = [
     "DatasetSplit",
@@ -67,52 +75,18 @@ class FeatureInfo:
 
 
 class Problem(Hooks):
-    """The base of all problems. A subclass overrides the hooks, and users call the rest.
+    """The base of all problems. A subclass writes `features` and `read`, and users call the rest.
 
-    A `data_dir` that is left out is the last one that this object was given.
+    A `data_dir` that is left out is the last one that this object was given. A `mode` is `train`,
+    `eval` or `infer`, or a split's name, which means evaluating on that split.
     """
 
     _registry_kind: ClassVar[str] = "problem"
-    _was_reversed = _was_copy = False
-    _settings: Settings
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        if "name" not in vars(cls):
-            cls.name = registry.default_name(cls)
-        settings.keep_overrides_settable(cls)
-        if not hasattr(cls.feature_encoders, "_resolves"):
-            cls.feature_encoders = _resolving(cls.feature_encoders)  # type: ignore[method-assign]
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        self = super().__new__(cls)
-        self._prepared, self._settings = Prepared(self), Settings(self, args, kwargs)
-        self._settings.take_gin()
-        return self
 
     def __init__(self, was_reversed: bool = False, was_copy: bool = False, **settings: Any) -> None:
         """`settings` are the problem's gin names, without the class."""
         self._was_reversed, self._was_copy = was_reversed, was_copy
         self._settings.update(settings)
-
-    @classmethod
-    def _registered_as(cls, name: str) -> None:
-        cls.name = name
-        settings.expose_to_gin(cls)
-
-    @classmethod
-    def _create(cls, was_reversed: bool, was_copy: bool, values: Mapping[str, Any]) -> Self:
-        self = cls.__new__(cls)
-        self._settings.initialise(values, was_reversed, was_copy)
-        return self
-
-    def _overrides(self, hook: str) -> bool:
-        """Whether the hook is a user's own."""
-        return not getattr(self, hook).__module__.startswith("utterset.problems.")
-
-    def _needs_source(self) -> bool:
-        reads = self._reads_corpus or self._wanted is not None
-        return reads and not self._overrides("generate_samples")
 
     # Data
 
@@ -130,13 +104,23 @@ class Problem(Hooks):
         """Builds the vocabularies and the store, and gives a summary.
 
         Data that is there already is left as it is. If it differs from what would be made now,
-        that is a `MismatchError`, unless `overwrite` is set. `scheduler` is a Dask address.
+        that is a `MismatchError`.
+
+        Args:
+            data_dir: The folder to write into.
+            source: The corpus: a folder, a file, an archive, a name such as `hf:NAME`, or a
+                `Source`. The default is the setting `source`, or else what the data was made from.
+            tmp_dir: A folder that `generate_samples` may keep its downloads in.
+            workers: How many processes encode. The default is one for each core.
+            scheduler: The address of a Dask scheduler, whose workers then do the encoding.
+            on_error: `fail` stops at a bad example. `skip` leaves it out, and lists it.
+            overwrite: Replaces data that differs.
         """
         if source is not None:
             self.source = source
         self._prepared.use(data_dir)
         options = preparation.Options(tmp_dir, workers, scheduler, on_error, overwrite)
-        return preparation.prepare(self, options)
+        return preparation.prepare(self._prepared, options)
 
     def batch_plan(
         self,
@@ -151,12 +135,24 @@ class Problem(Hooks):
     ) -> BatchPlan:
         """The batches by number, with their shapes and the state that resumes them.
 
-        A batch holds each feature, padded, its `<feature>_length`, and `example_index`, unless
-        `batch_format` says otherwise. `hparams` are the model's, as for `prepend_mode`.
+        A batch holds each feature, padded, its `<feature>_length`, and `example_index`.
+
+        Args:
+            mode: `train` shuffles and repeats. `eval` and `infer` make one pass over dev.
+            data_dir: The folder of the prepared data.
+            batching: The size of a batch, the seed and the ranks. Gin fills in what it leaves out.
+            dataset_split: A split to read in place of the mode's own, such as `test-clean`.
+            hparams: The model's, for `max_input_seq_length`, `prepend_mode` and the like.
+            batch_format: Rearranges each batch for one kind of model, such as `ctc`.
+            resume_from: What `BatchPlan.state` gave, to go on from that step.
         """
-        return planning.batch_plan(
-            self, mode, data_dir, batching, dataset_split, hparams, batch_format, resume_from
-        )
+        own_mode = mode_name(mode, self.split_roles)
+        batching, batch_format = planning.for_mode(own_mode, batching, batch_format)
+        loader = self._open_loader(mode, data_dir, dataset_split, hparams)
+        reopen = self._reopening(mode, batching, dataset_split, hparams, batch_format)
+        call = {"dataset_split": dataset_split, "hparams": hparams, "resume_from": resume_from}
+        config = gin_writer(self._for_mode(own_mode), mode, batching, batch_format, [], call)
+        return planning.batch_plan(loader, batching, batch_format, reopen, config, resume_from)
 
     def batches(
         self,
@@ -165,7 +161,14 @@ class Problem(Hooks):
         batching: Batching | None = None,
         **options: Unpack[BatchOptions],
     ) -> Any:
-        """The batches of `batch_plan`, as a `tf.data.Dataset`."""
+        """The batches of `batch_plan`, as a `tf.data.Dataset`.
+
+        Args:
+            mode: `train` shuffles and repeats. `eval` and `infer` make one pass over dev.
+            data_dir: The folder of the prepared data.
+            batching: Such as `Batching(max_seconds=120)`.
+            **options: As for `batch_plan`.
+        """
         return self.batch_plan(mode, data_dir, batching, **options).as_dataset()
 
     def numpy_batches(
@@ -175,7 +178,14 @@ class Problem(Hooks):
         batching: Batching | None = None,
         **options: Unpack[BatchOptions],
     ) -> Iterator[Any]:
-        """The same as arrays. Only a `preprocess_example` of your own needs TensorFlow."""
+        """The same as arrays. Only a `preprocess_example` of your own needs TensorFlow.
+
+        Args:
+            mode: `train` shuffles and repeats. `eval` and `infer` make one pass over dev.
+            data_dir: The folder of the prepared data.
+            batching: Such as `Batching(batch_size=32)`.
+            **options: As for `batch_plan`.
+        """
         return iter(self.batch_plan(mode, data_dir, batching, **options))
 
     def stream(
@@ -185,8 +195,39 @@ class Problem(Hooks):
         batching: Batching | None = None,
         **options: Unpack[StreamOptions],
     ) -> Stream:
-        """Batches straight from a source, with nothing stored. `data_dir` gives vocabularies."""
-        return streaming.stream(self, mode, source, batching, **options)
+        """Batches straight from a source, with nothing stored.
+
+        Args:
+            mode: As for `batch_plan`.
+            source: As for `prepare`.
+            batching: As for `batch_plan`, but without `fixed_shapes`.
+            **options: Those of `batch_plan`, and these. `data_dir` gives the vocabularies.
+                `shuffle_n` examples are shuffled together, by `shuffle_seed`. `global_rank` and
+                `world_size` are as in `Batching`, and `on_error` as for `prepare`.
+                `dataset_split` may be `all`.
+        """
+        return self._open_stream(mode, source, batching, **options)
+
+    def make_batch(
+        self,
+        examples: Iterable[Any],
+        data_dir: PathLike | None = None,
+        *,
+        mode: str = "infer",
+        hparams: Any = None,
+        batch_format: str | BatchFormat | None = None,
+    ) -> Any:
+        """One batch of new examples, encoded and transformed as the prepared ones are.
+
+        Args:
+            examples: Dicts as `read` gives them, which may lack the targets. Anything else is
+                taken as the inputs: a text, an audio file's path, an array of samples.
+            data_dir: The folder that holds the vocabularies.
+            mode: Chooses the transforms, and gin's scope.
+            hparams: As for `batch_plan`.
+            batch_format: As for `batch_plan`.
+        """
+        return self._new_batch(examples, data_dir, list, mode, hparams, batch_format)
 
     def dataset(
         self,
@@ -200,16 +241,51 @@ class Problem(Hooks):
         dataset_split: str | None = None,
         shard: int | None = None,
     ) -> Any:
-        """A `tf.data.Dataset` of single examples, in one pass, which training shuffles.
+        """A `tf.data.Dataset` of single examples, in one pass, as Tensor2Tensor gave.
 
-        `num_threads` and `output_buffer_size` are Tensor2Tensor's, and change nothing.
+        Args:
+            mode: As for `batch_plan`.
+            data_dir: The folder of the prepared data.
+            num_threads: Changes nothing.
+            output_buffer_size: Changes nothing.
+            shuffle_files: Whether to shuffle. By default training does.
+            hparams: As for `batch_plan`.
+            preprocess: False gives the examples as records hold them.
+            dataset_split: As for `batch_plan`.
+            shard: Gives only that one of the split's shards.
         """
-        loader = Loader.open(self, mode, data_dir, dataset_split, hparams)
-        return loader.dataset(shuffle_files, preprocess, shard)
+        loader = self._open_loader(mode, data_dir, dataset_split, hparams)
+        return self._examples_of(loader, shuffle_files, preprocess, shard)
 
     def examples(self, dataset_split: str, data_dir: PathLike | None = None) -> Examples:
-        """A split, with `len` and indexing, as it is before `preprocess_example`."""
-        return Examples(Loader.open(self, dataset_split, data_dir).view())
+        """A split, with `len` and indexing. Its examples are neither augmented nor sliced.
+
+        Args:
+            dataset_split: `train`, `dev`, `test`, or a named split.
+            data_dir: The folder of the prepared data.
+        """
+        return Examples(self._open_loader(dataset_split, data_dir).example_view())
+
+    def splits(self, data_dir: PathLike | None = None) -> dict[str, str]:
+        """Each name by which prepared examples can be asked for, with its role.
+
+        Args:
+            data_dir: The folder of the prepared data.
+        """
+        stores = (data.prepared for data in self._member_data(data_dir))
+        return {name: role for store in stores for name, role in store.manifest.roles().items()}
+
+    def metadata_values(self, key: str, data_dir: PathLike | None = None) -> list[Any]:
+        """The values of a metadata key, in the order of the ids that `batch_metadata` gives them.
+
+        Args:
+            key: Such as `speaker`. The values of training come first, sorted, and then the others.
+            data_dir: The folder of the prepared data.
+        """
+        listed = self._settings.later("batch_metadata")
+        if isinstance(listed, Mapping) and listed.get(key):
+            return list(listed[key])
+        return numbered_values(key, self._member_data(data_dir))
 
     def score(
         self,
@@ -218,11 +294,20 @@ class Problem(Hooks):
         data_dir: PathLike | None = None,
         **options: Any,
     ) -> Scores:
-        """The problem's metrics on a split, for texts by id or by `example_index`.
+        """The problem's metrics on a split.
 
-        `options` are those of `scoring.score`.
+        Args:
+            hypotheses: A model's outputs: a dict by id or by `example_index`, or a list in order.
+            dataset_split: `train`, `dev`, `test`, or a named split.
+            data_dir: The folder of the prepared data.
+            **options: Those of `scoring.score`, such as `metrics` and `by`.
         """
-        return score_problem(self, hypotheses, dataset_split, data_dir, **options)
+        loaders = self._open_loaders("eval", data_dir, dataset_split, None)
+        members = {label: member for label, member, _ in self._open_members(None)}
+        parts = {label: members[label]._scored_split(each) for label, each in loaders.items()}
+        metrics = options.pop("metrics", None) or (None if "" in parts else self.score_metrics)
+        name = self.name + "_rev" * self._was_reversed + "_copy" * self._was_copy
+        return score_splits(name, parts, hypotheses, metrics, **options)
 
     def check(
         self,
@@ -232,8 +317,22 @@ class Problem(Hooks):
         ctc_stride: int | None = None,
         html: PathLike | None = None,
     ) -> CheckReport:
-        """Looks for what would spoil a training run. `html` names a page to write."""
-        return checking.check(self, data_dir, batching, ctc_stride=ctc_stride, html=html)
+        """Reads all the data, and looks for what would spoil a training run.
+
+        Args:
+            data_dir: The folder of the prepared data.
+            batching: The one to judge padding and long examples by.
+            ctc_stride: A CTC model's subsampling, of 10 ms frames or of ids.
+            html: A file to write the report to, as a page.
+        """
+        members = {}
+        for label, member, folder in self._open_members(data_dir):
+            member._prepared.use(folder)
+            preset = getattr(member, "mel_preset", "kaldi")
+            members[label] = checking.Checked(
+                member._prepared, member.get_hparams, member.batch_plan, preset
+            )
+        return checking.check(self.name, members, batching, ctc_stride, html)
 
     def export(
         self,
@@ -245,67 +344,70 @@ class Problem(Hooks):
         shuffle: bool = False,
         overwrite: bool = False,
     ) -> dict[str, Any]:
-        """Writes every split as TFRecords or as a TFDS data set, with the vocabularies."""
+        """Writes train, dev and test as TFRecords or as a TFDS data set, with the vocabularies.
+
+        Args:
+            output_dir: The folder to write into.
+            data_dir: The folder of the prepared data.
+            format: `tfrecord` or `tfds`.
+            num_shards: How many files the training split gets.
+            shuffle: Shuffles the training split.
+            overwrite: Replaces an earlier export.
+        """
+        exporting.check_options(format, num_shards)
+        data = self._open_data(data_dir)
         return exporting.export(
-            self,
+            data,
+            lambda: self._prepared.declared(data.data_dir).own,
+            self._file_importer(),
             output_dir,
-            data_dir,
-            format=format,
-            num_shards=num_shards,
-            shuffle=shuffle,
-            overwrite=overwrite,
+            format,
+            num_shards,
+            shuffle,
+            overwrite,
         )
 
     def tfds_builder(
         self, data_dir: PathLike | None = None, *, tfds_dir: PathLike | None = None
     ) -> Any:
-        """A TFDS builder, whose `download_and_prepare` copies the prepared data to `tfds_dir`."""
-        return exporting.tfds_builder(self, data_dir, tfds_dir=tfds_dir)
+        """A TFDS builder, whose `download_and_prepare` copies the prepared data.
+
+        Args:
+            data_dir: The folder of the prepared data.
+            tfds_dir: Where TFDS keeps its data sets.
+        """
+        return exporting.tfds_builder(self._open_data(data_dir), tfds_dir)
 
     # What a model needs
-
-    def get_feature_encoders(self, data_dir: PathLike | None = None) -> dict[str, Any]:
-        """The encoders of the stored features. `get_hparams().vocabulary` follows the suffixes."""
-        prepared = self._prepared
-        if prepared.is_declaring:
-            declared = prepared.declared(data_dir or prepared.stage or prepared.data_dir)
-            return declared | prepared.given(declared)
-        prepared.use(data_dir)
-        return prepared.retrying(prepared.encoders)
-
-    @property
-    def _encoders(self) -> dict[str, Any]:
-        """Tensor2Tensor's `hparams` hooks read this."""
-        return self.get_feature_encoders()
-
-    @_encoders.setter
-    def _encoders(self, encoders: dict[str, Any] | None) -> None:
-        # Tensor2Tensor's `__init__`, which subclasses copied, sets it to None.
-        if encoders is not None:
-            raise ConfigError(f"{self.name} sets _encoders. Return them from feature_encoders.")
 
     def get_hparams(
         self, model_hparams: Any = None, data_dir: PathLike | None = None
     ) -> ProblemHParams:
-        """The problem's hparams. They need its vocabularies, but no prepared examples."""
+        """The problem's hparams. They need its vocabularies, but no prepared examples.
+
+        Args:
+            model_hparams: The model's own, which the `hparams` hook is given.
+            data_dir: The folder that holds the vocabularies.
+        """
         if isinstance(model_hparams, str | os.PathLike):
             raise ConfigError(f"Give the folder by keyword: data_dir={os.fspath(model_hparams)!r}.")
-        prepared = self._prepared
-        encoders = self.get_feature_encoders(data_dir_of(data_dir, model_hparams))
-        if prepared.hparams and (model_hparams is None or model_hparams is prepared.hparams[0]):
-            return prepared.hparams[1]
+        folder = self._prepared
+        features = self._current_features(data_dir_of(data_dir, model_hparams))
+        if folder.hparams and (model_hparams is None or model_hparams is folder.hparams[0]):
+            return folder.hparams[1]
         result = ProblemHParams()
-        if self.hparams(result, hook_hparams(model_hparams, prepared.data_dir)) is not None:  # type: ignore[func-returns-value]
+        if self.hparams(result, hook_hparams(model_hparams, folder.data_dir)) is not None:  # type: ignore[func-returns-value]
             raise ConfigError(
                 f"{type(self).__name__}.hparams must change `defaults` in place, and return None."
             )
-        for feature in prepared.chosen_by_settings(encoders):
-            result.vocab_size[feature] = vocab_size_of(encoders[feature])
-        result.vocabulary = dict(encoders)
-        for feature, encoder in encoders.items():
-            result.pad_id[feature] = vocabularies.transcript(self, feature, encoder).pad_id
+        for name in self._given_encoders(features) if folder.is_declaring else folder.data().chosen:
+            result.vocab_size[name] = features[name].vocab_size
+        result.vocabulary = self.get_feature_encoders()
+        result.pad_id |= {
+            n: f.pad_id for n, f in features.items() if n in result.vocabulary or f.pad_id
+        }
         apply_suffixes(result, self._was_reversed, self._was_copy)
-        prepared.hparams = model_hparams, result
+        folder.hparams = model_hparams, result
         return result
 
     @property
@@ -327,29 +429,123 @@ class Problem(Hooks):
             for feature, modality in hparams.modality.items()
         }
 
+    # Opening the data. A mixture overrides these.
 
-def _resolving(hook: Any) -> Any:
-    """Users of Tensor2Tensor call the hook itself, and must get the encoders that made the ids."""
+    def _for_mode(self, mode: str, with_source: bool = False) -> Self:
+        """This object, or a copy that has the mode's own gin bindings."""
+        made: Self = self._settings.in_mode(mode, with_source=with_source)
+        return made
 
-    @functools.wraps(hook)
-    def feature_encoders(self: Problem, *args: Any, **kwargs: Any) -> Any:
-        if self._prepared.is_declaring:
-            return hook(self, *args, **kwargs)
-        return dict(self.get_feature_encoders(*args, *kwargs.values()))
+    def _open_members(self, data_dir: PathLike | None) -> list[tuple[str, "Problem", Any]]:
+        """A mixture's members, each with its label and its folder; or else the problem itself."""
+        return [("", self, data_dir)]
 
-    feature_encoders._resolves = True  # type: ignore[attr-defined]
-    return feature_encoders
+    def _member_data(self, data_dir: PathLike | None) -> list[Data]:
+        return [member._open_data(folder) for _, member, folder in self._open_members(data_dir)]
+
+    def _open_data(self, data_dir: PathLike | None) -> Data:
+        scopes.warn_of_idle_bindings(reads_store=True)
+        return self._prepared.opened(data_dir)
+
+    def _open_loader(
+        self, mode: str, data_dir: PathLike | None, split: str | None = None, hparams: Any = None
+    ) -> Loader:
+        split, mode = split_name(split or mode, self.split_roles), mode_name(mode, self.split_roles)
+        data = self._open_data(data_dir_of(data_dir, hparams))
+        return self._for_mode(mode)._loader_of(data, mode, split, hparams)
+
+    def _open_loaders(
+        self, mode: str, data_dir: PathLike | None, split: str | None, hparams: Any
+    ) -> dict[str, Loader]:
+        """By the labels of `_open_members`."""
+        return {"": self._open_loader(mode, data_dir, split, hparams)}
+
+    def _reopening(
+        self, mode: str, batching: Batching, split: str | None, hparams: Any, form: BatchFormat
+    ) -> Any:
+        """Makes the same plan in another process."""
+        options = {"dataset_split": split, "hparams": hparams, "batch_format": form}
+        return functools.partial(
+            self.batch_plan, mode, self._prepared.data_dir, batching, **options
+        )
+
+    def _scored_split(self, loader: Loader) -> Split:
+        # A class's own choice is for its own targets, not for those of its `_rev`.
+        is_meant = loader.steps.keeps_targets or "score_metrics" in self._settings.given
+        return Split(loader, self.get_hparams, self.score_metrics if is_meant else None)
+
+    def _new_batch(
+        self,
+        examples: Iterable[Any],
+        data_dir: PathLike | None,
+        peers: Callable[[], list[Data]],
+        mode: str = "infer",
+        hparams: Any = None,
+        batch_format: str | BatchFormat | None = None,
+    ) -> Any:
+        split, mode = split_name(mode, self.split_roles), mode_name(mode, self.split_roles)
+        _, batch_format = planning.for_mode(mode, None, batch_format)
+        data = self._prepared.described(data_dir_of(data_dir, hparams))
+        loader = self._for_mode(mode)._loader_of(data, mode, split, hparams, blank({}))
+        loader = loader.numbered(peers()) if loader.reading.batch_metadata else loader
+        return serving.make_batch(loader, examples, batch_format)
+
+    def _open_stream(
+        self,
+        mode: str,
+        source: Location | None,
+        batching: Batching | None,
+        *,
+        data_dir: PathLike | None = None,
+        dataset_split: str | None = None,
+        hparams: Any = None,
+        batch_format: str | BatchFormat | None = None,
+        shuffle_n: int | None = None,
+        shuffle_seed: int | None = None,
+        global_rank: int | None = None,
+        world_size: int | None = None,
+        on_error: str = "fail",
+        resume_from: Mapping[str, Any] | None = None,
+    ) -> Stream:
+        is_all, roles = dataset_split == "all", self.split_roles
+        split, mode = (
+            split_name(mode if is_all else dataset_split or mode, roles),
+            mode_name(mode, roles),
+        )
+        batching, batch_format = planning.for_mode(mode, batching, batch_format)
+        batching = streaming.with_ranks(batching, global_rank, world_size)
+        streaming.check_options(batching, on_error, shuffle_n=shuffle_n, shuffle_seed=shuffle_seed)
+        try:
+            data = self._prepared.described(data_dir_of(data_dir, hparams))
+        except NotFoundError as error:
+            raise NotFoundError(
+                "A stream trains no vocabulary. Give the problem a trained encoder, or pass a "
+                f"data_dir that has one. {error}"
+            ) from None
+        own = self._for_mode(mode, with_source=True)
+        with gin_names.in_mode(mode):
+            asked, skips = "all" if is_all else split, on_error == "skip"
+            supply = StreamSource(
+                own._problem_spec(), data, source, asked, bool(dataset_split), skips
+            )
+        loader = own._loader_of(data, mode, split, hparams, blank({}))
+        call = {
+            "source": source,
+            "dataset_split": dataset_split,
+            "hparams": hparams,
+            "shuffle_n": shuffle_n,
+            "shuffle_seed": shuffle_seed,
+            "on_error": on_error,
+            "resume_from": resume_from,
+        }
+        config = gin_writer(own, mode, batching, batch_format, [], call, "stream")
+        return streaming.stream(
+            loader, supply, batching, batch_format, shuffle_n, shuffle_seed, config, resume_from
+        )
 
 
 Problem.name = registry.default_name(Problem)
-settings.expose_to_gin(Problem)
-
-
-def preprocess_example_common(example: dict[str, Any], mode: Any, hparams: Any) -> Any:
-    """The base steps of `preprocess_example`. As in 2017, `hparams` may come before `mode`."""
-    if isinstance(hparams, str):
-        mode, hparams = hparams, mode
-    return loading.preprocess_example(None, example, mode, hparams)
+expose_to_gin(Problem)
 
 
 class TestProblem(Problem):

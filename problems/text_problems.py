@@ -1,26 +1,24 @@
 """Bases for problems whose inputs are text."""
 
-import numbers
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from utterset.encoders.base import Encoder
 from utterset.encoders.text_encoder import (
     RESERVED_TOKENS,
-    ByteTextEncoder,
     ClassLabelEncoder,
     SubwordTextEncoder,
     TokenTextEncoder,
 )
 from utterset.errors import ConfigError, DataError
-from utterset.modalities import ModalityType
-from utterset.problems import settings
-from utterset.problems.hparams import ProblemHParams
+from utterset.features import Feature, Text
+from utterset.modalities.hparams import ProblemHParams
 from utterset.problems.problem import Problem
 from utterset.problems.settings import count, of_type, one_of, setting
-from utterset.store.manifest import Column
+from utterset.problems.settings.gin_bindings import expose_to_gin
+from utterset.t2t.fields import ClassNumber
 from utterset.text_decoding import open_text
 
 __all__ = [
@@ -40,25 +38,6 @@ class VocabType:
     """UTF-8 bytes, in fact, as in Tensor2Tensor."""
     SUBWORD = "subwords"
     TOKEN = "tokens"
-
-
-def vocabulary_in(
-    problem: Problem, data_dir: str | None, name: str, make: Callable[[str | None], Encoder]
-) -> Encoder:
-    """`make` of the file if `data_dir` holds it, else of None, for `prepare` to train."""
-    path = Path(data_dir or "", name)
-    encoder = make(str(path) if data_dir and path.exists() else None)
-    problem._prepared.vocabulary_files.append((encoder, path))
-    return encoder
-
-
-def subwords_in(
-    problem: Problem, data_dir: str | None, name: str, size: int, **options: Any
-) -> Encoder:
-    def make(path: str | None) -> Encoder:
-        return SubwordTextEncoder(path) if path else SubwordTextEncoder(vocab_size=size, **options)
-
-    return vocabulary_in(problem, data_dir, name, make)
 
 
 class Text2TextProblem(Problem):
@@ -88,24 +67,25 @@ class Text2TextProblem(Problem):
         size = f"{self.approx_vocab_size}." if self.vocab_type == VocabType.SUBWORD else ""
         return f"vocab.{self.dataset_filename()}.{size}{self.vocab_type}"
 
-    def _text_encoder(self, data_dir: str) -> Encoder:
+    def features(self) -> Mapping[str, Feature]:
+        """Text of `vocab_type`, for both sides."""
         if self.vocab_type == VocabType.CHARACTER:
-            return ByteTextEncoder()
-        if self.vocab_type == VocabType.TOKEN:
-            return vocabulary_in(
-                *(self, data_dir, self.vocab_filename),
-                lambda path: TokenTextEncoder(path, replace_oov=self.oov_token),
+            text = Text()
+        elif self.vocab_type == VocabType.TOKEN:
+            words = partial(TokenTextEncoder, replace_oov=self.oov_token)
+            text = Text(words(None), vocab_file=self.vocab_filename, read_vocabulary=words)
+        else:
+            subwords = SubwordTextEncoder(
+                vocab_size=self.approx_vocab_size,
+                max_subtoken_length=self.max_subtoken_length,
+                reserved_tokens=[*RESERVED_TOKENS, *self.additional_reserved_tokens],
             )
-        return subwords_in(
-            *(self, data_dir, self.vocab_filename, self.approx_vocab_size),
-            max_subtoken_length=self.max_subtoken_length,
-            reserved_tokens=[*RESERVED_TOKENS, *self.additional_reserved_tokens],
-        )
-
-    def feature_encoders(self, data_dir: str) -> dict[str, Any]:
-        """One encoder of `vocab_type`, for both sides."""
-        features = ("inputs", "targets") if self.has_inputs else ("targets",)
-        return dict.fromkeys(features, self._text_encoder(data_dir))
+            text = Text(subwords, vocab_file=self.vocab_filename)
+        return {
+            name: text if isinstance(feature, Text) else feature
+            for name, feature in super().features().items()
+            if name != "inputs" or self.has_inputs
+        }
 
     def hparams(self, defaults: ProblemHParams, model_hparams: Any) -> None:
         """Sets `stop_at_eos`, and doubles the loss for characters."""
@@ -117,10 +97,6 @@ class Text2TextProblem(Problem):
     def eval_metrics(self) -> list[str]:
         """Adds BLEU and ROUGE."""
         return [*super().eval_metrics(), "approx_bleu_score", "rouge_2_fscore", "rouge_L_fscore"]
-
-    def _record_fields(self) -> dict[str, Column]:
-        fields = super()._record_fields()
-        return fields if self.has_inputs else {"targets": fields["targets"]}
 
 
 class Text2SelfProblem(Text2TextProblem):
@@ -143,34 +119,27 @@ class Text2ClassProblem(Text2TextProblem):
         """The classes' names, in the order of their numbers."""
         return [f"ID_{i}" for i in range(self.num_classes)]
 
-    def feature_encoders(self, data_dir: str) -> dict[str, Any]:
-        """An encoder of `vocab_type` for the inputs, and the labels for the targets."""
-        labels = self.class_labels(data_dir)
+    def features(self) -> Mapping[str, Feature]:
+        """Text of `vocab_type` as the inputs, and a class's number as the targets."""
+        return {**super().features(), "targets": ClassNumber()}
+
+    def _read_features(self, data_dir: Path | None) -> dict[str, Feature]:
+        labels = self.class_labels(data_dir and str(data_dir))  # type: ignore[arg-type]
         if len(labels) != self.num_classes:
             raise DataError(
                 f"{self.name} has {len(labels)} class_labels for {self.num_classes} classes."
             )
-        return {"inputs": self._text_encoder(data_dir), "targets": ClassLabelEncoder(labels)}
+        return super()._read_features(data_dir) | {
+            "targets": ClassNumber(ClassLabelEncoder(labels))
+        }
 
     def hparams(self, defaults: ProblemHParams, model_hparams: Any) -> None:
         """Makes the inputs symbols, and the targets a class label."""
         Problem.hparams(self, defaults, model_hparams)
-        defaults.modality["targets"] = ModalityType.CLASS_LABEL
 
     def eval_metrics(self) -> list[str]:
         """The accuracies and the negative log-perplexity."""
         return Problem.eval_metrics(self)
-
-    def _columns(self) -> dict[str, Column]:
-        return {"targets": Column("int", (1,))}
-
-    def _sample_fields(self, fields: dict[str, Any]) -> dict[str, Any]:
-        label = fields.pop("label", None)
-        if label is None:
-            raise DataError("this example has no label.")
-        if not isinstance(label, numbers.Integral) and getattr(label, "ndim", None) != 0:
-            raise DataError(f"its label must be a class's number, not {label!r}.")
-        return {**fields, "targets": label}
 
 
 def txt_line_iterator(txt_path: str, encoding: str | None = None) -> Iterator[str]:
@@ -196,5 +165,5 @@ def text2text_txt_iterator(
         yield {"inputs": inputs, "targets": targets}
 
 
-settings.expose_to_gin(Text2SelfProblem)
-settings.expose_to_gin(Text2ClassProblem)
+expose_to_gin(Text2SelfProblem)
+expose_to_gin(Text2ClassProblem)

@@ -3,14 +3,27 @@
 import numpy as np
 
 from utterset import Text2TextProblem
-from utterset.pipeline.gather import Reading
+from utterset.encoders import Encoder
+from utterset.features import Text
 from utterset.pipeline.preprocessing import Preprocessing
 from utterset.pipeline.view import View
 from utterset.store.manifest import Column
 from utterset.store.shards import Ragged
-from utterset.store.table import StoredFeature
+from utterset.store.table import Fetched, Located, StoredFeature
 
 EOS, BOS = 1, 2
+
+
+class Marks(Encoder):
+    def __init__(self, **special):
+        self._special = special
+
+    special_ids = property(lambda self: self._special)
+
+
+def framed(pad_id=0, bos=False):
+    """A feature whose rows end in EOS."""
+    return Text(Marks(pad=pad_id, bos=BOS, eos=EOS), use_start_end_token=bos or None)
 
 
 class MemorySplit:
@@ -32,6 +45,10 @@ class MemorySplit:
         shards = self.starts.searchsorted(rows, side="right") - 1
         return shards, rows - self.starts[shards]
 
+    def fetch(self, rows):
+        where = self.locate(rows)
+        return Fetched({n: Located(f, f.lengths[rows], *where) for n, f in self.features.items()})
+
     def id(self, row):
         return f"row{row}"
 
@@ -48,8 +65,8 @@ def text_view(inputs, targets=None, steps=None, shortening=None, pad_id=0, shard
         name: [ids(example, length, side) for example, length in enumerate(lengths)]
         for side, (name, lengths) in enumerate(sides.items())
     }
-    readings = dict.fromkeys(rows, Reading(pad_id, EOS))
-    return View(MemorySplit(rows, shards=shards), readings, steps or Preprocessing(), shortening)
+    features, transforms = dict.fromkeys(rows, framed(pad_id)), [shortening] if shortening else []
+    return View(MemorySplit(rows, shards=shards), features, steps or Preprocessing(), transforms)
 
 
 def examples_of(batch):

@@ -3,7 +3,6 @@
 import numpy as np
 
 from utterset import SpeechRecognitionProblem, Text2TextProblem
-from utterset.sources.sample import Sample
 
 RATE = 16_000
 WORDS = ["amber", "birch", "cedar", "delta", "ember", "fjord", "grove", "haven"]
@@ -44,19 +43,14 @@ def clean_text():
 
 
 class _Given:
-    _reads_corpus = True
-
     def prepared(self, folder, rows, **options):
         self._rows = rows
         (folder / "corpus").mkdir(parents=True, exist_ok=True)
         self.prepare(folder / "data", folder / "corpus", workers=1, **options)
         return self
 
-    def _read_corpus(self, corpus):
-        for name, row in self._rows.items():
-            fields = self._sample_fields({key: row[key] for key in ("inputs", "targets")})
-            extras = {"speaker": row["speaker"]} if "speaker" in row else {}
-            yield Sample(name, row["split"], fields, name, row.get("lang"), extras=extras)
+    def read(self, corpus):
+        return ({"id": name, **row} for name, row in self._rows.items())
 
 
 class GivenSpeech(_Given, SpeechRecognitionProblem):

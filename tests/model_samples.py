@@ -3,8 +3,8 @@
 import numpy as np
 
 from utterset.formats import BatchInfo
+from utterset.modalities.hparams import ProblemHParams
 from utterset.pipeline.gather import Spec
-from utterset.problems.hparams import ProblemHParams
 
 
 def hparams_of(pad_id=0, fields=None, **pairs):

@@ -15,7 +15,7 @@ from absl import flags
 
 from utterset.cli.command import define_common_flags
 from utterset.cli.main import COMMANDS, flag_help
-from utterset.problems import settings
+from utterset.problems.settings import declaring
 
 ROOT = Path(__file__).resolve().parents[1]
 MADE = "`make docs` writes this page from the code."
@@ -171,8 +171,8 @@ def gin_page():
         parents = [b for b in cls.__bases__ if b in known] or [
             b for b in cls.__mro__[1:] if b in known
         ][:1]
-        inherited = [s for parent in parents for s in settings.declared(parent).values()]
-        own = {name: s for name, s in settings.declared(cls).items() if s not in inherited}
+        inherited = [s for parent in parents for s in declaring.declared(parent).values()]
+        own = {name: s for name, s in declaring.declared(cls).items() if s not in inherited}
         lines += ["", f"### `{cls.__name__}`", ""]
         names = " and ".join(f"`{parent.__name__}`" for parent in parents)
         lines.append(summary(cls.__doc__) + (f" Derives from {names}." if names else ""))

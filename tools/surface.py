@@ -13,7 +13,7 @@ import utterset
 from utterset import registry
 from utterset.cli.command import define_common_flags
 from utterset.cli.main import COMMANDS
-from utterset.problems import settings
+from utterset.problems.settings import declaring, gin_bindings
 from utterset.registry import gin_names
 
 # Modules that users import by name. The others are reached through an `__all__`.
@@ -30,7 +30,7 @@ ROOTS = [
 # Users are given these, and never construct them.
 HANDED_OUT = {
     *("BatchPlan", "CheckReport", "Examples", "FeatureInfo", "Finding", "Instance"),
-    *("RebuiltTree", "Scores", "Stream"),
+    *("RebuiltTree", "Corpus", "Outline", "TrainingSplit", "Scores", "Stream"),
 }
 PROTOCOLS = ("__call__", "__getitem__", "__iter__", "__len__")
 
@@ -95,7 +95,7 @@ def members(cls):
     return {
         name: (base, value)
         for name, (base, value) in found.items()
-        if not isinstance(value, settings._Setting) and name not in inherited
+        if not isinstance(value, declaring.Setting) and name not in inherited
     }
 
 
@@ -150,7 +150,7 @@ def gin_arguments():
     return {
         c.name: sorted(gin_names.arguments(c.selector))
         for c in sorted(ours, key=lambda c: c.name)
-        if c.name in problems or c.wrapped.__module__ != settings.__name__
+        if c.name in problems or c.wrapped.__module__ != gin_bindings.__name__
     }
 
 
@@ -189,7 +189,7 @@ def values():
     for cls in public_classes():
         found |= {f"{cls.__name__}.{n}": v for n, (_, v) in members(cls).items() if n.isupper()}
     for cls in problem_classes():
-        own = {n: v for n, v in vars(cls).items() if isinstance(v, settings._Setting)}
+        own = {n: v for n, v in vars(cls).items() if isinstance(v, declaring.Setting)}
         found |= {f"{cls.__name__}.{name}": setting.default for name, setting in own.items()}
     for command, flag_values in command_flags().items():
         found |= {f"{command} --{name}": flag_values[name].default for name in flag_values}

@@ -4,12 +4,14 @@ from utterset import (
     audio,
     checking,
     encoders,
+    features,
     formats,
     modalities,
     problems,
     registry,
     scoring,
     sources,
+    transforms,
 )
 from utterset.config import read_gin
 from utterset.errors import (
@@ -35,6 +37,7 @@ from utterset.problems import (
     Text2ClassProblem,
     Text2TextProblem,
 )
+from utterset.transforms import Transform
 
 __all__ = [
     "BatchFormat",
@@ -54,11 +57,13 @@ __all__ = [
     "Stream",
     "Text2ClassProblem",
     "Text2TextProblem",
+    "Transform",
     "UnknownNameError",
     "UttersetError",
     "audio",
     "checking",
     "encoders",
+    "features",
     "formats",
     "modalities",
     "problems",
@@ -66,6 +71,7 @@ __all__ = [
     "registry",
     "scoring",
     "sources",
+    "transforms",
 ]
 
 registry.built_ins.end_import()

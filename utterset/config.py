@@ -15,7 +15,7 @@ import gin
 from utterset import demo  # noqa: F401  It has gin names.
 from utterset.errors import ConfigError, NotFoundError, UttersetError, suggestion
 from utterset.pipeline.batching import BUDGETS, Batching
-from utterset.problems import scopes
+from utterset.problems.settings import scopes
 from utterset.registry import gin_files, gin_names, plugins
 from utterset.text_decoding import SAVE_AS_UTF8, open_text
 

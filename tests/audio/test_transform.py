@@ -1,17 +1,22 @@
 import numpy as np
 import pytest
+from batch_samples import MemorySplit
 from hypothesis import given
 from hypothesis import strategies as st
 
-from utterset import audio
+from utterset import audio, transforms
 from utterset.audio import features
 from utterset.audio.augmentor import Augmentor
 from utterset.audio.features import Features, measure
 from utterset.audio.log_mel import PRESETS, LogMel
-from utterset.audio.transform import AudioTransform
 from utterset.errors import ConfigError, DataError, UnknownNameError
+from utterset.pipeline.preprocessing import Preprocessing
+from utterset.pipeline.view import View
+from utterset.store.manifest import Column
+from utterset.transforms.spec_augment import mask
 
 RATE = 16000
+AUDIO = Column("audio", sample_rate=RATE)
 STEPS = {
     "speed": {"prob": 0.7, "num_rates": -1},
     "shift": {"prob": 0.5},
@@ -20,36 +25,30 @@ STEPS = {
 }
 
 
-def run(transform, rows, keys, extra=0):
-    lengths = np.array([len(row) for row in rows], np.int32)
-    values = np.stack([np.pad(row, (0, lengths.max() + extra - len(row))) for row in rows])
-    values, found = transform(values, lengths, keys and np.array(keys, np.uint64))
-    assert (found <= transform.lengths(lengths)).all()
+def run(steps, rows, keys, extra=0):
+    table = MemorySplit({"inputs": [*rows, np.ones(extra, np.float32)]}, {"inputs": AUDIO})
+    view = View(table, {}, Preprocessing(), steps)
+    batch = view.batch(np.arange(len(rows) + 1), np.array([*keys, 0], np.uint64))
+    values, found = batch["inputs"], batch["inputs_length"]
+    assert (found <= view.lengths()["inputs"]).all()
     assert not any(row[length:].any() for row, length in zip(values, found, strict=True))
     assert np.isfinite(values).all()
-    return [row[:length] for row, length in zip(values, found, strict=True)]
+    return [row[:length] for row, length in zip(values, found, strict=True)][:-1]
 
 
 @given(
     st.lists(st.tuples(st.integers(0, 3000), st.integers(0, 2**64 - 1)), min_size=1, max_size=4),
     st.sampled_from([None, *PRESETS]),
     st.sampled_from([None, "utterance"]),
-    st.integers(0, 500),
+    st.integers(0, 5000),
 )
 def test_a_row_depends_on_itself_and_its_key_alone(speech, cases, preset, normalize, extra):
-    made = preset and Features(LogMel(RATE, preset, 40, 2), normalize, None, audio.SpecAugment())
-    transform = AudioTransform(Augmentor.from_setting(STEPS, RATE), made)
+    later = [transforms.LogMel(preset, 40, 2, normalize), audio.SpecAugment()] if preset else []
+    transform = [transforms.Augment(STEPS), *later]
     rows, keys = [speech[9000 : 9000 + length] for length, _ in cases], [key for _, key in cases]
     for row, key, found in zip(rows, keys, run(transform, rows, keys, extra), strict=True):
         np.testing.assert_array_equal(found, run(transform, [row], [key])[0])
         assert bool(len(found)) == bool(len(row))
-
-
-def test_without_keys_nothing_is_random(speech):
-    augmentor, log_mel = Augmentor.from_setting(STEPS, RATE), LogMel(RATE)
-    np.testing.assert_array_equal(run(AudioTransform(augmentor), [speech], None)[0], speech)
-    masking = AudioTransform(augmentor, Features(log_mel, spec_augment=audio.SpecAugment()))
-    np.testing.assert_array_equal(run(masking, [speech], None)[0], log_mel(speech))
 
 
 def test_steps_happen_independently_and_as_often_as_asked():
@@ -106,8 +105,9 @@ def test_a_large_splits_statistics_come_from_all_its_parts(speech, monkeypatch):
 
 
 def masks(key, frames=200, **options):
-    how = Features(LogMel(RATE, "kaldi", 20, 1), "utterance", None, audio.SpecAugment(**options))
-    return how.mask(np.ones((frames, 40), np.float32), key) == 0
+    values = np.ones((frames, 40), np.float32)
+    mask(values, audio.SpecAugment(**options), 20, True, key)
+    return values == 0
 
 
 def test_masks_take_every_width_and_reach_both_ends():
@@ -126,8 +126,7 @@ def test_masks_take_every_width_and_reach_both_ends():
 def test_unnormalised_features_are_masked_with_their_mean(speech):
     plain = LogMel(RATE)(speech)
     for value, fill in ((None, plain.mean(axis=0)), (-4.0, np.float32(-4))):
-        how = Features(LogMel(RATE), spec_augment=audio.SpecAugment(mask_value=value))
-        masked = how.mask(plain.copy(), 1)
+        (masked,) = run([transforms.LogMel(), audio.SpecAugment(mask_value=value)], [speech], [1])
         assert 0.1 < (masked != plain).mean() < 0.9
         assert ((masked == plain) | (masked == fill)).all()
 

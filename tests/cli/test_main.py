@@ -27,7 +27,7 @@ def test_help_has_an_example_whose_flags_exist(cli, name):
         (["prepare", "--normalize_text"], '--gin_param="Problem.normalize_text = VALUE"'),
         (["prepare", "--approx_vocab_size", "99"], "Text2TextProblem.approx_vocab_size"),
         (["show", "--limit=-1"], "limit"),
-        (["show", "--split=validation"], "train|dev|test|all"),
+        (["show", "--gin_file=demo_speech.gin", "--split=tset"], "Did you mean test"),
         (["show", "speech_to_text"], "takes only flags"),
         (["show"], "Name a problem"),
         (["show", "--problem=speech_to_text"], "--data_dir"),

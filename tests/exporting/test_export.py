@@ -23,7 +23,7 @@ from utterset.cli import main
 from utterset.demo import demo_trees
 from utterset.encoders import CharTokenizer, Encoder, SubwordTextEncoder, TokenTextEncoder
 from utterset.exporting.destination import destination
-from utterset.exporting.tfrecords import RecordWriter
+from utterset.t2t.record_writer import RecordWriter
 from utterset.tfds_offline import import_tfds
 
 

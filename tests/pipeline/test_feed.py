@@ -13,7 +13,7 @@ from utterset.pipeline.blend import Blend, Member
 from utterset.pipeline.feed import Feed
 from utterset.pipeline.mixing import Interleaving
 from utterset.pipeline.preprocessing import Preprocessing
-from utterset.pipeline.shortening import Shortening
+from utterset.transforms import Crop
 
 PAIRS = st.lists(st.tuples(st.integers(1, 24), st.integers(1, 24)), min_size=1, max_size=16)
 BUDGETS = st.one_of(
@@ -27,7 +27,7 @@ SETUPS = st.fixed_dictionaries(
         "seed": st.integers(0, 2**40),
         "fixed_shapes": st.none() | st.integers(1, 3),
         "packed_length": st.sampled_from([None, None, 32, {"inputs": 25, "targets": 32}]),
-        "shortening": st.none() | st.builds(Shortening, st.just("random_crop"), st.integers(2, 20)),
+        "shortening": st.none() | st.builds(Crop, st.integers(2, 20)),
     }
 )
 

@@ -2,45 +2,42 @@ import gc
 
 import numpy as np
 import pytest
-from batch_samples import BOS, EOS, MemorySplit, ids, text_view
+from batch_samples import BOS, EOS, MemorySplit, framed, ids, text_view
 from hypothesis import given
 from hypothesis import strategies as st
 
-from utterset import Batching, ConfigError
+from utterset import Batching, ConfigError, Transform
+from utterset.features import Audio
 from utterset.pipeline.feed import Feed
-from utterset.pipeline.gather import Reading
 from utterset.pipeline.preprocessing import Preprocessing
-from utterset.pipeline.shortening import Shortening
 from utterset.pipeline.view import View
 from utterset.store.buffers import BufferPool
 from utterset.store.manifest import Column
+from utterset.transforms import Crop
 
 AUDIO = Column("audio", sample_rate=100)
 CLIPS = [np.array([-32768, -1, 258, 32767], np.int16), np.array([5], np.int16)]
 
 
-def audio_view(clips, reading=None, shortening=None, column=AUDIO, **others):
+def audio_view(clips, *transforms, column=AUDIO, audio_format="waveform", **others):
     stored = MemorySplit({"inputs": clips, **others}, {"inputs": column})
-    return View(stored, {"inputs": reading or Reading()}, Preprocessing(), shortening)
+    audio = Audio(
+        100, channel_selector=[0, 1] if column.shape[1:] else 0, audio_format=audio_format
+    )
+    return View(stored, {"inputs": audio}, Preprocessing(), [each for each in transforms if each])
 
 
-class Stretch:
-    """Repeats each sample once or twice, by the row's key."""
+class Stretch(Transform):
+    """Repeats each sample up to `most` times."""
 
-    def shape(self, shape):
-        return shape
+    def __init__(self, most=2):
+        self.most = most
 
-    def lengths(self, lengths):
-        return 2 * lengths
+    def max_lengths(self, lengths):
+        return {"inputs": self.most * lengths["inputs"]}
 
-    samples = lengths
-
-    def __call__(self, values, lengths, keys):
-        times = np.ones(len(lengths), int) if keys is None else 1 + (keys % 2).astype(int)
-        out = np.zeros((len(lengths), 2 * values.shape[1]), np.float32)
-        for row, (length, n) in enumerate(zip(lengths, times, strict=True)):
-            out[row, : length * n] = values[row, :length].repeat(n)
-        return out, lengths * times
+    def apply(self, example, rng):
+        return {"inputs": example["inputs"].repeat(rng.integers(1, self.most + 1))}
 
 
 @given(st.lists(st.integers(1, 700), min_size=1, max_size=40), st.integers(1, 3), st.data())
@@ -70,18 +67,17 @@ def test_rows_of_nothing_are_gathered():
     assert view.batch(np.arange(20))["inputs"].shape == (20, 0)
 
 
-@pytest.mark.parametrize("transform", [None, Stretch()])
+@pytest.mark.parametrize("transform", [None, Stretch(1)])
 def test_audio_comes_as_floats_or_as_bytes(transform):
-    floats = audio_view(CLIPS, Reading(transform=transform)).batch(np.arange(2))["inputs"]
+    floats = audio_view(CLIPS, transform).batch(np.arange(2))["inputs"]
     assert (floats * 32768).tolist() == [[-32768, -1, 258, 32767], [5, 0, 0, 0]]
-    reading = Reading(audio_format="pcm_bytes", transform=transform)
-    pcm = audio_view(CLIPS, reading).batch(np.arange(2))["inputs"]
+    pcm = audio_view(CLIPS, transform, audio_format="pcm_bytes").batch(np.arange(2))["inputs"]
     assert pcm.shape == (2, 4, 2, 1) and pcm[0].astype(np.uint8).tobytes() == CLIPS[0].tobytes()
 
 
 def test_channels_stay_apart():
     stereo = [np.array([[1, 2], [3, 4], [5, 6]], np.int16), np.array([[7, 8]], np.int16)]
-    view = audio_view(stereo, None, Shortening("random_crop", 2), Column("audio", (None, 2), 100))
+    view = audio_view(stereo, Crop(2), column=Column("audio", (None, 2), 100))
     feed = Feed(view, Batching(batch_size=2), True, "")
     seen = {tuple(row.ravel() * 32768) for s in range(30) for row in feed.batch(s)["inputs"]}
     assert seen == {(1, 2, 3, 4), (3, 4, 5, 6), (7, 8, 0, 0)}
@@ -89,7 +85,7 @@ def test_channels_stay_apart():
 
 def test_max_seconds_allows_for_a_transform_and_its_draws_ignore_ranks():
     clips = [np.full(n, n, np.int16) for n in range(10, 50)]
-    view = audio_view(clips, Reading(transform=Stretch()))
+    view = audio_view(clips, Stretch())
     whole = Feed(view, Batching(max_seconds=3), True, "")
     ranks = [Feed(view, Batching(max_seconds=3, rank=r, world_size=3), True, "") for r in range(3)]
     stretched = {}
@@ -117,10 +113,10 @@ def test_a_buffer_is_lent_again_only_when_nothing_refers_to_it():
 
 def test_crops_reach_every_window_between_bos_and_eos():
     stored = MemorySplit({"targets": [[BOS, 10, 11, 12, 13, 14, EOS], [BOS, 20, EOS]]})
-    readings = {"targets": Reading(0, EOS, bos_id=BOS)}
+    features = {"targets": framed(bos=True)}
 
     def windows(method, training):
-        view = View(stored, readings, Preprocessing(), Shortening(method, 4))
+        view = View(stored, features, Preprocessing(), [Crop(4, method == "random_crop")])
         feed = Feed(view, Batching(max_tokens=4), training, "")
         assert feed.left_out == 0
         return {tuple(feed.batch(step)["targets"][0].tolist()) for step in range(100)}
@@ -131,7 +127,7 @@ def test_crops_reach_every_window_between_bos_and_eos():
 
 
 def test_sides_of_one_length_are_cropped_alike():
-    view = text_view([30] * 20, [30] * 20, shortening=Shortening("random_crop", 5))
+    view = text_view([30] * 20, [30] * 20, shortening=Crop(5))
     batch = Feed(view, Batching(batch_size=20), True, "").batch(3)
     assert (batch["targets"][:, :-1] - batch["inputs"][:, :-1] == 1000).all()
     assert len(set(batch["inputs"][:, 0] % 1000)) > 5
@@ -139,7 +135,7 @@ def test_sides_of_one_length_are_cropped_alike():
 
 @pytest.mark.parametrize("method", ["truncate", "random_crop"])
 def test_audio_is_cut_beside_a_label_but_not_beside_a_transcript(method):
-    view = audio_view(CLIPS, None, Shortening(method, 2), targets=[[3], [4]])
+    view = audio_view(CLIPS, Crop(2, method == "random_crop"), targets=[[3], [4]])
     assert view.batch(np.arange(2))["inputs_length"].tolist() == [2, 1]
     with pytest.raises(ConfigError, match="transcript"):
-        audio_view(CLIPS, None, Shortening(method, 2), targets=[[3, EOS], [4, EOS]])
+        audio_view(CLIPS, Crop(2, method == "random_crop"), targets=[[3, EOS], [4, EOS]])

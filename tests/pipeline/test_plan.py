@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from utterset import Batching, ConfigError
+from utterset.permutation import derive_keys, permute
 from utterset.pipeline.buckets import make_buckets
-from utterset.pipeline.permutation import derive_keys, permute
 from utterset.pipeline.plan import Plan
 
 LENGTHS = st.lists(st.integers(0, 60) | st.integers(0, 300_000), min_size=1, max_size=80)

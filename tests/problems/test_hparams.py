@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from utterset import ConfigError, NotFoundError, Problem, registry
+from utterset.modalities.hparams import to_json
 from utterset.problems import ProblemHParams
-from utterset.problems.hparams import to_json
 from utterset.problems.problem import TestProblem, test_problem_hparams
 
 

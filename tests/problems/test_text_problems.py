@@ -128,7 +128,7 @@ def test_no_samples_is_no_success(tmp_path):
         yielding(Text2TextProblem, []).prepare(tmp_path)
     with pytest.raises(DataError, match="all 1 examples were skipped"):
         yielding(Text2TextProblem, [{}]).prepare(tmp_path, on_error="skip")
-    with pytest.raises(ConfigError, match="Define generate_samples or generate_data"):
+    with pytest.raises(ConfigError, match="Define read, generate_samples or generate_data"):
         Text2TextProblem().prepare(tmp_path)
 
 

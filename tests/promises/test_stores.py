@@ -8,7 +8,7 @@ import pytest
 from promises.stored_examples import BATCHING, FIELDS, LABELS, STORES, TEXTS, Fields, samples
 
 from utterset import registry
-from utterset.problems.vocabularies import identity
+from utterset.encoders.identity import identity
 from utterset.store.manifest import FORMAT_VERSION
 
 AUDIO = [samples(i) / 32768 for i in range(4)]

@@ -1,4 +1,4 @@
-"""Log-mel features as a model gets them: normalised, and in training masked."""
+"""Log-mel features as a model gets them: normalised."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from utterset.audio.clip import to_float
 from utterset.audio.log_mel import Floats, LogMel
-from utterset.audio.spec_augment import SpecAugment, mask
 
 NORMALIZATIONS = (None, "utterance", "global")
 
@@ -31,10 +30,9 @@ class Features:
     normalize: str | None = None
     statistics: Statistics | None = field(default=None, repr=False, compare=False)
     """The training split's, where `normalize` is `global`."""
-    spec_augment: SpecAugment | None = None
 
     def __call__(self, samples: Floats, out: Floats | None = None) -> Floats:
-        """One clip's features, unmasked."""
+        """One clip's features."""
         features = self.log_mel(samples, out)
         if self.statistics:
             features -= self.statistics.mean
@@ -42,12 +40,6 @@ class Features:
         elif self.normalize and len(features):
             features -= features.mean(axis=0, dtype=np.float64).astype(np.float32)
             features /= np.maximum(np.sqrt(np.square(features).mean(axis=0)), _LEAST_STD)
-        return features
-
-    def mask(self, features: Floats, key: int) -> Floats:
-        """In place."""
-        if self.spec_augment and len(features):
-            mask(features, self.spec_augment, self.log_mel.num_mel_bins, bool(self.normalize), key)
         return features
 
 

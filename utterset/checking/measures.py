@@ -40,7 +40,9 @@ class Measures:
         self.speaker, self.lang = np.full(rows, -1, np.int32), np.full(rows, -1, np.int32)
         self.swing = np.zeros(rows if self.audio else 0, np.float32)
         self.clipped = np.zeros_like(self.swing)
-        texts = {n: way for n, way in meaning.transcripts.items() if n not in meaning.labels}
+        texts = {
+            n: way for n, way in meaning.transcripts.items() if n in columns.keys() - meaning.labels
+        }
         self.round_trips = {name: RoundTrips(way, rows) for name, way in texts.items()}
         self.characters = {name: np.zeros(rows, np.int32) for name in texts}
         self.ctc_frames = np.zeros(rows if "targets" in texts else 0, np.int32)

@@ -34,8 +34,11 @@ class Split:
 
     def __init__(self, name: str, store: Store, shards: list[Shard]) -> None:
         self.name, self.shards = name, shards
-        self.folder, self.columns = store.files, store.manifest.columns
-        self.stored = StoredSplit(self.folder, shards, self.columns)
+        self.folder, self.stored = (
+            store.files,
+            StoredSplit(store.files, shards, store.manifest.columns),
+        )
+        self.columns = {name: feature.column for name, feature in self.stored.features.items()}
 
     def __len__(self) -> int:
         return len(self.stored)

@@ -8,20 +8,19 @@ from typing import Any
 from absl import flags
 
 from utterset.cli.command import Command, Context, define_budget_flags, print_json, print_table
+from utterset.data import planning
+from utterset.data.names import mode_name, split_name
 from utterset.pipeline.batching import BUDGETS, Batching
 from utterset.pipeline.formatter import Formatter
 from utterset.pipeline.ranks import INDEX
 from utterset.pipeline.view import as_joined, length_name
-from utterset.problems import planning
 from utterset.problems.mixture import Mixture
-from utterset.problems.names import mode_name, split_name
-from utterset.sources.sample import SPLITS
 
 _SHOWN = 3
 
 
 def _define_flags(values: flags.FlagValues) -> None:
-    flags.DEFINE_enum("split", None, SPLITS, "Which examples. Default: the mode's.", values)
+    flags.DEFINE_string("split", None, "train, dev, test or a name. Default: the mode's.", values)
     modes = ["train", "eval", "infer"]
     flags.DEFINE_enum("mode", None, modes, "Default: train, or eval for another split.", values)
     flags.DEFINE_integer(
@@ -36,8 +35,9 @@ def _batches(context: Context) -> None:
     given = context.flags
     mode = given.mode or given.split or "train"
     chosen = Batching(**context.chosen(*BUDGETS, "seed"))
-    batching, batch_format = planning.for_mode(mode, chosen, given.batch_format)
     problem = context.problem()
+    own_mode = mode_name(mode, problem.split_roles)
+    batching, batch_format = planning.for_mode(own_mode, chosen, given.batch_format)
     plan = problem.batch_plan(
         mode,
         context.need_data_dir(),
@@ -56,8 +56,8 @@ def _batches(context: Context) -> None:
     seconds = measured["seconds"]
     report = {
         "problem": context.problem_name,
-        "mode": mode_name(mode),
-        "split": split_name(given.split or mode),
+        "mode": own_mode,
+        "split": split_name(given.split or mode, problem.split_roles),
         "batching": {name: value for name, value in asdict(batching).items() if value is not None},
         "batch_format": batch_format.name,
         "spec": {

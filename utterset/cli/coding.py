@@ -23,7 +23,6 @@ from utterset.errors import (
     suggestion,
 )
 from utterset.pipeline.preprocessing import Preprocessing
-from utterset.problems import vocabularies
 from utterset.registry import gin_names
 from utterset.registry.plugins import expanded
 from utterset.text_decoding import Decoded, checked_encoding, line_batches
@@ -56,13 +55,13 @@ def _way(context: Context) -> TranscriptEncoder:
     if not context.problem_name:
         raise ConfigError("Name a vocabulary file with --vocab, or a problem with --problem.")
     problem = context.problem()
-    encoders = problem.get_feature_encoders(context.data_dir)
-    feature = Preprocessing(problem._was_reversed, problem._was_copy).stored_name(given.feature)
-    audio = [name for name, column in problem._columns().items() if column.kind == "audio"]
-    if feature not in encoders or feature in audio:
-        offer = suggestion(feature, (name for name in encoders if name not in audio))
+    features = problem._current_features(context.data_dir)
+    ways = {name: way for name, feature in features.items() if (way := feature.transcript)}
+    name = Preprocessing(problem._was_reversed, problem._was_copy).stored_name(given.feature)
+    if name not in ways:
+        offer = suggestion(name, ways)
         raise ConfigError(f"{context.problem_name} has no text feature {given.feature!r}. {offer}")
-    return vocabularies.transcript(problem, feature, encoders[feature])
+    return ways[name]
 
 
 def _from_file(vocab: str | None, name: str | None) -> Encoder:

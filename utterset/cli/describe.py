@@ -6,7 +6,7 @@ import sys
 from utterset import registry
 from utterset.cli.command import Command, Context, print_json, print_table
 from utterset.errors import ConfigError
-from utterset.problems.hparams import to_json
+from utterset.modalities.hparams import to_json
 from utterset.registry import gin_files
 
 

@@ -4,7 +4,7 @@ from absl import flags
 
 from utterset.cli.command import Command, Context, print_json, print_table
 from utterset.errors import ConfigError
-from utterset.problems.export import FORMATS
+from utterset.exporting.export import FORMATS
 from utterset.sources.corpus import counted
 
 

@@ -17,7 +17,7 @@ from utterset.cli.command import Command, Context, define_common_flags, print_ta
 from utterset.errors import ConfigError, UttersetError, harmless, suggestion
 from utterset.preparing.summary import IN_SUMMARY
 from utterset.problems import Problem, SpeechRecognitionProblem, Text2TextProblem
-from utterset.problems.settings import declared
+from utterset.problems.settings.declaring import declared
 
 _MODULES = (
     importlib.import_module(f"{__package__}.{module.name}")

@@ -10,17 +10,15 @@ from absl import flags
 
 from utterset.checking.round_trip import bare
 from utterset.cli.command import Command, Context, print_json, print_table, printable
-from utterset.problems import vocabularies
-from utterset.problems.loading import Loader, members, open_store
-from utterset.problems.prepared import PathLike
+from utterset.data.names import split_name
+from utterset.features import Feature
+from utterset.features.storing import as_stored
+from utterset.paths import PathLike
 from utterset.problems.problem import Problem
-from utterset.problems.references import reads_as_text
-from utterset.sources.sample import SPLITS
-from utterset.store.manifest import Column
 
 
 def _define_flags(values: flags.FlagValues) -> None:
-    flags.DEFINE_enum("split", "train", [*SPLITS, "all"], "Which examples.", values)
+    flags.DEFINE_string("split", "train", "train, dev, test, a split's name, or all.", values)
     flags.DEFINE_integer("limit", 10, "How many; 0 means all.", 0, None, values)
 
 
@@ -28,7 +26,7 @@ def _show(context: Context) -> None:
     problem, given = context.problem(), context.flags
     examples = (
         example | {"id": f"{label}/{example['id']}"} if label else example
-        for label, member, data_dir in members(problem, context.need_data_dir())
+        for label, member, data_dir in problem._open_members(context.need_data_dir())
         for split in _splits(member, data_dir, given.split)
         for example in _decoded(member, split)
     )
@@ -41,21 +39,20 @@ def _show(context: Context) -> None:
 
 
 def _splits(problem: Problem, data_dir: PathLike | None, asked: str) -> list[str]:
-    stored = open_store(problem, data_dir).manifest.splits
-    return list(stored) if asked == "all" else [asked]
+    names = [] if asked == "all" else [split_name(asked, problem.split_roles)]
+    stored = problem._open_data(data_dir).prepared.manifest.splits
+    return names or list(stored)
 
 
 def _decoded(problem: Problem, split: str) -> Iterator[dict[str, Any]]:
-    loader = Loader.open(problem, split, None)
-    stored, encoders = loader.stored, problem.get_feature_encoders()
-    sources = {name: loader.steps.stored_name(name) for name in loader.view().gathers}
-    decoders = {
-        name: _decoder(problem, source, stored.features[source].column, encoders.get(source))
-        for name, source in sources.items()
-    }
+    loader = problem._open_loader(split, None)
+    stored, data = loader.data.split(loader.split), loader.data
+    features = as_stored(loader.features, data.prepared.manifest.columns)
+    sources = loader.steps.sources(stored.features)
+    decoders = {name: _decoder(features[s], data.stands_in(s)) for name, s in sources.items()}
     for row in range(len(stored)):
         (shard,), (position,) = stored.locate(np.array([row]))
-        example = {"id": stored.id(row), "split": split}
+        example = {"id": stored.id(row), "split": stored.shards[shard].split or split}
         for name, source in sources.items():
             feature = stored.features[source]
             values = feature.row(shard, position).reshape([n or -1 for n in feature.column.shape])
@@ -64,25 +61,24 @@ def _decoded(problem: Problem, split: str) -> Iterator[dict[str, Any]]:
         yield example
 
 
-def _decoder(problem: Problem, feature: str, column: Column, encoder: Any) -> Any:
-    if column.kind == "audio":
-        return lambda audio: {"samples": len(audio), "sample_rate": column.sample_rate}
-    if column.kind == "bytes":
-        return lambda values: _strings(values.tolist())
-    if column.kind != "int" or not reads_as_text(problem, encoder):
-        return lambda values: values.tolist()
-    way = vocabularies.transcript(problem, feature, encoder)
-    return lambda values: way.encoder.decode(bare(way, values.reshape(-1)).tolist())
+def _decoder(feature: Feature, stands_in: bool) -> Any:
+    if feature.dtype == "bytes":
+        return lambda values: _strings(feature.decode(values))
+    if feature.dtype.startswith("int") and (way := feature.transcript):
+        if stands_in:
+            return lambda values: values.tolist()
+        return lambda values: way.encoder.decode(bare(way, values.reshape(-1)).tolist())
+    return feature.decode
 
 
 def _strings(value: Any) -> Any:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
-    return [_strings(item) for item in value]
+    return [_strings(item) for item in value] if isinstance(value, list) else value
 
 
 def _line(value: Any) -> str:
-    if isinstance(value, dict):
+    if isinstance(value, dict) and value.keys() == {"samples", "sample_rate"}:
         seconds = value["samples"] / value["sample_rate"]
         return f"{seconds:.2f} s: {value['samples']:,} samples at {value['sample_rate']:,} Hz"
     return value if isinstance(value, str) and value.isprintable() else _SHORT.repr(value)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from utterset.pipeline.permutation import derive_keys, permute
+from utterset.permutation import derive_keys, permute
 from utterset.store.reader import StoredSplit
 from utterset.store.table import Rows
 

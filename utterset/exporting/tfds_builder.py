@@ -11,8 +11,8 @@ import numpy as np
 
 from utterset.audio.clip import to_float
 from utterset.errors import ConfigError, MismatchError
-from utterset.exporting.description import description_folder, write_description
 from utterset.exporting.parts import Parts, read_rows
+from utterset.store.description import description_folder, write_description
 from utterset.store.manifest import Column
 from utterset.store.reader import Store
 from utterset.store.table import Rows
@@ -47,6 +47,12 @@ class StoreBuilder(tfds.core.dataset_builder.ShardBasedBuilder, skip_registratio
     ) -> None:
         if taken := {ID, INDEX} & set(store.manifest.columns):
             raise ConfigError(f"{stem} has a feature {min(taken)}, a name that the export needs.")
+        for role, shards in store.manifest.splits.items():
+            if lacking := next((shard for shard in shards if shard.absent), None):
+                raise ConfigError(
+                    f"{stem} has no {lacking.absent[0]} in {lacking.split or role}, and all splits "
+                    "of a TFDS data set have the same features. Export with --format=tfrecord."
+                )
         self.name, self._stem = tfds_name(stem), stem
         self._store, self._parts, self._advance = store, parts, advance
         super().__init__(data_dir=tfds_dir)

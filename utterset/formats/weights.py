@@ -11,7 +11,7 @@ from utterset.formats.info import BatchInfo
 from utterset.formats.rows import IdRows, real_rows
 from utterset.pipeline.gather import capped
 from utterset.pipeline.ranks import INDEX, Batch
-from utterset.store.reader import StoredSplit
+from utterset.store.table import Table
 
 WEIGHTS = "loss_weights"
 
@@ -90,7 +90,7 @@ def check_declared(info: BatchInfo) -> None:
         )
 
 
-def check_weights(stored: StoredSplit) -> None:
+def check_weights(stored: Table) -> None:
     """Refuses weights that do not fit their targets, before shortening can hide that."""
     weights, targets = (stored.features.get(name) for name in (WEIGHTS, "targets"))
     if weights and targets and weights.column.is_ragged and targets.column.is_ragged:

@@ -43,7 +43,7 @@ def budget(view: View, batching: Batching, label: str) -> Budget:
     if seconds:
         raise ConfigError(f"{label} has no audio for max_seconds. Use max_tokens or batch_size.")
     tokens, lengths = tokens or DEFAULT_MAX_TOKENS, view.lengths()
-    fixed = {name for name, gather in view.gathers.items() if not gather.stored.column.is_ragged}
+    fixed = view.declared.keys() - view.ragged
     varying = [value for name, value in lengths.items() if name not in fixed]
     longest = reduce(np.maximum, varying or lengths.values())
     return Budget(longest, tokens, f"max_tokens={tokens}", "frames" if audio else "tokens")
@@ -64,6 +64,6 @@ def fitting(view: View, limit: Budget, label: str) -> NDArray[np.bool_] | None:
         "%s: %s of %s examples are too long for %s, and are left out of training. "
         "The longest, %s, has %s %s.",
         *(label, f"{len(keep) - np.count_nonzero(keep):,}", f"{len(keep):,}", limit.name),
-        *(view.stored.id(int(lengths.argmax())), f"{longest:,}", limit.unit),
+        *(view.id(int(lengths.argmax())), f"{longest:,}", limit.unit),
     )
     return keep

@@ -19,7 +19,7 @@ class Examples(Sequence[Example]):
         self._view = view
 
     def __len__(self) -> int:
-        return len(self._view.stored)
+        return len(self._view)
 
     @overload
     def __getitem__(self, index: int) -> Example: ...
@@ -36,11 +36,11 @@ class Examples(Sequence[Example]):
 
     def id(self, index: int) -> str:
         """The example's id in its corpus, such as `fvmh0_sa1`."""
-        return self._view.stored.id(self._row(index))
+        return self._view.id(self._row(index))
 
     def extras(self, index: int) -> dict[str, Any]:
         """What the source said besides the features, such as the speaker and the original text."""
-        return self._view.stored.extras(self._row(index))
+        return self._view.table.extras(self._row(index))
 
     def _row(self, index: int) -> int:
         index = operator.index(index)

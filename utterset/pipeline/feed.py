@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset.errors import ConfigError
+from utterset.permutation import example_keys
 from utterset.pipeline import packing, ranks
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.budget import Budget, budget, fitting
-from utterset.pipeline.permutation import example_keys
 from utterset.pipeline.plan import Plan
 from utterset.pipeline.ranks import INDEX, Batch
 from utterset.pipeline.view import View
@@ -42,6 +42,8 @@ class Feed:
                 f"{label}: split_to_length changes the number of rows, so fixed_shapes cannot "
                 "hold. Set one of them to None."
             )
+        if not len(view):
+            raise ConfigError(f"{label}: its slicer leaves no row.")
         limit = budget(view, batching, label)
         self._packing, self._keep = None, None
         if packed_length:
@@ -112,11 +114,9 @@ class Feed:
         self, examples: Rows, epoch: int, count: int = 0, widths: Mapping[str, int] | None = None
     ) -> Batch:
         view, keys = self.view, None
-        if view.is_random:
-            keys = example_keys(self.batching.seed, epoch, self._numbers(examples))
-        batch = view.batch(
-            examples, None if self._seed is None else keys, crops=keys, count=count, widths=widths
-        )
+        if view.needs_keys:
+            keys = example_keys(self.batching.seed, epoch, self._numbers(view.examples(examples)))
+        batch = view.batch(examples, keys, count=count, widths=widths)
         batch[INDEX] = self._numbers(batch[INDEX])
         return batch
 
@@ -200,7 +200,7 @@ class Feed:
     def _amounts(self, examples: Any) -> dict[str, float]:
         view, rates = self.view, self.view.sample_rates
         lengths = {name: values[examples] for name, values in view.lengths().items()}
-        text = [n for n, g in view.gathers.items() if n not in rates and g.stored.column.is_ragged]
+        text = view.ragged - rates.keys()
         seconds = (int(self._samples[name][examples].sum()) / rates[name] for name in rates)
         return {
             "examples": len(next(iter(lengths.values()))),

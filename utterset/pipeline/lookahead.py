@@ -16,8 +16,7 @@ _MOST_THREADS = 4
 
 def gather_threads(blend: Blend) -> int:
     """0 where a batch is only copied. That is bound by memory, and threads slow it down."""
-    gathers = (g for member in blend.members for g in member.feed.view.gathers.values())
-    computes = any(gather.reading.transform for gather in gathers)
+    computes = any(member.feed.view.computes for member in blend.members)
     return min(usable_cores(), _MOST_THREADS) if computes else 0
 
 

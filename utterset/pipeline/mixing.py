@@ -11,7 +11,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from utterset.pipeline.permutation import derive_keys
+from utterset.permutation import derive_keys
 
 _PHASE = 5
 

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset.errors import ConfigError, suggestion
-from utterset.pipeline.gather import Spec
-from utterset.pipeline.permutation import derive_keys, permute
+from utterset.permutation import derive_keys, permute
+from utterset.pipeline.gather import Spec, padding_of
 from utterset.pipeline.ranks import INDEX, Batch
 from utterset.pipeline.view import JOINED, View, length_name
 from utterset.store.table import Rows
@@ -79,9 +79,9 @@ class Packing:
         self._bounds = np.concatenate([[0], np.cumsum(segments)])
 
         long = self._order[self._places[self._bounds[packed:-1]]]
-        self.widths = {INDEX: segments}
+        self.widths = dict.fromkeys((INDEX, *view.scalars), segments)
         """Of each row, by entry of a batch."""
-        self.spec = {**view.spec, INDEX: Spec(np.dtype(np.int64), (None,))}
+        self.spec = view.spec | {n: Spec(view.spec[n].dtype, (None,)) for n in self.widths}
         for name, most in capacity.items():
             widths = np.full(len(segments), most, np.int32)
             widths[packed:] = np.maximum(view.lengths()[name][long], most)
@@ -104,9 +104,10 @@ class Packing:
     def pack(self, batch: Batch, rows: Rows, widths: Mapping[str, int]) -> Batch:
         """From a padded batch of `examples(rows)`."""
         segments, at = self._segments(rows), self._at(rows)
-        index = np.full((len(rows), widths[INDEX]), -1, np.int64)
-        index[np.arange(widths[INDEX]) < segments[:, None]] = batch[INDEX]
-        result: Batch = {INDEX: index}
+        result: Batch = {}
+        for name in (INDEX, *self._view.scalars):
+            result[name] = np.full((len(rows), widths[INDEX]), -1, batch[name].dtype)
+            result[name][np.arange(widths[INDEX]) < segments[:, None]] = batch[name]
         for name in self._view.features:
             values, lengths = batch[name], batch[length_name(name)]
             steps = np.arange(values.shape[1], dtype=np.int32)
@@ -119,7 +120,7 @@ class Packing:
                 np.broadcast_to(steps, real.shape)[real],
             )
             for suffix, entry in zip(SUFFIXES, entries, strict=True):
-                padding = 0 if suffix or name == JOINED else self._view.gathers[name].padding
+                padding = 0 if suffix else padding_of(entry.dtype, self._view.pad_id(name))
                 result[name + suffix] = out = np.full(places.shape, padding, entry.dtype)
                 out[places] = entry
             result[length_name(name)] = used

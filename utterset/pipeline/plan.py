@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from utterset.permutation import derive_keys, permute
 from utterset.pipeline.buckets import make_buckets
-from utterset.pipeline.permutation import derive_keys, permute
 from utterset.store.table import Rows
 
 _BLOCK_ROWS = 16384

@@ -5,7 +5,7 @@ names the side that the model sees. `tf_preprocessing` does the same to one exam
 """
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -70,6 +70,20 @@ class Preprocessing:
             feature = "inputs"
         swap = {"inputs": "targets", "targets": "inputs"} if self.reverse else {}
         return swap.get(feature, feature)
+
+    def sources(self, stored: Collection[str], is_checked: bool = True) -> dict[str, str]:
+        """The same for every feature that the model sees, of a table that has these."""
+        sides = ("inputs", "targets")
+        if is_checked and (self.reverse or self.copy or self.prepend_to):
+            # Inference needs nothing to compare with.
+            needed = ["inputs"] if self.prepend_to == "partial_targets" else sides
+            for name in {self.stored_name(side) for side in needed} - set(stored):
+                raise ConfigError(
+                    "_rev, _copy and prepend_mode need inputs and targets, but this problem has no "
+                    f"{name}."
+                )
+        names = sides if self.split_to_length else dict.fromkeys((*stored, *sides))
+        return {name: self.stored_name(name) for name in names if self.stored_name(name) in stored}
 
 
 def prepended(first: Padded, separator: int, second: Padded | None) -> Padded:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from utterset.errors import DataError
-from utterset.pipeline.permutation import derive_keys, permute
+from utterset.permutation import derive_keys, permute
 
 _SHARD_ORDER, _FIRST_WINDOW, _BATCH_ORDER = 0, 1, 2
 

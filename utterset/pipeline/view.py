@@ -1,6 +1,6 @@
-"""A stored split as the model sees it."""
+"""A table of examples as the model sees it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,14 +8,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset.errors import ConfigError, DataError
-from utterset.pipeline.gather import FeatureGather, Padded, Reading, Spec, Window, capped
-from utterset.pipeline.permutation import Keys, example_keys
+from utterset.features import Audio
+from utterset.features.base import Features
+from utterset.features.storing import as_stored
+from utterset.permutation import Keys, derive_keys, example_keys
+from utterset.pipeline import ranks
+from utterset.pipeline.gather import (
+    FeatureGather,
+    Padded,
+    Reading,
+    Spec,
+    as_pcm_bytes,
+    capped,
+    pcm_bytes_spec,
+    spec_of,
+)
 from utterset.pipeline.preprocessing import Preprocessing, prepended, split, truncate
 from utterset.pipeline.ranks import INDEX, Batch
-from utterset.pipeline.shortening import Shortening
-from utterset.store.reader import StoredSplit
-from utterset.store.table import Rows
+from utterset.pipeline.slicing import Slicing
+from utterset.pipeline.transforming import Lengths, Step
+from utterset.store.table import Located, Rows, Table
+from utterset.transforms import Slicer, TrainingSplit, Transform
 
+PART = "example_part"
+"""Each row's number within its example, where a slicer makes several."""
 KEY = "__key__"
 """The entry that carries each row's random key past a user's hook, if a view `gives_keys`."""
 JOINED = "joined row"
@@ -41,59 +57,95 @@ def as_joined(by_feature: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class View:
-    """Turns rows of a split into a batch: gathers them, then preprocesses them together."""
+    """Turns rows into a batch: gathers them, transforms them, then preprocesses them together.
+
+    A row is an example, or what a slicer makes of one. `declared` are the features under their
+    stored names, and `scalars` further entries of a batch, with a number for each example.
+    """
 
     def __init__(
         self,
-        stored: StoredSplit,
-        readings: Mapping[str, Reading],
+        table: Table,
+        declared: Features,
         steps: Preprocessing,
-        shortening: Shortening | None = None,
+        transforms: Sequence[Transform] = (),
         *,
+        train: TrainingSplit | None = None,
+        scalars: Mapping[str, NDArray[np.int32]] | None = None,
         gives_keys: bool = False,
         join: Join | None = None,
     ) -> None:
-        self._gives_keys = gives_keys
-        self.stored = stored
-        self.steps = steps
-        self.shortening = shortening
-        names = list(stored.features)
-        if steps.reverse or steps.copy or steps.prepend_to:
-            self._need_both_sides()
-        if steps.split_to_length:
-            names = [name for name in _SIDES if name in names]
-        self.gathers = {}
-        for name in names:
-            source = steps.stored_name(name)
-            reading = readings.get(source, Reading())
-            self.gathers[name] = FeatureGather(stored.features[source], reading)
-        self.features = self._feature_specs()
+        self.table, self.steps, self._gives_keys = table, steps, gives_keys
+        self._sources = steps.sources(table.features)
+        stored = {name: table.features[source] for name, source in self._sources.items()}
+        known = as_stored(declared, {name: each.column for name, each in table.features.items()})
+        first = {name: known[source] for name, source in self._sources.items()}
+        specs = {name: spec_of(each.column, each.needs_int64) for name, each in stored.items()}
+        self.declared, specs = self._fit(transforms, first, specs, train)
+        """What each feature is after the transforms."""
+        self.readings = {name: Reading.of(feature) for name, feature in self.declared.items()}
+        self._changed = {name for step in self._steps for name in (*step.given, *step.made)}
+        as_bytes = {n for n, f in self.declared.items() if _is_pcm_bytes(f)}
+        self._bytes_last = {n for n in as_bytes if n in self._changed or len(specs[n].shape) > 1}
+        self._gathers = {
+            name: FeatureGather(each, Reading.of(first[name]), name in as_bytes - self._bytes_last)
+            for name, each in stored.items()
+        }
+        self.ragged = {name for name, spec in specs.items() if spec.shape[:1] == (None,)}
+        """The features whose length varies."""
+        self.features = self._preprocessed(specs | {n: pcm_bytes_spec(specs[n]) for n in as_bytes})
         self.join = None
-        if join and not steps.split_to_length and join(dict.fromkeys(names, 0)) is not None:
+        if join and not steps.split_to_length and join(dict.fromkeys(specs, 0)) is not None:
             self.join, self.features[JOINED] = join, Spec(np.dtype(bool), (None,))
-        columns = {name: gather.stored.column for name, gather in self.gathers.items()}
-        self.sample_rates = {n: c.sample_rate for n, c in columns.items() if c.sample_rate}
-        """Of the audio features."""
-        self.is_random = bool(shortening) or any(g.reading.transform for g in self.gathers.values())
-        if shortening:
-            shortening.check({name: gather.stored for name, gather in self.gathers.items()})
+        self.sample_rates = {
+            name: feature.sample_rate
+            for name, feature in first.items()
+            if isinstance(feature, Audio) and name in specs
+        }
+        """Of the features that are stored as audio."""
+        self._by_example = dict(scalars or {})
+        has_parts = self._slicing is not None and not self._slicing.is_one_to_one
+        self.scalars = [*self._by_example, *[PART] * has_parts]
 
-    def _need_both_sides(self) -> None:
-        if missing := [name for name in _SIDES if name not in self.stored.features]:
-            raise ConfigError(
-                f"_rev, _copy and prepend_mode need inputs and targets, but this problem has no "
-                f"{missing[0]}."
+    def _fit(
+        self,
+        transforms: Sequence[Transform],
+        features: Features,
+        specs: dict[str, Spec],
+        train: TrainingSplit | None,
+    ) -> tuple[Features, dict[str, Spec]]:
+        self._steps: list[Step] = []
+        self._slicing: Slicing | None = None
+        self.transforms: list[Transform] = []
+        """As they were fitted."""
+        for place, transform in enumerate(transforms):
+            turn = sum(
+                type(other).__name__ == type(transform).__name__ for other in self.transforms
             )
+            step = Step(transform, features, specs, train, turn)
+            self.transforms.append(step.transform)
+            if not isinstance(step.transform, Slicer):
+                self._steps.append(step)
+                features, specs = step.features, step.specs
+            elif place:
+                raise ConfigError(
+                    f"{type(transform).__name__} slices examples as they are stored, so it cannot "
+                    f"follow {type(transforms[0]).__name__}. Keep one slicer, and list it first."
+                )
+            else:
+                ragged = [name for name in step.given if specs[name].shape[:1] == (None,)]
+                self._slicing = Slicing(step.transform, self.table, self._stored_lengths(ragged))
+        return features, specs
 
-    def _feature_specs(self) -> dict[str, Spec]:
+    def _preprocessed(self, specs: dict[str, Spec]) -> dict[str, Spec]:
         steps = self.steps
-        specs = {name: gather.spec for name, gather in self.gathers.items()}
         for name in _SIDES:
-            if name in specs and self._limit(name) and specs[name].shape:
+            if name in specs and self._limit(name):
                 specs[name] = specs[name]._replace(shape=(None, *specs[name].shape[1:]))
         if steps.prepend_to:
-            for name in _SIDES:
-                if self.gathers[name].stored.column.kind != "int" or len(specs[name].shape) != 1:
+            for name in _SIDES if steps.prepend_to == "targets" else specs.keys() & _SIDES:
+                spec = specs.get(name)
+                if not spec or spec.dtype.kind != "i" or len(spec.shape) != 1:
                     raise ConfigError(f"prepend_mode joins sequences of ids, which {name} is not.")
             if not steps.split_to_length or steps.prepend_to == "targets":
                 specs[steps.prepend_to] = Spec(specs["inputs"].dtype, (None,))
@@ -104,53 +156,82 @@ class View:
             specs = {name: spec._replace(shape=shape) for name, spec in specs.items()}
         return specs
 
+    def __len__(self) -> int:
+        return len(self.table if self._slicing is None else self._slicing)
+
+    @property
+    def computes(self) -> bool:
+        """Whether making a batch is more than copying."""
+        return bool(self._steps)
+
+    @property
+    def needs_keys(self) -> bool:
+        return bool(self.transforms) or self._gives_keys
+
+    def examples(self, rows: Rows) -> Rows:
+        return rows if self._slicing is None else self._slicing.examples(rows)
+
+    def id(self, row: int) -> str:
+        return self.table.id(int(self.examples(np.array([row]))[0]))
+
     @cached_property
     def spec(self) -> dict[str, Spec]:
         """Of every entry of a batch."""
-        lengths = {length_name(name): Spec(np.dtype(np.int32), ()) for name in self.features}
-        numbers = (INDEX, KEY) if self._gives_keys else (INDEX,)
-        return self.features | lengths | dict.fromkeys(numbers, Spec(np.dtype(np.int64), ()))
+        small = (*map(length_name, self.features), *self.scalars)
+        large = (INDEX, KEY) if self._gives_keys else (INDEX,)
+        return (
+            self.features
+            | dict.fromkeys(small, Spec(np.dtype(np.int32), ()))
+            | dict.fromkeys(large, Spec(np.dtype(np.int64), ()))
+        )
 
     def _limit(self, name: str) -> int:
-        """How much of a feature to gather."""
-        if name not in _SIDES or not self.gathers[name].spec.shape:
-            return 0
+        """How much of a feature to keep."""
         steps = self.steps
-        if name == "inputs":
-            return steps.max_input_seq_length
-        limits = [steps.max_target_seq_length, steps.max_input_seq_length if steps.copy else 0]
-        return min(filter(None, limits), default=0)
+        limits = {
+            "inputs": [steps.max_input_seq_length],
+            "targets": [steps.max_target_seq_length, steps.max_input_seq_length * steps.copy],
+        }
+        limit = min(filter(None, limits.get(name, ())), default=0)
+        return limit if limit and self.declared[name].shape else 0
 
-    def _window(self, name: str) -> int:
-        """How much of a stored feature shortening keeps."""
-        shortens = self.shortening and self.gathers[name].stored.column.is_ragged
-        return self.shortening.tokens_per_sample if self.shortening and shortens else 0
+    def _stored_lengths(self, names: Sequence[str]) -> Lengths:
+        return {name: self.table.features[self._sources[name]].lengths for name in names}
+
+    @cached_property
+    def _stages(self) -> list[Lengths]:
+        """The most that each row has as it is gathered, and after each step."""
+        lengths = self._stored_lengths(list(self._sources))
+        if (slicing := self._slicing) is not None:
+            if not slicing.is_one_to_one:
+                examples = slicing.examples(np.arange(len(slicing)))
+                lengths = {name: whole[examples] for name, whole in lengths.items()}
+            lengths |= slicing.lengths
+        stages = [lengths]
+        for step in self._steps:
+            stages.append(step.bounds(stages[-1]))
+        return stages
 
     def samples(self, name: str, as_stored: bool = False) -> NDArray[Any]:
-        """The most samples that each example's audio stands for, whatever its format."""
-        gather = self.gathers[name]
-        lengths = capped(gather.stored.lengths, self._window(name))
-        transform = gather.reading.transform
-        if transform is None:
-            return capped(lengths, self._limit(name))
-        samples: NDArray[Any] = lengths if as_stored else transform.samples(lengths)
-        if self._limit(name):
-            # The limit counts what the transform gives, which may be frames of many samples.
-            frames = np.maximum(transform.lengths(lengths), 1)
-            samples = samples.astype(np.int64) * capped(frames, self._limit(name)) // frames
-        return samples
+        """The most samples that each row's audio stands for, whatever it has been made into."""
+        samples = self._stages[0][name]
+        for step, lengths in zip(self._steps, self._stages[1:], strict=True):
+            if not as_stored and isinstance(step.features.get(name), Audio):
+                samples = lengths[name]
+        if not (limit := self._limit(name)):
+            return samples
+        # The limit counts what the transforms give, which may be frames of many samples.
+        frames = np.maximum(self._stages[-1][name], 1)
+        return np.asarray(samples.astype(np.int64) * capped(frames, limit) // frames)
 
-    def lengths(self) -> dict[str, NDArray[np.int32]]:
-        """The most that each example has after preprocessing, by feature."""
+    def lengths(self) -> Lengths:
+        """The most that each row has after preprocessing, by feature."""
         return self._lengths
 
     @cached_property
-    def _lengths(self) -> dict[str, NDArray[np.int32]]:
+    def _lengths(self) -> Lengths:
         steps = self.steps
-        lengths = {
-            name: capped(gather.lengths(self._window(name)), self._limit(name))
-            for name, gather in self.gathers.items()
-        }
+        lengths = {name: capped(most, self._limit(name)) for name, most in self._stages[-1].items()}
         if steps.prepend_to == "targets":
             joined = lengths["inputs"] + 1 + lengths["targets"]
             lengths["targets"] = capped(joined, steps.max_target_seq_length)
@@ -171,7 +252,7 @@ class View:
             found = " and ".join(str(side[wrong[0]]) for side in lengths)
             raise DataError(
                 f"split_to_length={size} needs sides of one length that it divides, but example "
-                f"{self.stored.id(int(wrong[0]))} has {found} ids."
+                f"{self.id(int(wrong[0]))} has {found} ids."
             )
 
     def batch(
@@ -179,36 +260,33 @@ class View:
         rows: Rows,
         keys: Keys | None = None,
         *,
-        crops: Keys | None = None,
         count: int = 0,
         widths: Mapping[str, int] | None = None,
     ) -> Batch:
-        """`keys`, one a row, are all the randomness of training; `crops` those of any mode.
+        """`keys`, one for each row's example, are all the randomness of the transforms.
 
         A caller that will fill the batch up to `count` rows and `widths` can save a copy by
         saying so. Some entries may then be that large already.
         """
         steps = self.steps
-        shards, positions = self.stored.locate(rows)
+        fetched, kept = self.table.fetch(self.examples(rows))
+        if kept is not None:
+            if not kept:
+                # The step must still be taken, or the ranks would part ways.
+                return ranks.filled(self._no_rows(), 1, widths or {}, self.pad_id)
+            rows, keys = rows[kept], None if keys is None else keys[kept]
         if steps.prepend_to or steps.split_to_length:
             count, widths = 0, None
-        if self.shortening and crops is None:
-            crops = example_keys(0, 0, rows) if keys is None else keys
-        features: dict[str, Padded] = {}
-        for name, gather in self.gathers.items():
-            window = None
-            if self.shortening and crops is not None and (length := self._window(name)):
-                window = Window(self.shortening.starts(gather.stored.lengths[rows], crops), length)
-            at_least = (count, widths.get(name, 0) if widths else 0)
-            limit = self._limit(name)
-            features[name] = gather(rows, shards, positions, limit, keys, window, at_least)
+        located = {name: fetched[source] for name, source in self._sources.items()}
+        features = self._transformed(located, rows, keys, count, widths or {})
         if steps.prepend_to in self.features:
-            reading = self.gathers["targets"].reading
+            pad_id = self.pad_id("targets")
             if steps.prepend_to == "targets":
-                joined = prepended(features["inputs"], reading.pad_id, features["targets"])
-                features["targets"] = truncate(joined, steps.max_target_seq_length, reading.eos_id)
+                joined = prepended(features["inputs"], pad_id, features["targets"])
+                eos_id = self.readings["targets"].eos_id
+                features["targets"] = truncate(joined, steps.max_target_seq_length, eos_id)
             else:
-                features["partial_targets"] = prepended(features["inputs"], reading.pad_id, None)
+                features["partial_targets"] = prepended(features["inputs"], pad_id, None)
         if self.join:
             lengths = self.join({name: padded.lengths for name, padded in features.items()})
             features[JOINED] = Padded(np.zeros((len(rows), lengths.max()), bool), lengths)
@@ -217,11 +295,64 @@ class View:
             features = {name: split(padded, size) for name, padded in features.items()}
         batch = {name: padded.values for name, padded in features.items()}
         batch.update((length_name(name), padded.lengths) for name, padded in features.items())
-        batch[INDEX] = rows.copy()
+        batch[INDEX] = examples = self.examples(rows).copy()
+        batch.update((name, numbers[examples]) for name, numbers in self._by_example.items())
+        if self._slicing is not None and PART in self.scalars:
+            batch[PART] = self._slicing.parts(rows)
         if self._gives_keys and keys is not None:
             batch[KEY] = keys.view(np.int64)
         return batch
 
-    def pad_id(self, feature: str) -> int:
-        name = "targets" if feature == "partial_targets" else feature
-        return self.gathers[name].reading.pad_id if name in self.gathers else 0
+    def _transformed(
+        self,
+        located: Mapping[str, Located],
+        rows: Rows,
+        keys: Keys | None,
+        count: int,
+        widths: Mapping[str, int],
+    ) -> dict[str, Padded]:
+        windows = {}
+        if self.transforms and keys is None:
+            keys = example_keys(0, 0, self.examples(rows))
+        if (slicing := self._slicing) is not None and keys is not None:
+            if not slicing.is_one_to_one:
+                keys = derive_keys(keys, slicing.parts(rows))
+            whole = {name: located[name].lengths for name in slicing.features}
+            windows = slicing.windows(rows, whole, keys)
+        features = {}
+        for name, gather in self._gathers.items():
+            if name in self._changed:
+                features[name] = gather(located[name], 0, windows.get(name))
+            else:
+                at_least = (count, widths.get(name, 0))
+                features[name] = gather(
+                    located[name], self._limit(name), windows.get(name), at_least
+                )
+        if self._steps and keys is not None:
+            for step, stage in zip(self._steps, self._stages[1:], strict=True):
+                bounds = {name: stage[name][rows] for name in step.made}
+                features = step(features, keys, bounds, lambda i: self.id(int(rows[i])))
+            for name in self._changed & features.keys():
+                values, lengths = truncate(
+                    features[name], self._limit(name), self.readings[name].eos_id
+                )
+                features[name] = Padded(np.ascontiguousarray(values), lengths)
+        for name in self._bytes_last:
+            features[name] = Padded(as_pcm_bytes(features[name].values), features[name].lengths)
+        return features
+
+    def _no_rows(self) -> Batch:
+        return {
+            name: np.empty((0, *(n or 1 for n in spec.shape)), spec.dtype)
+            for name, spec in self.spec.items()
+        }
+
+    def pad_id(self, entry: str) -> int:
+        if entry in self.scalars:
+            return -1
+        name = "targets" if entry == "partial_targets" else entry
+        return self.readings[name].pad_id if name in self.readings else 0
+
+
+def _is_pcm_bytes(feature: Any) -> bool:
+    return isinstance(feature, Audio) and feature.audio_format == "pcm_bytes"

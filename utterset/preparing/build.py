@@ -1,14 +1,13 @@
 """Encodes tasks into shards."""
 
 import math
-import reprlib
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +16,15 @@ from utterset.audio.chain import AudioChain
 from utterset.audio.decoding import decode
 from utterset.encoders.base import EncodedBatch
 from utterset.encoders.transcript import TranscriptEncoder
-from utterset.errors import DataError, MissingExtraError, StorageError, UttersetError
+from utterset.errors import MissingExtraError, StorageError, UttersetError
+from utterset.features import Audio, Text
+from utterset.features.audio import chain_of
+from utterset.features.base import Features
+from utterset.features.storing import broken, check_ids, columns_of, conformed, reason
 from utterset.preparing import segments
 from utterset.preparing.arrays import Arrays
-from utterset.preparing.scan import Row, Task
+from utterset.preparing.rows import Row
+from utterset.preparing.scan import Task
 from utterset.sources.sample import Fault
 from utterset.store.buffers import BufferPool
 from utterset.store.manifest import Column, Shard
@@ -78,24 +82,46 @@ class Outcome(NamedTuple):
 @dataclass(frozen=True)
 class Builder:
     folder: Path
-    columns: Mapping[str, Column]
-    transcripts: Mapping[str, TranscriptEncoder]
-    """For the features that are text."""
-    vocab_sizes: Mapping[str, int | None]
-    chain: AudioChain | None = None
+    features: Features
+    """With trained encoders, and `bound`."""
     pool: BufferPool = field(default_factory=BufferPool)
     exact: bool = True
     """As for `decode`."""
 
+    @classmethod
+    def of(cls, features: Features, folder: Path = Path()) -> Self:
+        return cls(folder, {name: features[name].bound(features) for name in features})
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        return columns_of(self.features)
+
+    @cached_property
+    def chains(self) -> dict[str, AudioChain]:
+        """For the features that are audio."""
+        return {n: chain_of(f) for n, f in self.features.items() if isinstance(f, Audio)}
+
+    @cached_property
+    def texts(self) -> dict[str, Text]:
+        """The features that are encoded many rows at a time."""
+        return {n: f for n, f in self.features.items() if isinstance(f, Text)}
+
+    @property
+    def transcripts(self) -> dict[str, TranscriptEncoder]:
+        return {name: way for name, text in self.texts.items() if (way := text.transcript)}
+
+    def without(self, names: Container[str]) -> Self:
+        return replace(self, features={n: f for n, f in self.features.items() if n not in names})
+
     def shard(self, task: Task) -> Outcome:
         """Writes one task's shard. Run again, here or in another process, it writes the same."""
-        rows = task.rows()
-        kept, data, counts, faults = self.encode(rows, task)
+        rows, builder = task.rows(), self.without(task.absent)
+        kept, data, counts, faults = builder.encode(rows, task)
         if not kept:
             return Outcome(None, counts, faults)
         path = self.folder / f"{task.path.name}.arrow"
-        extras = [rows[i].kept(self.transcripts) for i in kept]
-        shard = write_shard(path, [rows[i].id for i in kept], data, self.columns, extras)
+        extras = [rows[i].kept(builder.features) for i in kept]
+        shard = write_shard(path, [rows[i].id for i in kept], data, builder.columns, extras)
         return Outcome(replace(shard, split=task.name, absent=task.absent), counts, faults)
 
     def encode(self, rows: list[Row], task: Task | None = None) -> Encoded:
@@ -105,7 +131,7 @@ class Builder:
             arrays = {
                 name: stack.enter_context(closing(Arrays(column, *room)))
                 for name, column in self.columns.items()
-                if name not in self.transcripts
+                if name not in self.texts
             }
             return self._encoded(rows, task, arrays)
 
@@ -120,7 +146,7 @@ class Builder:
             texts = self._texts(rows, {*refused, *filtered})
         except _REFUSALS:
             # Only now is it worth encoding row by row, to find the ones at fault.
-            for name in self.transcripts:
+            for name in self.texts:
                 list(self._each(name, rows, filtered, refused))
             texts = self._texts(rows, {*refused, *filtered})
         faults = [_fault(rows[i], why) for i, why in sorted(refused.items()) if i not in filtered]
@@ -131,7 +157,8 @@ class Builder:
         data = {name: held.joined(kept, self.pool) for name, held in arrays.items()}
         for name, batch in texts.items():
             data[name] = Ragged.from_lengths(batch.ids, batch.lengths)
-            counts[name, "characters"] = sum(count_characters(rows[i].fields[name]) for i in kept)
+            written = map(self.texts[name].as_written, (rows[i].fields[name] for i in kept))
+            counts[name, "characters"] = sum(map(count_characters, written))
             counts[name, "unknown"], counts[name, "dropped"] = batch.unknown, batch.dropped
         counts.update({(name, "items"): len(ragged.values) for name, ragged in data.items()})
         return Encoded(kept, data, counts, faults)
@@ -139,20 +166,19 @@ class Builder:
     def _filtered_unread(self, rows: list[Row], task: Task | None) -> dict[int, str]:
         return {
             i: setting
-            for name, column in self.columns.items()
-            if self.chain and column.kind == "audio"
+            for name, chain in self.chains.items()
             for i, row in enumerate(rows)
             if not segments.is_cut(task, i, name)
-            and (setting := self.chain.filters_out_unread(row.fields[name]))
+            and (setting := chain.filters_out_unread(row.fields[name]))
         }
 
     def _filtered(self, arrays: Mapping[str, Arrays]) -> dict[int, str]:
         """The rows that a filter leaves out, with its name."""
         return {
             i: setting
-            for held in arrays.values()
-            for i, frames in held.lengths.items()
-            if self.chain and (setting := self.chain.filters_out(frames))
+            for name, chain in self.chains.items()
+            for i, frames in arrays[name].lengths.items()
+            if (setting := chain.filters_out(frames))
         }
 
     def _each(
@@ -168,72 +194,44 @@ class Builder:
             if i in filtered:
                 continue
             try:
-                if name in self.transcripts:
-                    yield i, self._encode(name, [row]).ids
+                if name in self.texts:
+                    yield i, self._ids(name, [row]).ids
                 elif task and segments.is_cut(task, i, name):
                     yield i, segments.taken(task, i, name)
                 else:
                     yield i, self._array(name, row.fields[name])
             except (MissingExtraError, StorageError):
                 raise  # The example is not at fault, so it is not to be skipped.
-            except UttersetError as error:
-                refused.setdefault(i, str(error))
             except _REFUSALS as error:
-                refused.setdefault(i, f"its {name} cannot be encoded ({error!r}).")
+                refused.setdefault(i, reason(name, self.features[name], error))
+            except Exception as error:
+                raise broken(name, self.features[name], row.place, error) from error
 
     def _texts(self, rows: list[Row], left_out: set[int]) -> dict[str, EncodedBatch]:
         rows = [row for i, row in enumerate(rows) if i not in left_out]
-        return {name: self._encode(name, rows) for name in self.transcripts if rows}
+        return {name: self._ids(name, rows) for name in self.texts if rows}
 
-    def _encode(self, name: str, rows: list[Row]) -> EncodedBatch:
-        values, transcript = [row.fields[name] for row in rows], self.transcripts[name]
+    def _ids(self, name: str, rows: list[Row]) -> EncodedBatch:
+        values, text = [row.fields[name] for row in rows], self.texts[name]
         if any(isinstance(value, np.ndarray) for value in values):
             ids = [
-                self._array(name, value).tolist()
+                conformed(value.ravel(), Column("int"), text.vocab_size or 2**31)
                 if isinstance(value, np.ndarray)
-                else transcript.encode(value, row.lang)
+                else text.encode_batch([value], [row.lang]).ids
                 for value, row in zip(values, rows, strict=True)
             ]
-            batch = EncodedBatch.from_rows(ids)
+            batch = EncodedBatch.from_rows([each.tolist() for each in ids])
         else:
-            batch = transcript.encode_arrays(values, [row.lang for row in rows])
-        self._check_ids(name, batch.ids)
+            batch = text.encode_batch(values, [row.lang for row in rows])
+        check_ids(batch.ids, text.vocab_size or 2**31)
         return batch
 
     def _array(self, name: str, value: Any) -> NDArray[Any]:
-        column = self.columns[name]
-        if column.kind == "audio" and self.chain:
-            decoder = partial(decode, raw_sample_rate=self.chain.raw_sample_rate, exact=self.exact)
-            return self.chain.load(value, decoder)
-        array = np.asarray(value, object if column.kind == "bytes" else None)
-        if column.kind == "bytes":
-            fits = all(isinstance(item, str | bytes) for item in array.flat)
-        else:
-            kinds = "bui" if column.kind == "int" else "buif"
-            fits = not array.size or array.dtype.kind in kinds
-        if not fits:
-            raise DataError(f"its {name} must hold {column.kind}, not {reprlib.repr(value)}.")
-        size = int(np.prod([n for n in column.shape if n is not None]))
-        if array.size % size if column.is_ragged else array.size != size:
-            raise DataError(f"its {name} has {array.size} values, for the shape {column.shape}.")
-        if column.kind == "int":
-            self._check_ids(name, array)
-        if column.kind == "bytes":
-            return array
-        with np.errstate(over="ignore"):
-            stored = array.astype(np.int64 if column.kind == "int" else np.float32)
-        lost = stored != array if column.kind == "int" else np.isinf(stored) != np.isinf(array)
-        if lost.any():
-            raise DataError(f"its {name} holds {array[lost][0]}, which is beyond {stored.dtype}.")
-        return stored
-
-    def _check_ids(self, name: str, ids: NDArray[Any]) -> None:
-        if name not in self.vocab_sizes or not ids.size:
-            return
-        size = self.vocab_sizes[name] or 2**31
-        if not 0 <= ids.min() <= ids.max() < size:
-            wrong = ids[(ids < 0) | (ids >= size)][0]
-            raise DataError(f"its {name} holds {wrong}, but the ids run from 0 to {size - 1}.")
+        feature = self.features[name]
+        if (chain := self.chains.get(name)) is None:
+            return conformed(feature.encode(value), self.columns[name], feature.vocab_size)
+        decoder = partial(decode, raw_sample_rate=chain.raw_sample_rate, exact=self.exact)
+        return chain.load(value, decoder)
 
 
 def _fault(row: Row, reason: str) -> Fault:
@@ -242,6 +240,6 @@ def _fault(row: Row, reason: str) -> Fault:
 
 
 def count_characters(text: Any) -> int:
-    if isinstance(text, np.ndarray):
-        return 0
-    return len(text) if isinstance(text, str) else sum(len(span["str"]) for span in text)
+    if isinstance(text, str):
+        return len(text)
+    return sum(len(span["str"]) for span in text) if isinstance(text, list) else 0

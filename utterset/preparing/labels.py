@@ -30,7 +30,7 @@ def count_labels(
     """`names` are the labels in the order of their ids."""
     counts: LabelCounts = {name: {} for name in names}
     for split, stored in splits.items():
-        for ids, _ in stored.features[feature].parts:
+        for ids, _ in stored.features[feature].parts if feature in stored.features else ():
             for i, count in zip(*np.unique(ids, return_counts=True), strict=True):
                 if 0 <= i < len(names):
                     counts[names[i]][split] = counts[names[i]].get(split, 0) + int(count)
@@ -41,7 +41,7 @@ def count_given_labels(found: Scan, feature: str, names: Sequence[str]) -> Label
     """As the source gave them, so also those that are not among the `names`."""
     counts: LabelCounts = {}
     for split in SPLITS:
-        given = (row.fields[feature] for row in found.rows(split))
+        given = (row.fields.get(feature) for row in found.rows(split))
         for label, count in Counter(x for x in given if isinstance(x, str | int)).items():
             name = names[label] if isinstance(label, int) and 0 <= label < len(names) else label
             counts.setdefault(str(name), {})[split] = count

@@ -12,7 +12,7 @@ from utterset.encoders.label_encoder import LabelEncoder
 from utterset.encoders.transcript import TranscriptEncoder
 from utterset.errors import ConfigError
 from utterset.preparing.build import count_characters
-from utterset.preparing.scan import Row
+from utterset.preparing.rows import Row
 
 _MOST_DROPPED = 0.6
 """The wrong script keeps the spaces and loses about 0.8. Keeping only the vowels loses 0.5."""
@@ -37,7 +37,7 @@ def refuse_losses(
         dropped, unknown = _shares(way, feature, everything())
         if (share := min(dropped + unknown, 1)) <= 0.5:
             continue
-        texts = (row.fields[feature] for row in sample[:_TEXTS_NAMED])
+        texts = (row.fields.get(feature) for row in sample[:_TEXTS_NAMED])
         text = " ".join(text[:_CHARACTERS_NAMED] for text in texts if isinstance(text, str))
         cause = _wrong_spelling(way, text)
         message = (
@@ -55,7 +55,7 @@ def _shares(
     """Of the characters: those that are dropped, and those that become the unknown id."""
     dropped = unknown = characters = 0
     for chunk in chunks:
-        rows = [row for row in chunk if isinstance(row.fields[feature], str | list)]
+        rows = [row for row in chunk if isinstance(row.fields.get(feature), str | list)]
         # A text that cannot be encoded is a fault of its own.
         with quiet(char_table), suppress(ValueError, LookupError, TypeError):
             texts = [row.fields[feature] for row in rows]

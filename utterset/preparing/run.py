@@ -117,8 +117,8 @@ def build_shards(
 
 def _outcomes(run: Runner, work: _Work, tasks: list[Task]) -> Generator[Outcome]:
     for jobs, some in segments.rounds(tasks):
-        if jobs and work.builder.chain:
-            list(run(partial(segments.cut, work.builder.chain), jobs))
+        if jobs:
+            list(run(partial(segments.cut, work.builder.chains), jobs))
         yield from run(work, some)
 
 

@@ -5,24 +5,25 @@ gives the same samples twice still gets a vocabulary that fits them.
 """
 
 import hashlib
-import json
 import os
 import pickle
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from utterset.audio.clip import Clip, Waveform
+from utterset.errors import DataError
+from utterset.features.base import Features
 from utterset.preparing.faults import Faults
 from utterset.preparing.progress import progress
-from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples, VocabularyFile, role_of
+from utterset.preparing.rows import Row, roleless, split_role, to_row
+from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples, VocabularyFile
 from utterset.sources.scratch import FirstSeen
-from utterset.store.manifest import Column
 
 _TASK_BYTES = 16 << 20
 # Small tasks share out evenly. A vast split gets larger ones, since a process can map few files.
@@ -34,25 +35,6 @@ _TEXT_WEIGHT = 1 << 10
 _ROOM = 4
 """How many times its weight a task's audio may take, before the rest waits on disk."""
 _UNCOMPRESSED = frozenset({".wav", ".sph"})
-
-
-class Row(NamedTuple):
-    id: str
-    place: str
-    lang: str | None
-    fields: dict[str, Any]
-    extras: dict[str, Any] | None = None
-
-    def kept(self, text_features: Iterable[str]) -> str:
-        """What is stored beside the row, as JSON: its extras, language and text as it was given."""
-        kept: dict[str, Any] = dict(self.extras or {})
-        if self.lang is not None:
-            kept["lang"] = self.lang
-        for name in text_features:
-            if isinstance(self.fields[name], str | list):
-                kept[name] = self.fields[name]
-        text = json.dumps(kept, ensure_ascii=False, separators=(",", ":"), default=str)
-        return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 @dataclass(frozen=True)
@@ -95,45 +77,23 @@ class Scan:
         return (row for task in self.tasks if task.split == split for row in task.rows())
 
 
-def to_row(sample: Sample, features: Mapping[str, Column], number: int) -> Row | Fault:
-    """A sample with no id is named for its split and its `number` there."""
-    # A file's name may hold bytes that are not UTF-8.
-    name = sample.id.encode(errors="backslashreplace").decode()
-    if not role_of(sample.split):
-        reason = f"its split is {sample.split!r}, not train, dev or test."
-        return Fault(sample.place, reason, name or None)
-    for feature in features:
-        value = sample.fields.get(feature)
-        if value is None:
-            return Fault(sample.place, f"this example has no {feature}.", name or None)
-        if isinstance(value, np.ndarray) and value.ndim > 1 and features[feature] == Column("int"):
-            reason = f"its {feature} must be one row of ids, and has the shape {value.shape}."
-            return Fault(sample.place, reason, name or None)
-        if isinstance(value, str) and not value.isascii():
-            try:
-                value.encode()
-            except UnicodeEncodeError as error:
-                reason = f"character {error.start} of its {feature} is a lone surrogate."
-                return Fault(sample.place, reason, name or None)
-    fields = {feature: sample.fields[feature] for feature in features}
-    extras = dict(sample.extras) if sample.extras else None
-    return Row(name or f"{sample.split}-{number}", sample.place, sample.lang, fields, extras)
-
-
 def scan(
     samples: Samples,
-    features: Mapping[str, Column],
+    features: Features,
     folder: Path,
     faults: Faults,
+    roles: Mapping[str, str] | None = None,
     merged: bool = False,
 ) -> Scan:
-    """Sorts `samples` by split into files in `folder`, in memory that does not grow with them."""
-    result, spool = Scan(), _Spool(folder)
+    """Sorts `samples` by split into files in `folder`, in memory that does not grow with them.
+
+    `roles` are those that a problem declares. `merged` names each split by its role alone.
+    """
+    result, spool, roles = Scan(), _Spool(folder), roles or {}
+    features = dict(sorted(features.items()))
     unused: set[str] = set()
     with progress("Reading") as advance, closing(FirstSeen(folder / "ids")) as seen:
         for item in samples:
-            if merged and isinstance(item, Sample):
-                item = replace(item, split=role_of(item.split) or item.split)
             if isinstance(item, Note):
                 result.notes.append(faults.describe(item.text))
                 result.facts.update(item.facts or {})
@@ -142,15 +102,25 @@ def scan(
                 spool.content.update(item.path.read_bytes())
             elif isinstance(item, Fault):
                 faults.add(item)
-            elif isinstance(row := to_row(item, features, spool.counts[item.split]), Fault):
-                faults.add(row)
-            elif item.id and (earlier := seen.add(row.id, row.place)) is not None:
-                faults.add_repeat(row.place, row.id, earlier)
+            elif (role := split_role(item.split, roles)) is None:
+                faults.add(roleless(item))
             else:
-                if len(row.fields) != len(item.fields):
-                    unused.update(item.fields.keys() - row.fields.keys())
-                spool.add(item.split, row)
-                advance(1)
+                if merged and item.split != role:
+                    item = replace(item, split=role)
+                if item.absent or item.split in spool.lacking:
+                    item = spool.settled(item, role, faults.describe)
+                if isinstance(row := to_row(item, features, spool.counts[item.split]), Fault):
+                    faults.add(row)
+                elif item.id and (earlier := seen.add(row.id, row.place)) is not None:
+                    faults.add_repeat(row.place, row.id, earlier)
+                else:
+                    if len(row.fields) != len(item.fields):
+                        unused.update(
+                            item.fields.keys() - row.fields.keys() - {*(item.extras or ())}
+                        )
+                    spool.add(item.split, role, row)
+                    advance(1)
+    result.notes += [f"{s} has no {' or '.join(n)}." for s, (n, _) in spool.lacking.items()]
     if unused:
         names = ", ".join(sorted(map(str, unused)))
         result.notes.append(f"Not stored, for want of an encoder or a reading spec: {names}.")
@@ -173,13 +143,29 @@ class _Spool:
         self.content, self.stamp = hashlib.sha256(), hashlib.sha256()
         self.stamp_of_names = hashlib.sha256()
         self.counts: Counter[str] = Counter()
+        self.lacking: dict[str, tuple[tuple[str, ...], str]] = {}
+        """By split: the features that it lacks, and the place of its first example."""
+        self._roles: dict[str, str] = {}
         self._folder = folder
         self._scratch = f"{folder}{os.sep}", f"{folder.resolve()}{os.sep}"
         self._pending: dict[str, _Pending] = defaultdict(_Pending)
         self._tasks: dict[str, list[Task]] = {role: [] for role in SPLITS}
 
-    def add(self, split: str, row: Row) -> None:
-        pending = self._pending[split]
+    def settled(self, sample: Sample, role: str, describe: Callable[[str], str]) -> Sample:
+        """A split's first example says which features it lacks. Training lacks none."""
+        split = sample.split
+        if role == "train" or (self.counts[split] and split not in self.lacking):
+            return replace(sample, absent=())
+        absent, first = self.lacking.setdefault(split, (sample.absent, sample.place))
+        for name in set(absent) - set(sample.absent):
+            raise DataError(
+                describe(f"{first}: this example has no {name}, though {sample.place} has. ")
+                + f"Give {name} to every example of {split}, or to none."
+            )
+        return replace(sample, absent=absent)
+
+    def add(self, split: str, role: str, row: Row) -> None:
+        pending, self._roles[split] = self._pending[split], role
         parts: list[Any] = [row.id, split, row.lang, row.extras]
         for value in row.fields.values():
             if isinstance(value, str):
@@ -189,6 +175,9 @@ class _Spool:
                 pending.has_segments |= bool(value.offset_seconds)
                 pending.weight += max(_CLIP_WEIGHT, _decoded_bytes(value, size))
                 value = size, inner, value.offset_seconds, value.duration_seconds, value.channel
+            elif isinstance(value, Path):
+                value = self._stamped(Clip(value), pending)
+                pending.weight += _TEXT_WEIGHT + value[0]
             elif isinstance(value, Waveform | np.ndarray):
                 array, rate = value if isinstance(value, Waveform) else (value, None)
                 pending.weight += _TEXT_WEIGHT + array.nbytes
@@ -207,7 +196,7 @@ class _Spool:
 
     def _task_bytes(self, split: str) -> int:
         return _TASK_BYTES * min(
-            1 + len(self._tasks[str(role_of(split))]) // _TASKS_A_SIZE, _MOST_GROWTH
+            1 + len(self._tasks[self._roles[split]]) // _TASKS_A_SIZE, _MOST_GROWTH
         )
 
     def _stamped(self, clip: Clip, pending: _Pending) -> tuple[int, str]:
@@ -231,14 +220,15 @@ class _Spool:
         return status.st_size, ""
 
     def _flush(self, split: str) -> None:
-        role = str(role_of(split))
+        role = self._roles[split]
         pending, tasks = self._pending.pop(split), self._tasks[role]
         path = self._folder / f"{role}-{len(tasks):05d}"
         with path.open("wb") as file:
             pickle.dump(pending.rows, file, pickle.HIGHEST_PROTOCOL)
         digest, room = pending.digest.hexdigest(), _ROOM * self._task_bytes(split)
         name = "" if split == role else split
-        tasks.append(Task(role, path, len(pending.rows), digest, pending.has_segments, room, name))
+        absent, count = self.lacking.get(split, ((), ""))[0], len(pending.rows)
+        tasks.append(Task(role, path, count, digest, pending.has_segments, room, name, absent))
 
     def finish(self) -> list[Task]:
         for split in list(self._pending):

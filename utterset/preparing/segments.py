@@ -10,7 +10,7 @@ import os
 import pickle
 import secrets
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import groupby
@@ -52,15 +52,16 @@ def rounds(tasks: Sequence[Task]) -> Iterator[Round]:
     yield current
 
 
-def cut(chain: AudioChain, job: Path) -> None:
+def cut(chains: Mapping[str, AudioChain], job: Path) -> None:
     """Leaves the samples of each segment, or its error, in that segment's file."""
-    segments: list[tuple[Clip, Path]] = list(map(pickle.loads, pickle.loads(job.read_bytes())))
+    segments: list[tuple[Clip, str, Path]] = list(map(pickle.loads, pickle.loads(job.read_bytes())))
     # A worker that was given up for lost may still be writing.
     draft = job.with_suffix(f".{secrets.token_hex(6)}")
     first = segments[0][0]
     with closing(Cutter(decoding.blocks(first))) as cutter:
         decoder = None if decoding.has_excerpts(first.path) else partial(decoding.cut, cutter)
-        for clip, target in segments:
+        for clip, feature, target in segments:
+            chain = chains[feature]
             if chain.filters_out_unread(clip):
                 continue
             result: NDArray[Any] | DataError
@@ -127,5 +128,5 @@ def _segments(tasks: Sequence[Task]) -> Iterator[tuple[bytes, float, int, bytes]
                     and clip.content is None
                     and 0 <= clip.offset_seconds < math.inf
                 ):
-                    segment = pickle.dumps((clip, _file(task, i, feature)))
+                    segment = pickle.dumps((clip, feature, _file(task, i, feature)))
                     yield os.fsencode(clip.path), float(clip.offset_seconds), number, segment

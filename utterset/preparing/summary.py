@@ -23,6 +23,10 @@ def summarise(
         if seconds := [_seconds(items[n], c) for n, c in columns.items() if c.kind == "audio"]:
             facts["seconds"] = round(sum(seconds), 3)
         facts["tokens"] = {name: items[name] for name in vocabularies}
+        if any(shard.split for shard in shards):
+            facts["splits"] = dict.fromkeys((shard.split or split for shard in shards), 0)
+            for shard in shards:
+                facts["splits"][shard.split or split] += shard.rows
         splits[split] = facts
     totals = sum(built.counts.values(), Counter())
     described = {name: dict(facts) for name, facts in vocabularies.items()}

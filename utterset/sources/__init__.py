@@ -2,6 +2,7 @@
 
 from utterset.audio.clip import Clip, Waveform
 from utterset.sources.base import Source
+from utterset.sources.corpus import Corpus
 from utterset.sources.layouts.audio_folders import SidecarSource
 from utterset.sources.layouts.hugging_face.source import HuggingFaceSource
 from utterset.sources.layouts.kaldi import KaldiSource
@@ -22,6 +23,7 @@ from utterset.sources.sharded import Shard, ShardedSource
 __all__ = [
     "Clip",
     "CommonVoiceSource",
+    "Corpus",
     "CsvSource",
     "Fault",
     "HuggingFaceSource",

@@ -4,9 +4,9 @@ import difflib
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
@@ -15,14 +15,28 @@ from utterset.registry.plugins import expanded
 from utterset.sources.archives import bare_name, is_archive, unpack
 from utterset.sources.files import Files, files_under, portable
 from utterset.sources.lines import TextFile
-from utterset.sources.sample import SPLITS, Fault
+from utterset.sources.sample import SPLITS, Fault, role_of
 
 _MOST_NEIGHBOURS = 10_000
 
 
+class Line(str):
+    """A line of a corpus's file, which knows where it is from."""
+
+    number: int
+    """From 1."""
+    place: str
+    """`file:line`, for messages."""
+    is_left = False
+
+
 @dataclass(frozen=True, slots=True)
 class Corpus:
-    """Files to read, and never to write."""
+    """Files to read, and never to write: what `--source` names, unpacked if it is an archive.
+
+    It is path-like, so `Path(corpus)` and `corpus / "train.txt"` work. In an archive that holds
+    one folder, that folder is the path.
+    """
 
     source: Path
     """As the user named it."""
@@ -36,6 +50,53 @@ class Corpus:
     """The scratch path that stands for the archive."""
     encoding: str | None = None
     """Of its text files, if the user named one."""
+    _reading: list["Line"] = field(default_factory=list, repr=False, compare=False)
+
+    def __fspath__(self) -> str:
+        if self.is_one_file:
+            return str(self.files[0])
+        folder = self.root
+        if self.unpacked and len(tops := {p.relative_to(folder).parts[0] for p in self.files}) == 1:
+            top = folder / min(tops)
+            # An archive of one split is not wrapped in that split's folder.
+            folder = top if top.is_dir() and not role_of(top.name) else folder
+        return str(folder)
+
+    def __str__(self) -> str:
+        return os.fspath(self)
+
+    def __truediv__(self, name: str | os.PathLike[str]) -> Path:
+        return Path(self, name)
+
+    def lines(self, path: str | os.PathLike[str] = "") -> Iterator["Line"]:
+        """Yields a text file's lines that are not blank, without their ends.
+
+        While they are being read, errors name the file and the line.
+
+        Args:
+            path: The file, within the corpus or absolute. The default is a corpus of one file.
+        """
+        file, depth = self.text_file(Path(self, path)), len(self._reading)
+        for number, text in file.lines():
+            if isinstance(text, DataError):
+                raise DataError(f"{file.place}:{number}: {text}")
+            if text.strip():
+                line = Line(text)
+                line.number, line.place = number, f"{file.place}:{number}"
+                self._reading[depth:] = [line]
+                try:
+                    yield line
+                except GeneratorExit:
+                    # A loop that ends in an error closes this before that error can be placed.
+                    line.is_left = True
+                    raise
+        del self._reading[depth:]
+
+    def current_place(self, failed: bool = False) -> str | None:
+        """That of the line that is being read, or that was when reading `failed`."""
+        while self._reading and self._reading[-1].is_left and not failed:
+            self._reading.pop()
+        return self._reading[-1].place if self._reading else None
 
     def describe(self, text: str) -> str:
         """`text`, with each scratch path rewritten as `<archive>/<member>`."""

@@ -55,7 +55,7 @@ class Located(NamedTuple):
 
 class Fetched(NamedTuple):
     features: dict[str, Located]
-    kept: Sequence[int] | None = None
+    kept: list[int] | None = None
     """The places, among the rows asked for, of those that could be read. None is all."""
 
 

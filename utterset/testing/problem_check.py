@@ -14,13 +14,12 @@ import numpy as np
 
 from utterset import registry
 from utterset.errors import ConfigError, MismatchError, NotFoundError
+from utterset.paths import PathLike, absolute
 from utterset.pipeline.batching import Batching
-from utterset.problems import loading
-from utterset.problems.prepared import PathLike, absolute
 from utterset.problems.problem import Problem
-from utterset.problems.references import Split
 from utterset.scoring.normalizers import find_normalizer
 from utterset.sources.choose import Location
+from utterset.t2t.records import overrides
 
 _BATCH_SIZE = 4
 
@@ -48,7 +47,7 @@ def check_problem(
         summary = first.prepare(data_dir, source, workers=1)
         findings = list(_repeats(first, data_dir))
         # A training run starts from a new object, which has only the folder to go by.
-        for label, member, folder in loading.members(later, data_dir):
+        for label, member, folder in later._open_members(data_dir):
             found = _findings(member, folder, lossless, tensorflow)
             findings += (f"{label}: {finding}" if label else finding for finding in found)
     if findings:
@@ -91,7 +90,7 @@ def _repeats(problem: Problem, data_dir: str) -> Iterator[str]:
 def _findings(
     problem: Problem, data_dir: PathLike | None, lossless: bool, tensorflow: bool
 ) -> Iterator[str]:
-    splits = list(loading.open_store(problem, data_dir).manifest.splits)
+    splits = list(dict.fromkeys(problem.splits(data_dir).values()))
     if "train" not in splits:
         yield f"It has no train split, only {' and '.join(splits)}."
     for split in splits:
@@ -110,12 +109,14 @@ def _batch_findings(problem: Problem, split: str, tensorflow: bool) -> Iterator[
         yield f"Its {split} split gives no batch."
         return
     for feature in hparams.modality:
+        if feature not in batches[0] and split != "train":
+            continue  # A split may lack a feature, and a transform may add one in training alone.
         if feature not in batches[0]:
             yield f"Its hparams give {feature} a modality, but its batches have no {feature}."
         else:
             yield from _value_findings(feature, batches, hparams)
     # A hook of the user's may drop or split examples on purpose, and may draw random numbers.
-    if problem._overrides("preprocess_example"):
+    if overrides(problem, "preprocess_example"):
         return
     seen = np.concatenate([batch["example_index"].ravel() for batch in batches])
     examples = problem.examples(split)
@@ -161,11 +162,11 @@ def _same(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
 
 
 def _lost_text(problem: Problem, split_name: str) -> Iterator[str]:
-    loader = loading.Loader.open(problem, split_name, None)
+    loader = problem._open_loader(split_name, None)
     targets = loader.steps.stored_name("targets")
-    if targets not in loader.store.manifest.vocabularies:
+    if targets not in loader.table.features or targets not in loader.data.encoders:
         return
-    split, stored = Split(problem, loader, split_name, targets), loader.stored
+    split, stored = problem._scored_split(loader), loader.table
     extras = [stored.extras(row) for row in range(len(stored))]
     decode, (_, normalize) = split.decoder(targets), find_normalizer(split.own_normalizer())
     lost = [

@@ -1,0 +1,1 @@
+"""The built-in corpora, a file for each. They use only the names that a plug-in has."""

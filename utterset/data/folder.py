@@ -1,0 +1,347 @@
+"""Ties a problem to its `data_dir`: finds what is there, and holds the problem to it."""
+
+import errno
+import logging
+import os
+import shlex
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from utterset import registry
+from utterset.data import vocabularies
+from utterset.data.opened import Data, StoredTraining
+from utterset.data.spec import Declared, ProblemSpec
+from utterset.encoders.identity import is_trained
+from utterset.errors import ConfigError, MismatchError, NotFoundError, StorageError, UttersetError
+from utterset.features.base import Features
+from utterset.modalities.hparams import ProblemHParams
+from utterset.paths import PathLike, absolute, is_url
+from utterset.pipeline.resuming import plain
+from utterset.preparing import staging
+from utterset.registry import plugins
+from utterset.sources.base import Source
+from utterset.sources.choose import make_source, named_set
+from utterset.store.description import read_description
+from utterset.store.manifest import Manifest, Origin
+from utterset.store.reader import Store
+from utterset.store.setting_values import restored
+from utterset.store.transaction import locked, transaction
+
+Resolve = Callable[[Manifest | None], ProblemSpec]
+"""Gives a problem's spec, once it has taken over the settings that the data was prepared with."""
+
+_Result = TypeVar("_Result")
+_log = logging.getLogger(__name__)
+
+
+class DataFolder:
+    """Remembers the last `data_dir`, and what was found there. All that it hands out is frozen."""
+
+    def __init__(self, resolve: Resolve) -> None:
+        self._resolve = resolve
+        self.data_dir: Path | None = None
+        self.store: Store | None = None
+        self.exported: Store | None = None
+        """With no store yet, the settings and vocabularies of an export in `data_dir`."""
+        self.temporary: tempfile.TemporaryDirectory[str] | None = None
+        """Holds the copy of imported files whose `data_dir` cannot be written to."""
+        self.is_declaring = False
+        """While set, a problem's code sees its own encoders, and nothing is looked up."""
+        self.stage: Path | None = None
+        """Stands in for `data_dir` while a problem's own code writes files for import."""
+        self.hparams: tuple[Any, ProblemHParams] | None = None
+        """A model's, and the problem's that were last worked out for them."""
+        self._adopted: Manifest | None = None
+        self._spec: ProblemSpec | None = None
+        self._data: Data | None = None
+        self._training: StoredTraining | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Mapped files do not pickle. The copy opens them again.
+        return DataFolder, (self._resolve,), {"data_dir": self.data_dir}
+
+    @property
+    def spec(self) -> ProblemSpec:
+        return self._spec or self.adopt(self._adopted)
+
+    def adopt(self, manifest: Manifest | None) -> ProblemSpec:
+        with self.declaring():
+            self._adopted, self._spec = manifest, self._resolve(manifest)
+        return self._spec
+
+    @contextmanager
+    def declaring(self) -> Iterator[None]:
+        before, self.is_declaring = self.is_declaring, True
+        try:
+            yield
+        finally:
+            self.is_declaring = before
+
+    def forget(self) -> None:
+        self._spec = self._data = self.hparams = None
+
+    def close(self) -> None:
+        """So that the files are next judged as they are then."""
+        self.store = None
+        self.forget()
+
+    def use(self, data_dir: PathLike | None) -> None:
+        self._spec = None
+        if data_dir is not None and absolute(data_dir) != self.data_dir:
+            self.data_dir, self.temporary = absolute(data_dir), None
+            self.close()
+
+    @property
+    def is_in_use(self) -> bool:
+        return self.data_dir is not None or self._data is not None
+
+    def need_data_dir(self) -> Path:
+        if self.data_dir is None:
+            raise ConfigError(f"{self.spec.name} needs a data_dir.")
+        return self.data_dir
+
+    @property
+    def folder(self) -> Path:
+        parent = Path(self.temporary.name) if self.temporary else self.need_data_dir()
+        return parent / f"{self.spec.stem}.store"
+
+    def described(self, data_dir: PathLike | None = None) -> Data:
+        """The features with their vocabularies. There need be no store."""
+        self.use(data_dir)
+        return self.retrying(self.data)
+
+    def opened(self, data_dir: PathLike | None = None, mapped: bool = True) -> Data:
+        """With a store whose settings and vocabularies fit. Mapping stops at a damaged shard."""
+        self.use(data_dir)
+        self.need_data_dir()
+
+        def checked() -> Data:
+            self._import_if_needed()
+            if self.store is None:
+                raise self.not_prepared("prepared data")
+            data = self.data()
+            if self.store.manifest.origin.kind == "samples":
+                self.check_source(self.store)
+            if mapped:
+                self.store.map()
+            return data
+
+        return self.retrying(checked)
+
+    def retrying(self, read: Callable[[], _Result]) -> _Result:
+        """Refreshes and reads, again if a `prepare` took the files away in between."""
+        while True:
+            with _naming_what_is_denied():
+                self.refresh()
+                store = self.store
+                try:
+                    return read()
+                except UttersetError:
+                    if store is None or store.is_mapped or store.is_current():
+                        raise
+
+    def refresh(self) -> None:
+        """Looks at what `data_dir` holds now."""
+        store = Store.open(self.folder) if self.data_dir else None
+        if store and (store.files / staging.STAGE).exists():
+            with locked(self.folder):
+                staging.publish(self.need_data_dir(), store.files)
+        earlier = self.store
+        if store and earlier and store.manifest.generation == earlier.manifest.generation:
+            store = earlier
+        elif store and earlier and earlier.is_mapped and _other_ids(store, earlier):
+            _log.warning(
+                "%s was prepared again, with another vocabulary. This problem object reads on in "
+                "the earlier data; make a new one for the new data.",
+                self.folder,
+            )
+            return
+        manifest, exported, importer = store.manifest if store else None, None, self.spec.importer
+        if store and importer and importer.is_outdated(self.need_data_dir(), store.manifest):
+            store = None
+        if self.data_dir and not store:
+            exported = read_description(self.data_dir, self.spec.stem)
+            manifest = exported.manifest if exported else manifest
+        if store is not earlier or exported or self.exported:
+            self.store, self.exported = store, exported
+            self.forget()
+        if manifest is not self._adopted:
+            self.adopt(manifest)
+
+    def _import_if_needed(self) -> None:
+        """Lets files that are encoded already be read with no `prepare`."""
+        if not self._needs_import():
+            return
+        try:
+            self._import()
+        except StorageError as error:
+            if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS) or self.temporary:
+                raise
+            _log.warning(
+                "%s is read-only, so its TFRecords are copied for this run.", self.data_dir
+            )
+            self.temporary = tempfile.TemporaryDirectory(prefix="utterset-")
+            self._import()
+
+    def _needs_import(self) -> bool:
+        store, importer = self.store, self.spec.importer
+        if not importer or (store and not (store.manifest.origin.records and store.is_current())):
+            return False
+        is_copied = store and importer.is_read_alike(store.manifest)
+        return not is_copied and bool(importer.files(self.need_data_dir()))
+
+    def _import(self) -> None:
+        with transaction(self.folder) as made:
+            self.refresh()  # Another process may have done it while this one waited.
+            if self._needs_import() and (importer := self.spec.importer):
+                if self.store:
+                    self.data()
+                made.commit(importer.copy(self, made, self.need_data_dir(), self.origin()))
+        self.close()
+        self.refresh()
+
+    def declared(self, data_dir: Path | None, store: Store | None = None) -> Declared:
+        with self.declaring():
+            return self.spec.declare(data_dir, store)
+
+    def data(self) -> Data:
+        """With trained encoders, that fit the store if there is one. Call `refresh` first."""
+        if self._data is None:
+            self._data = self._find_data()
+        return self._data
+
+    def _find_data(self) -> Data:
+        store = self.store or self.exported
+        if store:
+            self._check_settings(store)
+        try:
+            declared = self.declared(self.data_dir, store)
+        except FileNotFoundError as error:
+            if store:
+                raise
+            raise self.not_prepared(f"vocabulary ({str(error).rstrip('.')})") from None
+        except TypeError:
+            if self.data_dir is None:
+                raise ConfigError(f"{self.spec.name} needs a data_dir for its encoders.") from None
+            raise
+        features, chosen = declared.features, set(declared.given)
+        files = {n: vocabularies.vocabulary_file(f, self.data_dir) for n, f in features.items()}
+        if store:
+            found = {name: path for name, path in files.items() if path and path.exists()}
+            own = vocabularies.encoders_of(declared.own)
+            encoders = vocabularies.match_stored(store, own, declared.given, found)
+            features = vocabularies.with_encoders(features, encoders)
+            chosen |= {n for n, kept in store.manifest.vocabularies.items() if kept.from_setting}
+            self._check_features(store, features)
+        for name, encoder in vocabularies.encoders_of({} if store else features).items():
+            if not is_trained(encoder):
+                file = files[name]
+                raise self.not_prepared(f"{name} vocabulary" + (f" ({file.name})" if file else ""))
+        if not self._training or self._training.store is not self.store:
+            has_train = self.store and "train" in self.store.manifest.splits
+            self._training = StoredTraining(self.store) if self.store and has_train else None
+        return Data(
+            self.spec, self.data_dir, self.store, features, frozenset(chosen), self._training
+        )
+
+    def not_prepared(self, lack: str) -> NotFoundError:
+        spec = self.spec
+        words = ["utterset", "prepare", f"--problem={spec.name}"]
+        words.append(f"--data_dir={self.data_dir or 'DIR'}")
+        lacks_source = spec.reader and spec.reader.needs_source and not spec.source
+        if source := self.origin().source or (lacks_source and "PATH"):
+            words.append(f"--source={source}")
+        words += [f"--usr_dir={folder}" for folder in plugins.usr_dirs()]
+        where = f"in {self.data_dir}" if self.data_dir else "without a data_dir"
+        where += ". With the same gin settings, run" if spec.has_settings else ". Run"
+        return NotFoundError(f"{spec.name} has no {lack} {where}:\n  {shlex.join(words)}")
+
+    def _check_settings(self, store: Store) -> None:
+        old, new = store.manifest.settings, self.spec.shaping
+        changed = [name for name in new if old.get(name, new[name]) != new[name]]
+        if changed:
+            now, before = restored(new), restored(old)
+            changes = "; ".join(f"{n} is {now[n]!r}, and was {before[n]!r}" for n in changed)
+            raise MismatchError(
+                f"The settings of {self.spec.name} differ from those that {store.folder} was "
+                f"prepared with: {changes}. Set them back, or run prepare with --overwrite."
+            )
+
+    def _check_features(self, store: Store, features: Features) -> None:
+        if not (old := store.manifest.features):
+            return
+        changes = []
+        for name, new in feature_facts(features).items():
+            if name not in old:
+                changes.append(f"{name} is new")
+            changes += [
+                f"the {key} of {name} is {new[key]!r}, and was {before!r}"
+                for key, before in old.get(name, {}).items()
+                if new.get(key, before) != before
+            ]
+        if changes:
+            raise MismatchError(
+                f"The features of {self.spec.name} differ from those that {store.folder} was "
+                f"prepared with: {'; '.join(changes)}. Set them back, or run prepare with "
+                "--overwrite."
+            )
+
+    def origin(self) -> Origin:
+        """Where the problem's settings say that its examples come from."""
+        source = self.spec.source
+        if source is None or isinstance(source, Source):
+            return Origin("samples")
+        is_name = named_set(source) or is_url(source)
+        path = os.fspath(source) if is_name else str(absolute(source))
+        return Origin("samples", os.fspath(source), path)
+
+    def check_source(self, store: Store) -> None:
+        spec, old, new = self.spec, store.manifest.origin, self.origin()
+        reader = spec.source if isinstance(spec.source, Source) else spec.source_format
+        name = reader.name if isinstance(reader, Source) else reader or old.source_format
+        change = None
+        if new.source not in (None, old.source) and new.path != old.path:
+            change = f"it is {new.source}, and was {old.path or old.source_format or 'none'}"
+        elif old.source_format and name != old.source_format:
+            change = f"its format is {name}, and was {old.source_format}"
+        elif old.source_format and name in registry.list_sources():
+            before = old.source_options or {}
+            now = (reader if isinstance(reader, Source) else make_source(name, before)).options()
+            changed = [key for key in now | before if now.get(key) != before.get(key)]
+            change = "; ".join(f"{k} is {now.get(k)!r}, and was {before.get(k)!r}" for k in changed)
+        if change:
+            raise MismatchError(
+                f"The source of {spec.name} differs from the one that {store.folder} was "
+                f"prepared from: {change}. If the examples are the same, run prepare again. "
+                "For others, add --overwrite or use another data_dir."
+            )
+
+
+def feature_facts(features: Features) -> dict[str, dict[str, Any]]:
+    """What a manifest keeps of each."""
+    return {
+        name: plain({"dtype": feature.dtype, "shape": feature.shape, **feature.options()})
+        for name, feature in features.items()
+    }
+
+
+@contextmanager
+def _naming_what_is_denied() -> Iterator[None]:
+    try:
+        yield
+    except PermissionError as error:
+        raise StorageError(
+            f"{error.filename} cannot be read: {error.strerror}. Check the permissions of the "
+            "folders on that path."
+        ) from None
+
+
+def _other_ids(one: Store, other: Store) -> bool:
+    first, second = (
+        {feature: stored.fingerprint for feature, stored in store.manifest.vocabularies.items()}
+        for store in (one, other)
+    )
+    return first != second

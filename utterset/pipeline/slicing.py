@@ -1,0 +1,108 @@
+"""Runs a `Slicer`: which example each row is from, and which part of it."""
+
+import logging
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utterset.errors import ConfigError
+from utterset.permutation import Keys
+from utterset.pipeline.gather import Window
+from utterset.store.table import Rows, Table
+from utterset.transforms import Outline, Slicer
+
+Lengths = Mapping[str, NDArray[np.int32]]
+
+_log = logging.getLogger(__name__)
+
+
+class Slicing:
+    """`lengths` are the examples', for the features that the slicer is given."""
+
+    def __init__(self, slicer: Slicer, table: Table, lengths: Lengths) -> None:
+        self._slicer, self._table, self._lengths = slicer, table, lengths
+        self._name, self.features = type(slicer).__name__, list(lengths)
+        self._examples: Rows | None = None
+        self._parts: NDArray[Any] = np.broadcast_to(np.int32(0), len(table))
+        counts = slicer.count(self._outline(lengths, self._parts, slice(None)))
+        self.is_one_to_one = isinstance(counts, int) and counts == 1
+        if not self.is_one_to_one:
+            self._number_rows(self._numbers("count", counts, len(table)))
+
+    def _number_rows(self, counts: NDArray[Any]) -> None:
+        if len(lost := np.flatnonzero(counts == 0)) and (first := self._table.id(int(lost[0]))):
+            _log.warning(
+                "%s gives no row for %d examples, such as %s.", self._name, len(lost), first
+            )
+        self._examples = np.repeat(np.arange(len(counts)), counts)
+        firsts = np.cumsum(counts) - counts
+        self._parts = (np.arange(len(self._examples)) - firsts[self._examples]).astype(np.int32)
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def examples(self, rows: Rows) -> Rows:
+        return rows if self._examples is None else self._examples[rows]
+
+    def parts(self, rows: Rows) -> NDArray[np.int32]:
+        return self._parts[rows]
+
+    @cached_property
+    def lengths(self) -> Lengths:
+        """Of every row."""
+        examples = slice(None) if self._examples is None else self._examples
+        whole = {name: lengths[examples] for name, lengths in self._lengths.items()}
+        return whole | self._sizes(self._outline(whole, self._parts, examples))
+
+    def windows(self, rows: Rows, whole: Lengths, keys: Keys) -> dict[str, Window]:
+        """`whole` are the lengths of the rows' examples as they were fetched."""
+        examples = self.examples(rows)
+        outline = self._outline(whole, self.parts(rows), examples)
+        sizes = self._sizes(outline)
+        given = self._by_feature("starts", self._slicer.starts(outline, keys), len(rows))
+        windows = {}
+        for name, size in sizes.items():
+            starts = given.get(name, np.zeros(len(rows), np.int64))
+            if (beyond := (starts + size > whole[name]) & (size > 0)).any():
+                i = int(beyond.argmax())
+                raise ConfigError(
+                    f"{self._name} takes {size[i]:,} from {starts[i]:,} on of the {name} of "
+                    f"example {self._table.id(int(examples[i]))}, which has {whole[name][i]:,}."
+                )
+            windows[name] = Window(starts * (size > 0), size, self._slicer.keeps_ends)
+        return windows
+
+    def _outline(self, lengths: Lengths, parts: NDArray[Any], examples: Rows | slice) -> Outline:
+        def metadata(key: str) -> list[Any]:
+            values = self._table.metadata(key)
+            return list(values) if isinstance(examples, slice) else [values[i] for i in examples]
+
+        return Outline(lengths, parts, metadata)
+
+    def _sizes(self, rows: Outline) -> dict[str, NDArray[np.int32]]:
+        sizes = self._by_feature("sizes", self._slicer.sizes(rows), len(rows.part), np.int32)
+        return {name: sizes[name] for name in self.features if name in sizes}
+
+    def _by_feature(
+        self, hook: str, given: Any, count: int, dtype: Any = np.int64
+    ) -> dict[str, Any]:
+        if not isinstance(given, Mapping) or not given.keys() <= self._lengths.keys():
+            found = list(given) if isinstance(given, Mapping) else type(given).__name__
+            raise ConfigError(
+                f"{self._name}.{hook} must give a dict of arrays for some of "
+                f"{', '.join(self.features)}, not {found}."
+            )
+        return {name: self._numbers(hook, v, count, dtype) for name, v in given.items()}
+
+    def _numbers(self, hook: str, given: Any, count: int, dtype: Any = np.int64) -> NDArray[Any]:
+        values = np.asarray(given)
+        is_whole = values.dtype.kind in "iu" and values.shape in ((), (count,))
+        if not is_whole or not 0 <= values.min(initial=0) <= values.max(initial=0) < 2**31:
+            raise ConfigError(
+                f"{self._name}.{hook} must give a whole number from 0 for each of {count:,} rows, "
+                f"not {values.dtype} shaped {values.shape}, from {values.ravel()[:3].tolist()} on."
+            )
+        return values.astype(dtype, copy=False) if values.ndim else np.full(count, values, dtype)

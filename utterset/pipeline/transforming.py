@@ -1,0 +1,209 @@
+"""Runs transforms on gathered batches, and holds each to what it has declared."""
+
+import reprlib
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utterset.errors import ConfigError, DataError, UttersetError
+from utterset.features import Feature
+from utterset.features.base import Features
+from utterset.features.storing import column_of
+from utterset.permutation import Keys, derive_keys
+from utterset.pipeline.gather import Padded, Spec, padding_of, spec_of
+from utterset.transforms import TrainingSplit, Transform
+
+Lengths = dict[str, NDArray[np.int32]]
+Naming = Callable[[int], str]
+"""From a row's place in a batch to its example's id."""
+
+_Value = TypeVar("_Value")
+_CASTABLE = {"i": "biu", "f": "biuf", "O": "OSU"}
+
+
+def given_features(transform: Transform, features: Features) -> dict[str, Feature]:
+    names = transform.input_features(features)
+    if isinstance(names, str) or not set(names) <= set(features):
+        raise ConfigError(
+            f"{type(transform).__name__}.input_features must give a list of some of "
+            f"{', '.join(features)}, not {names!r}."
+        )
+    return {name: features[name] for name in names}
+
+
+def made_features(transform: Transform, given: Features) -> dict[str, Feature]:
+    made = transform.output_features(dict(given))
+    if not isinstance(made, Mapping) or not all(isinstance(f, Feature) for f in made.values()):
+        raise ConfigError(
+            f"{type(transform).__name__}.output_features must give a dict from name to Feature, "
+            f"not {reprlib.repr(made)}."
+        )
+    return dict(made)
+
+
+def transformed(features: Features, transforms: Sequence[Transform]) -> dict[str, Feature]:
+    """What examples hold after these transforms."""
+    for transform in transforms:
+        given = given_features(transform, features)
+        features = _replaced(features, given, made_features(transform, given))
+    return dict(features)
+
+
+def _replaced(
+    old: Mapping[str, _Value], given: Mapping[str, Any], made: Mapping[str, _Value]
+) -> dict[str, _Value]:
+    return {n: v for n, v in {**old, **made}.items() if n in made or n not in given}
+
+
+class Step:
+    """One transform, fitted to the features before it. `turn` counts earlier ones of its class."""
+
+    def __init__(
+        self,
+        transform: Transform,
+        features: Features,
+        specs: Mapping[str, Spec],
+        train: TrainingSplit | None,
+        turn: int = 0,
+    ) -> None:
+        self._name, self._turn = type(transform).__name__, turn
+        self.given = given_features(transform, features)
+        self.made = made_features(transform, self.given)
+        self.transform = transform.fitted(self.given, train)
+        if not isinstance(self.transform, Transform):
+            raise ConfigError(f"{self._name}.fitted must give a transform, not {self.transform!r}.")
+        self._specs = {
+            name: specs[name]
+            if feature is self.given.get(name)
+            else spec_of(column_of(feature), feature.dtype == "int64")
+            for name, feature in self.made.items()
+        }
+        self._paddings = {
+            n: padding_of(s.dtype, self.made[n].pad_id) for n, s in self._specs.items()
+        }
+        self.features = _replaced(features, self.given, self.made)
+        self.specs = _replaced(specs, self.given, self._specs)
+        self._is_batched = type(self.transform).apply_batch is not Transform.apply_batch
+
+    def bounds(self, lengths: Lengths) -> Lengths:
+        """The most that each feature can have afterwards."""
+        given = {name: lengths[name] for name in self.given}
+        stated = self.transform.max_lengths(dict(given))
+        if not isinstance(stated, Mapping):
+            raise ConfigError(f"{self._name}.max_lengths must give a dict of arrays, by feature.")
+        count, made = len(next(iter(lengths.values()))), dict[str, Any]()
+        for name, (_, shape) in self._specs.items():
+            most = stated.get(name, given.get(name)) if shape[:1] == (None,) else (*shape, 1)[0]
+            if most is None or np.shape(most) not in ((), (count,)):
+                raise ConfigError(
+                    f"{self._name} gives {name}, so its max_lengths must say how long that can "
+                    "be: a number, or an array with one for each example."
+                )
+            if most is not given.get(name):
+                most = np.broadcast_to(np.minimum(np.ceil(most), 2**31 - 1), count).astype(np.int32)
+            made[name] = most
+        return _replaced(lengths, given, made)
+
+    def __call__(
+        self, batch: dict[str, Padded], keys: Keys, bounds: Lengths, naming: Naming
+    ) -> dict[str, Padded]:
+        """`bounds` are those of the result."""
+        keys = derive_keys(keys, self._turn) if self._turn else keys
+        made = self._whole(batch, keys) if self._is_batched else self._singly(batch, keys, naming)
+        for name, (_, lengths) in made.items():
+            if (beyond := lengths > bounds[name]).any():
+                i = int(beyond.argmax())
+                raise ConfigError(
+                    f"{self._name} gave the {name} of example {naming(i)} a length of "
+                    f"{lengths[i]:,}, and its max_lengths allows {bounds[name][i]:,}. Have "
+                    "max_lengths give the most that can come out, which budgets count on."
+                )
+        return _replaced(batch, self.given, made)
+
+    def _singly(self, batch: dict[str, Padded], keys: Keys, naming: Naming) -> dict[str, Padded]:
+        salt = zlib.crc32(self._name.encode())
+        rows: dict[str, list[NDArray[Any]]] = {name: [] for name in self._specs}
+        for i, key in enumerate(keys.tolist()):
+            example = {name: _row(batch[name], i) for name in self.given}
+            try:
+                result = self.transform.apply(example, np.random.default_rng([key, salt]))
+            except UttersetError:
+                raise
+            except Exception as error:
+                cause = f"{type(error).__name__}: {error}"
+                raise DataError(f"{self._name} failed on example {naming(i)}: {cause}") from error
+            if fault := _wrong_names(result, list(rows)):
+                raise ConfigError(f"For example {naming(i)}, {self._name}.apply {fault}")
+            for name, spec in self._specs.items():
+                rows[name].append(self._cast(name, result[name], spec, lambda i=i: naming(i)))  # type: ignore[misc]
+        return {
+            name: _padded(rows[name], s, self._paddings[name]) for name, s in self._specs.items()
+        }
+
+    def _whole(self, batch: dict[str, Padded], keys: Keys) -> dict[str, Padded]:
+        arrays = {name: batch[name].values for name in self.given}
+        arrays |= {f"{name}_length": batch[name].lengths.copy() for name in self.given}
+        result, made = self.transform.apply_batch(arrays, keys), {}
+        if fault := _wrong_names(result, [n + end for n in self._specs for end in ("", "_length")]):
+            raise ConfigError(f"{self._name}.apply_batch {fault}")
+        for name, (dtype, shape) in self._specs.items():
+            values = self._cast(name, result[name], Spec(dtype, (len(keys), *shape)), None)
+            lengths = np.asarray(result[f"{name}_length"])
+            fits = lengths.shape == keys.shape and lengths.dtype.kind in "iu"
+            if not fits or not 0 <= lengths.min() <= lengths.max() <= (*values.shape, 1)[1]:
+                raise ConfigError(
+                    f"{self._name}.apply_batch must give {name}_length as a whole number for each "
+                    f"row, within the width of {name}, not {reprlib.repr(lengths)}."
+                )
+            if shape[:1] == (None,):
+                values = np.require(values[:, : lengths.max()], requirements="W")
+                for row, length in zip(values, lengths.tolist(), strict=True):
+                    row[length:] = self._paddings[name]
+            made[name] = Padded(values, lengths.astype(np.int32))
+        return made
+
+    def _cast(
+        self, name: str, value: Any, spec: Spec, example: Callable[[], str] | None
+    ) -> NDArray[Any]:
+        array = np.asarray(value)
+        sizes = zip(spec.shape, array.shape, strict=False)
+        fits = array.ndim == len(spec.shape) and all(n in (None, size) for n, size in sizes)
+        if fits and (array.dtype.kind in _CASTABLE[spec.dtype.kind] or not array.size):
+            cast = array.astype(spec.dtype, copy=False)
+            if cast is array or spec.dtype.kind != "i" or np.array_equal(cast, array):
+                return cast
+        whose = f"example {example()}" if example else "a batch"
+        raise ConfigError(
+            f"{self._name} gave the {name} of {whose} as {array.dtype} {list(array.shape)}, where "
+            f"{spec.dtype} {list(spec.shape)} was expected. "
+            "If that is meant, declare it in output_features."
+        )
+
+
+def _wrong_names(result: Any, wanted: list[str]) -> str | None:
+    if not isinstance(result, Mapping):
+        return f"must give a dict with {', '.join(wanted)}, not {reprlib.repr(result)}."
+    if result.keys() == set(wanted):
+        return None
+    return (
+        f"gave {', '.join(map(str, result)) or 'nothing'}, where {', '.join(wanted)} was expected. "
+        "To add or drop a feature, declare that in output_features."
+    )
+
+
+def _row(padded: Padded, i: int) -> NDArray[Any]:
+    values = padded.values
+    return values[i, : padded.lengths[i]] if values.ndim > 1 else values[i, ...]
+
+
+def _padded(rows: list[NDArray[Any]], spec: Spec, padding: Any) -> Padded:
+    if not spec.shape:
+        return Padded(np.stack(rows), np.ones(len(rows), np.int32))
+    lengths = np.fromiter(map(len, rows), np.int32, len(rows))
+    out = np.empty((len(rows), lengths.max(), *rows[0].shape[1:]), spec.dtype)
+    for target, row in zip(out, rows, strict=True):
+        target[: len(row)], target[len(row) :] = row, padding
+    return Padded(out, lengths)

@@ -1,0 +1,86 @@
+"""A `Table` of examples in memory."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from utterset.errors import DataError
+from utterset.store.manifest import Column
+from utterset.store.shards import Ragged
+from utterset.store.table import Fetched, Located, Rows, StoredFeature
+
+Decode = Callable[[Rows], tuple[list[int], dict[str, Ragged]]]
+"""Gives the places, among these rows, of those that could be decoded, and their audio."""
+
+
+class Held:
+    """With `decode`, `data` has only the lengths of audio, which is decoded as it is fetched.
+
+    So a rank spends no time on the others' audio, and a resumed run none on earlier steps'.
+    """
+
+    def __init__(
+        self,
+        ids: Sequence[str],
+        data: Mapping[str, Ragged],
+        columns: Mapping[str, Column],
+        extras: Callable[[int], dict[str, Any]] = lambda row: {},
+        decode: Decode | None = None,
+    ) -> None:
+        self._ids, self._extras, self._decode = ids, extras, decode
+        self.features = {
+            name: StoredFeature(column, [_as_stored(ids, name, column, data[name])])
+            for name, column in columns.items()
+        }
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def id(self, row: int) -> str:
+        return self._ids[row]
+
+    def extras(self, row: int) -> dict[str, Any]:
+        return self._extras(row)
+
+    def metadata(self, key: str) -> list[Any]:
+        return [self._extras(row).get(key) for row in range(len(self))]
+
+    def fetch(self, rows: Rows) -> Fetched:
+        kept, decoded = self._decode(rows) if self._decode else (None, {})
+        rows = rows if kept is None else rows[kept]
+        shard, located = np.zeros_like(rows), {}
+        for name, feature in self.features.items():
+            if name in decoded:
+                feature = StoredFeature(feature.column, [decoded[name]])
+                located[name] = Located(feature, feature.lengths, shard, np.arange(len(rows)))
+            else:
+                located[name] = Located(feature, feature.lengths[rows], shard, rows)
+        return Fetched(located, kept)
+
+
+def _as_stored(ids: Sequence[str], name: str, column: Column, data: Ragged) -> Ragged:
+    values, offsets = data
+    if column.kind == "bytes":
+        values = pa.array(values, pa.large_binary())
+    elif column.kind == "int":
+        # A batch's types must be known before any data is read.
+        values = values.astype(np.int32, copy=False)
+        if (wide := np.flatnonzero(values != data.values)).size:
+            row = int(offsets.searchsorted(wide[0], side="right")) - 1
+            raise DataError(
+                f"Example {ids[row]} has {data.values[wide[0]]} in its {name}, but a "
+                "stream's integers are int32. Prepare the data, or make the value smaller."
+            )
+    return Ragged(values, offsets)
+
+
+def blank(columns: Mapping[str, Column]) -> Held:
+    """One example with nothing in it, from which to learn what batches will be like."""
+    data = {}
+    for name, column in columns.items():
+        size = 0 if column.is_ragged else int(np.prod([n or 1 for n in column.shape]))
+        values: Any = [b""] * size if column.kind == "bytes" else np.zeros(size, np.float32)
+        data[name] = Ragged.from_lengths(values, [size])
+    return Held([""], data, columns)

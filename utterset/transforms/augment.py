@@ -1,0 +1,70 @@
+"""Perturbs waveforms in training."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from utterset import registry
+from utterset.audio.augmentor import FORMS, Augmentor, is_augmentor
+from utterset.errors import ConfigError
+from utterset.features import Audio, Feature
+from utterset.transforms.base import Arrays, Keys, TrainingSplit, Transform, chosen_features
+
+
+@registry.register_transform
+@dataclass(frozen=True)
+class Augment(Transform):
+    """Applies perturbations to audio, each by chance. The setting `augmentor` is short for it.
+
+    Args:
+        perturbations: A list of (probability, perturbation), or a dict of options by name, such
+            as `{"speed": {"prob": 0.5}}`.
+        features: The audio to perturb. The default is all. Each gets the same random numbers.
+    """
+
+    perturbations: Any
+    features: Sequence[str] | None = None
+    _by_feature: Mapping[str, Augmentor] = field(
+        default_factory=dict, repr=False, compare=False, init=False
+    )
+
+    def __post_init__(self) -> None:
+        if not is_augmentor(self.perturbations):
+            raise ConfigError(f"Augment takes {FORMS}, not {self.perturbations!r}.")
+
+    def input_features(self, features: Mapping[str, Feature]) -> list[str]:
+        audio = [name for name, feature in features.items() if isinstance(feature, Audio)]
+        return chosen_features(self, self.features, audio, "audio")
+
+    def fitted(self, features: Mapping[str, Feature], train: TrainingSplit | None) -> Self:
+        made = replace(self)
+        vars(made)["_by_feature"] = {
+            name: Augmentor.from_setting(self.perturbations, audio.sample_rate)
+            for name, audio in features.items()
+            if isinstance(audio, Audio)
+        }
+        return made
+
+    def fingerprints(self) -> dict[str, str]:
+        found = next(iter(self._by_feature.values())).fingerprints()
+        digest = hashlib.sha256(json.dumps(found).encode()).hexdigest()[:16]
+        return {"noise_or_impulse": digest} if found else {}
+
+    def max_lengths(self, lengths: Arrays) -> Arrays:
+        return {name: each.lengths(lengths[name]) for name, each in self._by_feature.items()}
+
+    def apply_batch(self, batch: Arrays, keys: Keys) -> Arrays:
+        for name, augmentor in self._by_feature.items():
+            values = batch[name]
+            places = zip(values, batch[f"{name}_length"].tolist(), keys.tolist(), strict=True)
+            rows = [augmentor(row[:size], key) if size else row[:0] for row, size, key in places]
+            if (width := max(map(len, rows))) > values.shape[1]:
+                values = np.empty((len(rows), width, *values.shape[2:]), np.float32)
+            for target, row in zip(values, rows, strict=True):
+                target[: len(row)] = row
+            batch[name], batch[f"{name}_length"] = values, np.array(list(map(len, rows)), np.int32)
+        return batch

@@ -1,0 +1,134 @@
+"""`Transform`: the hooks that every transform is written on."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utterset.errors import ConfigError, suggestion
+from utterset.features import Feature
+from utterset.registry import gin_names
+
+Arrays = dict[str, NDArray[Any]]
+Keys = NDArray[np.uint64]
+
+
+class TrainingSplit(Protocol):
+    """The stored training examples, before any transform."""
+
+    @property
+    def fingerprint(self) -> str:
+        """A checksum of the data."""
+
+    def lengths(self, feature: str) -> NDArray[np.int32]:
+        """Of every example."""
+
+    def read(self, feature: str, index: int) -> NDArray[Any]:
+        """One example's values."""
+
+
+class Transform:
+    """Changes examples as they are read, in NumPy. Write `apply`, and it does the rest.
+
+    A result must depend on the example and its `rng` alone: that is what lets any rank make any
+    batch, and a run resume. Several threads may call one transform at once, so it keeps no state.
+    Features have the names that the model sees, after `_rev` or `_copy`.
+    """
+
+    _registry_kind: ClassVar[str] = "transform"
+
+    name: ClassVar[str]
+    """The registered name."""
+    modes: Sequence[str] = ("train",)
+    """Which of `train`, `eval` and `infer` it runs in."""
+
+    @classmethod
+    def _registered_as(cls, name: str) -> None:
+        cls.name = name
+        if not gin_names.is_exposed(cls):
+            gin_names.expose(cls, cls.__name__)
+
+    def apply(self, example: Arrays, rng: np.random.Generator) -> Mapping[str, Any]:
+        """The changed example, with every feature that it was given.
+
+        Args:
+            example: An array for each of the `input_features`, without padding. It may be
+                overwritten.
+            rng: Seeded by the run's seed, the epoch and the example.
+        """
+        raise ConfigError(f"{type(self).__name__} must define apply(self, example, rng).")
+
+    def apply_batch(self, batch: Arrays, keys: Keys) -> Mapping[str, Any]:
+        """The same for a whole batch. Write it in place of `apply` where that is too slow.
+
+        Args:
+            batch: Each of the `input_features`, padded, and its `<feature>_length`. The result
+                has these entries too. Whatever lies beyond a length is then padded over.
+            keys: A random number for each row, from the seed, the epoch and the example.
+        """
+        raise NotImplementedError
+
+    def max_lengths(self, lengths: Arrays) -> Mapping[str, Any]:
+        """The most that each feature can have afterwards. By default nothing grows.
+
+        Budgets, packing and fixed shapes count this, and a longer result is an error.
+
+        Args:
+            lengths: For each of the `input_features`, an array of many examples' lengths.
+        """
+        return lengths
+
+    def input_features(self, features: Mapping[str, Feature]) -> Sequence[str]:
+        """The names of the features that it is given: all, by default. The others pass by.
+
+        Args:
+            features: All that an example holds at this point.
+        """
+        return list(features)
+
+    def output_features(self, features: dict[str, Feature]) -> Mapping[str, Feature]:
+        """What it gives, if it adds or drops a feature, or changes a type or an inner axis.
+
+        Args:
+            features: The `input_features`.
+        """
+        return features
+
+    def applies(self, mode: str, role: str) -> bool:
+        """Whether it runs. By default `modes` says.
+
+        Args:
+            mode: `train`, `eval` or `infer`.
+            role: Of the split that is read: `train`, `dev` or `test`.
+        """
+        return mode in self.modes
+
+    def fitted(self, features: Mapping[str, Feature], train: TrainingSplit | None) -> Self:
+        """The transform that will run. Return a copy that has learnt what it needs to know.
+
+        Args:
+            features: The `input_features`, with their vocabularies.
+            train: The prepared training split. A stream may have none.
+        """
+        return self
+
+    def fingerprints(self) -> Mapping[str, str]:
+        """Checksums, by name, of files that its results depend on. Resuming refuses a change."""
+        return {}
+
+
+def chosen_features(
+    transform: Transform, names: Sequence[str] | None, suitable: Sequence[str], kind: str
+) -> list[str]:
+    """The `names` that a transform was given, or else all that are `suitable`."""
+    owner = type(transform).__name__
+    names = [names] if isinstance(names, str) else names
+    if not suitable:
+        raise ConfigError(f"{owner} needs {kind}, which no feature is at that point.")
+    for name in names or ():
+        if name not in suitable:
+            raise ConfigError(
+                f"{owner} needs {kind}, and {name!r} is none. {suggestion(name, suitable)}"
+            )
+    return list(names or suitable)

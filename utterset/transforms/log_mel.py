@@ -1,0 +1,141 @@
+"""Waveforms to log-mel features."""
+
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from utterset import registry
+from utterset.audio import log_mel
+from utterset.audio.features import NORMALIZATIONS, Features, Statistics, measure
+from utterset.errors import ConfigError
+from utterset.features import Audio, Feature
+from utterset.modalities import ModalityType
+from utterset.modalities.hparams import ProblemHParams
+from utterset.registry.gin_names import MODES
+from utterset.transforms.base import Arrays, Keys, TrainingSplit, Transform, chosen_features
+
+_measured: weakref.WeakKeyDictionary[TrainingSplit, dict[Any, Statistics]]
+_measured = weakref.WeakKeyDictionary()
+"""Measuring takes seconds, and every mode needs the same figures."""
+
+
+class MelFrames(Feature):
+    """What `LogMel` makes of audio."""
+
+    modality = ModalityType.SPEECH_RECOGNITION
+
+    def __init__(self, filters: log_mel.LogMel, normalize: str | None) -> None:
+        self.filters, self.normalize = filters, normalize
+        self.shape = (None, filters.feature_size)
+
+    def hparams(self, name: str, defaults: ProblemHParams) -> None:
+        super().hparams(name, defaults)
+        filters = self.filters
+        defaults.add_hparam("audio_format", "log_mel")
+        defaults.add_hparam("num_mel_bins", filters.num_mel_bins)
+        defaults.add_hparam("audio_feature_shape", (filters.feature_size,))
+        defaults.add_hparam("frames_per_second", filters.sample_rate / filters.hop)
+        defaults.add_hparam("sample_rate", filters.sample_rate)
+
+
+@registry.register_transform
+@dataclass(frozen=True)
+class LogMel(Transform):
+    """Turns audio into `[frames, bins]`, in every mode. `audio_format="log_mel"` is short for it.
+
+    Args:
+        preset: Whose features to compute: `kaldi` or `whisper`.
+        num_mel_bins: The number of mel filters.
+        deltas: 1 puts deltas after the bins in each frame, and 2 delta-deltas too.
+        normalize: Gives each feature mean 0 and variance 1, over the `utterance`, or (`global`)
+            over the training split.
+        features: The audio to convert. The default is all.
+    """
+
+    preset: str = "kaldi"
+    num_mel_bins: int = 80
+    deltas: int = 0
+    normalize: str | None = None
+    features: Sequence[str] | None = None
+    modes = MODES
+    _by_feature: Mapping[str, Features] = field(
+        default_factory=dict, repr=False, compare=False, init=False
+    )
+    _measured_on: str = field(default="", repr=False, compare=False, init=False)
+
+    def __post_init__(self) -> None:
+        choices = {"preset": log_mel.PRESETS, "deltas": (0, 1, 2), "normalize": NORMALIZATIONS}
+        for name, allowed in choices.items():
+            if (value := getattr(self, name)) not in allowed:
+                wanted = " or ".join(map(repr, allowed))
+                raise ConfigError(f"LogMel.{name} must be {wanted}, not {value!r}.")
+        if type(bins := self.num_mel_bins) is not int or bins < 1:
+            raise ConfigError(f"LogMel.num_mel_bins must be a whole number above 0, not {bins!r}.")
+
+    def input_features(self, features: Mapping[str, Feature]) -> list[str]:
+        audio = [name for name, feature in features.items() if isinstance(feature, Audio)]
+        return chosen_features(self, self.features, audio, "audio")
+
+    def output_features(self, features: dict[str, Feature]) -> dict[str, Feature]:
+        return {name: MelFrames(self._filters(f), self.normalize) for name, f in features.items()}
+
+    def fitted(self, features: Mapping[str, Feature], train: TrainingSplit | None) -> Self:
+        made, is_global = replace(self), self.normalize == "global"
+        vars(made)["_by_feature"] = {
+            name: Features(
+                self._filters(audio),
+                self.normalize,
+                self.statistics(name, audio, train) if is_global else None,
+            )
+            for name, audio in features.items()
+        }
+        vars(made)["_measured_on"] = train.fingerprint if train and is_global else ""
+        return made
+
+    def statistics(self, name: str, audio: Feature, train: TrainingSplit | None) -> Statistics:
+        """The `mean` and `std` of each bin in training, which `normalize="global"` uses.
+
+        Args:
+            name: The audio feature's.
+            audio: That feature.
+            train: As `fitted` gets it.
+        """
+        if train is None:
+            raise ConfigError(
+                "mel_normalize='global' takes its statistics from a prepared training split, and "
+                "none is at hand. Prepare one, if only from a part of the data, and pass its "
+                "data_dir; or use mel_normalize='utterance'."
+            )
+        filters, known = self._filters(audio), _measured.setdefault(train, {})
+        if (name, filters) not in known:
+            known[name, filters] = measure(filters, train.lengths(name), partial(train.read, name))
+        return known[name, filters]
+
+    def fingerprints(self) -> dict[str, str]:
+        return {"mel_statistics": self._measured_on} if self._measured_on else {}
+
+    def max_lengths(self, lengths: Arrays) -> Arrays:
+        return {name: f.log_mel.lengths(lengths[name]) for name, f in self._by_feature.items()}
+
+    def apply_batch(self, batch: Arrays, keys: Keys) -> Arrays:
+        for name, compute in self._by_feature.items():
+            sizes = batch[f"{name}_length"]
+            lengths = compute.log_mel.lengths(sizes)
+            out = np.empty((len(sizes), lengths.max(), compute.log_mel.feature_size), np.float32)
+            for i, (size, length) in enumerate(zip(sizes.tolist(), lengths.tolist(), strict=True)):
+                compute(batch[name][i, :size], out[i, :length])
+            batch[name], batch[f"{name}_length"] = out, lengths
+        return batch
+
+    def _filters(self, audio: Feature) -> log_mel.LogMel:
+        assert isinstance(audio, Audio)
+        if channels := audio.shape[1:]:
+            raise ConfigError(
+                f"log_mel is of one channel, but the channel_selector keeps {channels[0]}. "
+                "Prepare the data with an index, or with 'average'."
+            )
+        return log_mel.LogMel(audio.sample_rate, self.preset, self.num_mel_bins, self.deltas)

@@ -1,0 +1,90 @@
+"""SpecAugment's masks (Park et al., 2019), without its time warping."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utterset import registry
+from utterset.errors import ConfigError
+from utterset.features import Feature
+from utterset.transforms.base import Arrays, Keys, TrainingSplit, Transform, chosen_features
+from utterset.transforms.log_mel import MelFrames
+
+
+@registry.register_transform
+@dataclass(frozen=True)
+class SpecAugment(Transform):
+    """Hides bands of mel bins and runs of frames. Each mask's width is drawn from 0 to the most.
+
+    It masks what `LogMel` gives, or else every feature of floats shaped `[frames, bins]`.
+    """
+
+    freq_masks: int = 2
+    freq_width: int = 27
+    time_masks: int = 10
+    time_width: int | float = 0.05
+    """Frames; or, as a float, a share of the utterance."""
+    mask_value: float | None = None
+    """By default each feature's mean over the utterance, or 0 where features are normalised."""
+
+    def __post_init__(self) -> None:
+        for name in ("freq_masks", "freq_width", "time_masks", "time_width"):
+            value = getattr(self, name)
+            is_share = name == "time_width" and isinstance(value, float) and 0 <= value <= 1
+            if not is_share and not (type(value) is int and 0 <= value <= 10_000):
+                share = ", or a float from 0 to 1" * (name == "time_width")
+                raise ConfigError(
+                    f"SpecAugment.{name} must be a whole number from 0 to 10,000{share}, "
+                    f"not {value!r}."
+                )
+        value = self.mask_value
+        if value is not None and not (isinstance(value, int | float) and abs(value) < 1e30):
+            raise ConfigError(f"SpecAugment.mask_value must be a number or None, not {value!r}.")
+
+    def input_features(self, features: Mapping[str, Feature]) -> list[str]:
+        floats = {n: f for n, f in features.items() if f.dtype == "float32" and len(f.shape) == 2}
+        frames = [name for name, feature in floats.items() if isinstance(feature, MelFrames)]
+        return chosen_features(self, None, frames or list(floats), "log-mel features")
+
+    def fitted(self, features: Mapping[str, Feature], train: TrainingSplit | None) -> Self:
+        made = copy.copy(self)
+        vars(made)["_features"] = features
+        return made
+
+    def apply_batch(self, batch: Arrays, keys: Keys) -> Arrays:
+        for name, feature in vars(self)["_features"].items():
+            is_mel = isinstance(feature, MelFrames)
+            bins = feature.filters.num_mel_bins if is_mel else feature.shape[1]
+            rows = zip(batch[name], batch[f"{name}_length"].tolist(), keys.tolist(), strict=True)
+            for row, length, key in rows:
+                if length:
+                    mask(row[:length], self, bins, is_mel and bool(feature.normalize), key)
+        return batch
+
+
+def mask(
+    features: NDArray[np.float32], how: SpecAugment, bins: int, is_normalised: bool, key: int
+) -> None:
+    """Changes one utterance in place. A bin is hidden together with its deltas."""
+    rng = np.random.default_rng([key, 0])
+    if how.mask_value is None and not is_normalised:
+        fill = features.mean(axis=0)
+    else:
+        fill = np.full(features.shape[1], how.mask_value or 0, np.float32)
+    for start, stop in _runs(rng, how.freq_masks, how.freq_width, bins):
+        for first in range(0, features.shape[1], bins):
+            features[:, first + start : first + stop] = fill[first + start : first + stop]
+    frames, width = len(features), how.time_width
+    widest = int(width * frames) if isinstance(width, float) else width
+    for start, stop in _runs(rng, how.time_masks, widest, frames):
+        features[start:stop] = fill
+
+
+def _runs(rng: np.random.Generator, count: int, widest: int, size: int) -> list[tuple[int, int]]:
+    widths = rng.integers(min(widest, size) + 1, size=count)
+    starts = rng.integers(size - widths + 1)
+    return list(zip(starts.tolist(), (starts + widths).tolist(), strict=True))
