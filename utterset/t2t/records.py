@@ -180,6 +180,10 @@ class Records:
         )
         parser = tf_records.RecordParser(*self._reading_spec())
         columns = layout.columns(parser.columns)
+        if exported and not overrides(problem, "example_reading_spec"):
+            # A record holds an array flat, and the export knows its inner axes.
+            shaped = exported.manifest.columns
+            columns |= {n: c for n, c in shaped.items() if columns.get(n) == Column(c.kind)}
         built, counts = tf_records.copy_records(
             files, lambda records: layout.data(parser(records)), columns, made.files
         )
