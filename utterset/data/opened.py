@@ -85,7 +85,7 @@ class Data:
             is_merged = store.manifest.features is None and name not in ("train", "dev", "test")
             raise NotFoundError(
                 f"{self.spec.name} has no {name} split in {store.folder}, only "
-                f"{' and '.join(known)}."
+                f"{(' and ' if len(known) < 3 else ', ').join(known)}."
                 + " That data keeps no named splits: run prepare with --overwrite."
                 * is_merged
             )
