@@ -217,7 +217,7 @@ class Problem(Hooks):
         hparams: Any = None,
         batch_format: str | BatchFormat | None = None,
     ) -> Any:
-        """One batch of new examples, encoded and transformed as the prepared ones are.
+        """One batch of new examples, in their order, encoded and transformed as prepared ones are.
 
         Args:
             examples: Dicts as `read` gives them, which may lack the targets. Anything else is

@@ -22,7 +22,8 @@ class Feed:
     """Only training shuffles, and leaves out what cannot fit. `label` heads messages.
 
     A row of the plan is an example, or under packing a group of them. `numbers` gives the
-    `example_index` of the view's rows, where that is not their place.
+    `example_index` of the view's rows, where that is not their place. `in_order` has a batch's
+    rows follow the view's, and not their lengths.
     """
 
     def __init__(
@@ -33,10 +34,11 @@ class Feed:
         label: str,
         packed_length: int | Mapping[str, int] | None = None,
         numbers: Callable[[Rows], Rows] = lambda rows: rows,
+        in_order: bool = False,
     ) -> None:
         self.view, self.batching, self.label = view, batching, label
         self._seed = batching.seed if training else None
-        self._numbers = numbers
+        self._numbers, self._in_order = numbers, in_order
         if batching.fixed_shapes and view.steps.split_to_length:
             raise ConfigError(
                 f"{label}: split_to_length changes the number of rows, so fixed_shapes cannot "
@@ -95,6 +97,7 @@ class Feed:
     def assemble(self, step: int, epoch: int) -> Batch:
         """The rows of `step`, with the crops and augmentation of `epoch`."""
         rows, batching = self.plan.rows(step), self.batching
+        rows = np.sort(rows) if self._in_order else rows
         if batching.world_size == 1 and not batching.fixed_shapes and not self._packing:
             return self._gathered(rows, epoch)
         count, widths = self._shape(step, rows)
