@@ -33,7 +33,7 @@ def _define_flags(values: flags.FlagValues) -> None:
         flags.DEFINE_string(name, None, text, values)
     define_encoding_flag(values, "those files")
     for name, text in {
-        "metric": "Some of wer,cer,per,evalb,bleu,chrf,accuracy, or a plug-in's.",
+        "metric": "Such as wer,cer. `utterset list metrics` shows them all.",
         "by": "A key of the metadata, such as speaker. Each of its values gets totals.",
     }.items():
         flags.DEFINE_multi_string(name, [], text, values)

@@ -13,7 +13,7 @@ from utterset.encoders.spans import join_spans, read_spans
 from utterset.encoders.text_encoder import ClassLabelEncoder, TextEncoder
 from utterset.encoders.transcript import TranscriptEncoder
 from utterset.errors import ConfigError
-from utterset.features import Feature, Label
+from utterset.features import Feature, Label, Tags, Text
 from utterset.features.storing import as_stored
 from utterset.modalities.hparams import ProblemHParams
 from utterset.modalities.names import TREE_SPACES
@@ -86,26 +86,54 @@ class Split:
         self, kind: str, extras: Sequence[dict[str, Any]], as_written: bool
     ) -> list[Any]:
         """Each example's targets, as the kind of value that a metric `compares`."""
+        feature = self._features[self.targets]
         if self.loader.data.prepared.manifest.columns[self.targets].kind == "float":
             if kind not in ("number", "any"):
                 raise ConfigError(
                     f"{self.loader.name} has numbers as its targets. "
-                    'Name a metric that has compares = "number".'
+                    'Name a metric that has compares = "number", such as mse.'
                 )
-            arrays = map(self._arrays(self.targets), range(len(extras)))
-            stored = (np.ravel(array).tolist() for array in arrays)
+            # Records hold a single number as a list of one.
+            values = self._values(extras)
+            is_number = kind == "number"
             return [
-                kept.get(self.targets, row[0]) if len(row) == 1 else row
-                for kept, row in zip(extras, stored, strict=True)
+                v[0] if is_number and isinstance(v, list) and len(v) == 1 else v for v in values
             ]
-        feature = self._features[self.targets]
-        if kind == "labels" and isinstance(feature, Label):
-            labels = map(feature.decode, map(self._arrays(self.targets), range(len(extras))))
-            return [each if feature.multiple else [each] for each in labels]
+        if isinstance(feature, Label) and feature.multiple and kind not in ("labels", "any"):
+            raise ConfigError(
+                f"{self.loader.name} has lists of labels as its targets. "
+                'Name a metric that has compares = "labels", such as micro_f1.'
+            )
         if kind == "tree":
             return self.trees(extras)
-        texts = self.texts(self.targets, extras, as_written or kind != "text")
-        return [text.split() for text in texts] if kind == "labels" else texts
+        if kind in ("labels", "any") and not isinstance(feature, Text):
+            values = self._values(extras)
+        elif kind in ("labels", "any") and isinstance(feature, Label | Tags):
+            values = self._labels(feature, len(extras))
+        else:
+            values = self.texts(self.targets, extras, as_written or kind != "text")
+        if kind != "labels":
+            return values
+        split = (lambda name: [name]) if isinstance(feature, Label) else str.split
+        return [split(each) if isinstance(each, str) else each for each in values]
+
+    def _values(self, extras: Sequence[dict[str, Any]]) -> list[Any]:
+        """What the feature has kept `as_written`, or else what it decodes."""
+        name, read = self.targets, self._arrays(self.targets)
+        feature = self._features[name]
+        # Records of floats may lie where the problem has the default feature, which is text.
+        decode: Any = np.ndarray.tolist if isinstance(feature, Text) else feature.decode
+        return [
+            kept[name] if name in kept else decode(np.asarray(read(row)))
+            for row, kept in enumerate(extras)
+        ]
+
+    def _labels(self, feature: Label | Tags, count: int) -> list[Any]:
+        """From the ids, since text would not tell a label with a space from two labels."""
+        arrays = map(self._arrays(self.targets), range(count))
+        if isinstance(feature, Label):
+            return [feature.decode(ids) for ids in arrays]
+        return [feature.encoder.decode_list((ids[ids > 0] - 1).tolist()) for ids in arrays]
 
     def metadata(self, extras: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         """What `by` can name. The extras also hold the features' own text."""

@@ -76,6 +76,7 @@ class Number(Feature):
 
     shape = ()
     modality = "real_pooled"
+    metrics = ("pearson", "spearman", "mse")
     source_kind = "label"
 
     def accept(self, value: Any, example: Mapping[str, Any]) -> float:

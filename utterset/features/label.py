@@ -27,13 +27,13 @@ class Label(Text):
         multiple: The value is a list of any number of classes. A batch holds a 0 or a 1 for each.
     """
 
-    metrics = ("accuracy",)
     source_kind = "label"
 
     def __init__(self, names: Sequence[str] | None = None, *, multiple: bool = False) -> None:
         modality = ModalityType.SIGMOID_CLASS_LABEL if multiple else ModalityType.CLASS_LABEL
         super().__init__(ClassLabelEncoder(names), modality=modality)
         self.multiple, self._names = multiple, None if names is None else list(names)
+        self.metrics = ("micro_f1",) if multiple else ("accuracy",)
 
     @property
     def shape(self) -> tuple[int | None, ...]:  # type: ignore[override]

@@ -53,7 +53,7 @@ class Tags(Text):
         of: The name of the `Words` feature.
     """
 
-    metrics = ("accuracy", "wer")
+    metrics = ("tag_accuracy",)
     source_kind = "label"
     transcript = None
     _words: Words

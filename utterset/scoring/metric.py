@@ -69,7 +69,7 @@ class Metric:
         raise NotImplementedError
 
     def value(self, totals: Counts) -> float:
-        """The score of some examples. The built-in metrics give theirs in per cent.
+        """The score of some examples. The built-in metrics give a share in per cent.
 
         Args:
             totals: The sums of their counts, as an array of floats.

@@ -53,7 +53,8 @@ def score(
             compare numbers or lists of labels instead.
         hypotheses: What the model gave for each example. None is a missing hypothesis.
         metrics: One or several, each a name or a `Metric`. The built-in names are `wer`, `cer`,
-            `per`, `evalb`, `bleu`, `chrf` and `accuracy`.
+            `per`, `evalb`, `bleu`, `chrf`, `accuracy`, `micro_f1`, `tag_accuracy`, `pearson`,
+            `spearman` and `mse`.
         baseline: Another system's hypotheses, for a paired test.
         languages: One for each example, or one for all. Each language gets totals of its own.
         normalizer: What is done to the text of both sides first: `none`, `lower`, `basic`,
