@@ -1,7 +1,6 @@
 """Runs a batch format on a problem's batches, in the ways that training will."""
 
 import os
-import pickle
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import islice
@@ -17,6 +16,7 @@ from utterset.pipeline.batching import Batching
 from utterset.pipeline.gather import Spec
 from utterset.pipeline.ranks import Batch
 from utterset.problems import Problem
+from utterset.testing.repeating import fail_on, same, why_unpicklable
 
 _STEPS = 8
 _RUNS = {
@@ -48,10 +48,8 @@ def check_format(
     chosen, findings, first = resolve(batch_format), [], None
     if not isinstance(batch_format, str) and type(chosen) is not type(batch_format):
         findings.append("It is not registered, so its hooks are not called.")
-    try:
-        pickle.loads(pickle.dumps(chosen))
-    except Exception as error:
-        findings.append(f"It cannot be pickled, as a DataLoader's workers need: {error}.")
+    if why := why_unpicklable(chosen):
+        findings.append(f"It cannot be pickled, as a DataLoader's workers need: {why}.")
     for run, options in _RUNS.items():
         batching = Batching(epochs=1, start_step=0, **options)  # type: ignore[arg-type]
         watched = _Watched(chosen)
@@ -64,12 +62,10 @@ def check_format(
         findings += watched.findings
         if first is None:
             first = batches[0]
-            if tensorflow and not findings and not _same(batches, _through_tensorflow(plan)):
+            if tensorflow and not findings and not same(batches, _through_tensorflow(plan)):
                 findings.append("NumPy and tf.data give different batches.")
-    if findings:
-        who = described(chosen if isinstance(batch_format, str) else batch_format)
-        lines = "".join(f"\n- {finding}" for finding in dict.fromkeys(findings))
-        raise AssertionError(f"{who} is not fit for training:{lines}")
+    who = described(chosen if isinstance(batch_format, str) else batch_format)
+    fail_on(findings, f"{who} is not fit for training")
     return first
 
 
@@ -107,9 +103,9 @@ class _Watched(BatchFormat):
 
 def _findings(batch: Batch, given: Batch, result: Batch, again: Batch) -> Iterator[str]:
     for name in batch:
-        if name in given and not _same(batch[name], given[name]):
+        if name in given and not same(batch[name], given[name]):
             yield f"It changes {name} in the batch that it is given. Work on a copy."
-    if not _same(result, again):
+    if not same(result, again):
         yield "It converts one batch in two ways. Keep no state, and draw at random in a transform."
     if all(np.isfinite(values).all() for values in batch.values() if values.dtype.kind == "f"):
         for name, values in result.items():
@@ -123,11 +119,3 @@ def _through_tensorflow(plan: Any) -> list[Any]:
 
 def _copied(batch: Batch) -> Batch:
     return {name: values.copy() for name, values in batch.items()}
-
-
-def _same(one: Any, other: Any) -> bool:
-    try:
-        np.testing.assert_equal(one, other)
-    except AssertionError:
-        return False
-    return True
