@@ -97,7 +97,8 @@ class Hooks(Definition):
     def preprocess_example(self, example: dict[str, Any], mode: str, hparams: Any) -> Any:
         """TensorFlow ops on one example. Gives one example, or a `tf.data.Dataset` of them."""
         steps = Preprocessing.from_hparams(hparams, mode, self._was_reversed, self._was_copy)
-        if (loader := hooked.tracing.get()) and loader.data.spec.name == self.name:
+        loader = hooked.tracing.get()  # AutoGraph warns of `:=` in a condition.
+        if loader and loader.data.spec.name == self.name:
             return hooked.base_steps(example, steps, loader.features, loader.conversion)
         data = self._prepared.data() if self._prepared.is_in_use else None
         features = self._configured(data.features if data else self._hook_features())
