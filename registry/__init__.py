@@ -152,9 +152,13 @@ def _decorator(table: Table, name_or_class: Any) -> Any:
 
 
 def problem(name: str, **settings: Any) -> "Problem":
-    """A new object of the named problem. `_rev` swaps its sides; `_copy` copies its inputs.
+    """A new object of the named problem.
 
-    `settings` are the problem's gin names, without the class, and take precedence over gin.
+    Args:
+        name: A registered name, such as `speech_to_text`. The suffix `_rev` swaps its inputs and
+            targets, and `_copy` makes the targets a copy of the inputs.
+        **settings: The problem's gin names without the class, such as `sample_rate=8000`. They
+            take precedence over gin.
     """
     base, suffixes = name, []
     while base.endswith(("_rev", "_copy")):

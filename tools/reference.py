@@ -5,6 +5,7 @@ import functools
 import inspect
 import itertools
 import json
+import re
 import sys
 import textwrap
 from pathlib import Path
@@ -99,6 +100,16 @@ def summary(text):
     return " ".join(inspect.cleandoc(text or "").partition("\n\n")[0].split())
 
 
+def argument_lines(text, indent):
+    """A docstring's `Args:` and `Returns:`, as items of a list."""
+    text = inspect.cleandoc(text or "")
+    sections = dict(re.findall(r"^(Args|Returns):\n((?: .*\n?)+)", text, re.MULTILINE))
+    entries = re.split(r"^    (?=\S)", sections.get("Args", ""), flags=re.MULTILINE)[1:]
+    items = ["*`{}`*:{}".format(*entry.split(":", 1)) for entry in entries]
+    items += [f"*Returns*: {sections['Returns']}"] if "Returns" in sections else []
+    return [f"{indent}- {' '.join(item.split())}" for item in items]
+
+
 def cell(text):
     return text.replace("|", "\\|")
 
@@ -150,6 +161,7 @@ def _entry(item, value):
     doc = "" if (value.__doc__ or "").startswith(f"{item}(") else summary(value.__doc__)
     kind = f" (a `{bases[0].__name__}`)" if bases else ""
     lines, plain = [f"- **`{call}`**{kind}" + (f": {doc}" if doc else "")], []
+    lines += argument_lines(value.__doc__, "  ")
     for name, (base, raw) in surface.members(value).items() if is_class else ():
         if called := surface.method(value, name, raw):
             label, doc = f"{name}({', '.join(surface.parameters(called))})", summary(called.__doc__)
@@ -159,6 +171,7 @@ def _entry(item, value):
             label, doc = name, attribute_doc(base, name)
         if doc:
             lines.append(f"  - `{label}`: {doc}")
+            lines += argument_lines(called.__doc__, "    ") if called else []
         elif not any(word.partition("=")[0] == name for word in arguments or ()):
             plain.append(f"`{label}`")
     return lines + ([f"  - {', '.join(plain)}"] if plain else [])

@@ -124,6 +124,9 @@ class BatchPlan:
         """JSON for a checkpoint made after `step` steps in all. `resume_from` takes it back.
 
         It is the same on every rank, and refuses changed data, vocabularies or batching.
+
+        Args:
+            step: The batches used since the run began, those before any resuming included.
         """
         if not isinstance(step, numbers.Integral) or step < 0:
             raise ConfigError(f"A state's step must be a whole number from 0, not {step!r}.")
@@ -144,6 +147,9 @@ class BatchPlan:
         """The share of each feature that is padding in the first `steps`, at most one epoch's.
 
         It is over all ranks, and from lengths alone, as they are before a hook of your own.
+
+        Args:
+            steps: How many batches to measure, from `start_step`. The default is an epoch's.
         """
         used: Counter[str] = Counter()
         room: Counter[str] = Counter()
@@ -165,7 +171,11 @@ class BatchPlan:
         """What each member gives in the plan's first `steps`, over all ranks. No data is read.
 
         The keys are `batches`, `examples`, `tokens` and `hours`, each also as `..._share`, and
-        `passes`. The default is the whole plan, or one epoch of an endless one.
+        `passes`.
+
+        Args:
+            steps: How many batches to count. The default is the whole plan, or one epoch of an
+                endless one.
         """
         start, order = self.start_step, self._blend.order
         if steps is None:

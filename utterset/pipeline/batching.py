@@ -27,24 +27,29 @@ class Batching:
     What is not passed is taken from gin's `Batching.*`, and from `train/Batching.*` and the like
     when it is used in that mode. A budget that is passed replaces gin's.
     With no budget, speech gets 200 seconds and text 4,096 tokens.
+
+    Args:
+        batch_size: A budget: the rows in a batch.
+        max_tokens: A budget: rows times the padded length of the longest feature. Audio counts
+            its frames.
+        max_seconds: A budget: rows times the padded duration of the audio.
+        seed: Fixes the order of training batches, and the random numbers of transforms.
+        epochs: Passes over the split. If None, training repeats for ever, and other modes make one.
+        start_step: The first batch to give. Earlier ones cost nothing.
+        rank: Which share of each batch this process gets, from 0.
+        world_size: The ranks that share each batch. The budget is for all of them together.
+        fixed_shapes: Pads batches to at most this many shapes, for a compiler. True means 8.
     """
 
     batch_size: int | None = None
-    """Examples in a batch."""
     max_tokens: int | None = None
-    """Rows times the padded length of the longest feature. Audio counts its frames."""
     max_seconds: float | None = None
-    """Rows times the padded duration of the audio."""
     seed: int = 0
     epochs: int | None = None
-    """Passes over the split. If None, training repeats for ever, and other modes make one."""
     start_step: int = 0
-    """The first batch to give. Earlier ones cost nothing."""
     rank: int = 0
     world_size: int = 1
-    """The ranks that share each batch. The budget is for all of them together."""
     fixed_shapes: int | None = None
-    """Pads batches to at most this many shapes, for a compiler. True means 8."""
 
     _by_mode: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     """The values of each mode that gin had bindings for when this was made."""

@@ -35,11 +35,19 @@ class Examples(Sequence[Example]):
         return {name: batch[name][0] for name in self._view.features}
 
     def id(self, index: int) -> str:
-        """The example's id in its corpus, such as `fvmh0_sa1`."""
+        """The example's id in its corpus, such as `fvmh0_sa1`.
+
+        Args:
+            index: Its place in the split, which is a batch's `example_index`.
+        """
         return self._view.id(self._row(index))
 
     def extras(self, index: int) -> dict[str, Any]:
-        """What the source said besides the features, such as the speaker and the original text."""
+        """The example's metadata, such as its speaker, and its texts as they were given.
+
+        Args:
+            index: Its place in the split, which is a batch's `example_index`.
+        """
         return self._view.table.extras(self._row(index))
 
     def _row(self, index: int) -> int:

@@ -139,6 +139,9 @@ class Stream:
 
         It names the window that holds the step, and no example: that window is read again, from
         the start of its shard. Any rank's state serves every rank, of any `world_size`.
+
+        Args:
+            step: The batches used since the run began, those before any resuming included.
         """
         step = Batching(start_step=step).start_step
         marks = [_Bookmark(0, Place(), None), self._first, *self._bookmarks.copy()]
