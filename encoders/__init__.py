@@ -4,6 +4,7 @@ from utterset.encoders.aggregate import AggregateEncoder
 from utterset.encoders.base import EncodedBatch, Encoder
 from utterset.encoders.bpe_encoder import BpeEncoder
 from utterset.encoders.char_tokenizer import CharTokenizer
+from utterset.encoders.checks import checked_ids
 from utterset.encoders.label_encoder import LabelEncoder
 from utterset.encoders.sentencepiece_encoder import SentencePieceEncoder
 from utterset.encoders.text_encoder import (
@@ -27,4 +28,5 @@ __all__ = [
     "SubwordTextEncoder",
     "TextEncoder",
     "TokenTextEncoder",
+    "checked_ids",
 ]

@@ -11,7 +11,7 @@ import numpy as np
 from utterset.errors import ConfigError, DataError, UnknownNameError
 
 if TYPE_CHECKING:
-    from utterset.encoders.base import Ids
+    from utterset.encoders.base import Encoder, Ids
 
 _log = logging.getLogger(__name__)
 
@@ -73,6 +73,16 @@ def id_list(owner: object, ids: "Ids", vocab_size: int | None = None) -> list[in
             f"{name} has the ids 0 to {vocab_size - 1}, but position {place} holds {row[place]}."
         )
     return row
+
+
+def checked_ids(encoder: "Encoder", ids: "Ids") -> list[int]:
+    """For an encoder's `decode`: the ids as Python integers, or an error that names a wrong one.
+
+    Args:
+        encoder: Whose `vocab_size` the ids must be below.
+        ids: One row, as a list, an array or a tensor.
+    """
+    return id_list(encoder, ids, encoder.vocab_size)
 
 
 def look_up_tokens(owner: object, ids: Mapping[str, int], tokens: Iterable[str]) -> list[int]:

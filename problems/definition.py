@@ -58,10 +58,10 @@ class Definition(CommonSettings):
     def read(self, corpus: Corpus) -> Iterable[Any]:
         """Yields a dict for each example, always in the same order.
 
-        A dict has a value for each feature, and may have `id`, `split` and `lang`. Any other string
-        or number is kept as metadata. A whole split that is not for training may leave out a
-        feature. A `sources.Fault` stands for a bad example, and a `sources.Note` goes into the
-        summary.
+        A dict has a value for each feature, and may have `id`, `split` and `lang`. `found_at` is
+        its file or place for messages, by default the line that is being read. Any other string or
+        number is kept as metadata. A whole split that is not for training may leave out a feature.
+        A `sources.Fault` stands for a bad example, and a `sources.Note` goes into the summary.
 
         Args:
             corpus: What `--source` names, unpacked if it is an archive. It is path-like.

@@ -24,6 +24,11 @@ LAYERS = [
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 
 
+def part_of(name):
+    """`from utterset import DataError` imports the part that defines it."""
+    return name if name in DEPTH else getattr(utterset, name).__module__.split(".")[1]
+
+
 def imported(node):
     """The parts of utterset that a module imports when it runs."""
     if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
@@ -31,7 +36,7 @@ def imported(node):
     if isinstance(node, ast.Import | ast.ImportFrom):
         start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
         names = [f"{start}{alias.name}".split(".") for alias in node.names]
-        yield from (name[1] for name in names if name[0] == "utterset")
+        yield from (part_of(name[1]) for name in names if name[0] == "utterset")
     for child in ast.iter_child_nodes(node):
         yield from imported(child)
 

@@ -30,7 +30,7 @@ ROOTS = [
 # Users are given these, and never construct them.
 HANDED_OUT = {
     *("BatchPlan", "CheckReport", "Examples", "FeatureInfo", "Finding", "Instance"),
-    *("RebuiltTree", "Corpus", "Outline", "TrainingSplit", "Scores", "Stream"),
+    *("RebuiltTree", "Corpus", "Line", "Outline", "TrainingSplit", "Scores", "Stream"),
 }
 PROTOCOLS = ("__call__", "__getitem__", "__iter__", "__len__")
 

@@ -1,5 +1,19 @@
 """Speech and text training data: define a problem once, and get fast batches by its name."""
 
+# First, since the built-in corpora import these from here, as a plug-in does.
+from utterset.errors import (
+    ClusterError,
+    ConfigError,
+    DataError,
+    MismatchError,
+    MissingExtraError,
+    NotFoundError,
+    StorageError,
+    UnknownNameError,
+    UttersetError,
+)
+
+# isort: split
 from utterset import (
     audio,
     checking,
@@ -14,17 +28,6 @@ from utterset import (
     transforms,
 )
 from utterset.config import read_gin
-from utterset.errors import (
-    ClusterError,
-    ConfigError,
-    DataError,
-    MismatchError,
-    MissingExtraError,
-    NotFoundError,
-    StorageError,
-    UnknownNameError,
-    UttersetError,
-)
 from utterset.formats import BatchFormat
 from utterset.pipeline.batch_plan import BatchPlan
 from utterset.pipeline.batching import Batching

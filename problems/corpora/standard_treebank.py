@@ -7,9 +7,9 @@ from utterset import registry
 from utterset.encoders import SubwordTextEncoder, TokenTextEncoder
 from utterset.features import Feature, Text
 from utterset.problems import Problem, ProblemHParams, SpaceID
+from utterset.problems.corpora.treebank_files import read_treebank
 from utterset.problems.settings import count, one_of, setting
 from utterset.sources import Corpus
-from utterset.sources.treebank import read_treebank
 from utterset.sources.trees import ANY_TAG, PHRASE_LABELS, TAGS
 
 __all__ = ["ParsingEnglishPtb"]

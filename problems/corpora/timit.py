@@ -1,15 +1,22 @@
 """Tensor2Tensor's three TIMIT problems."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
-from utterset import registry
+from utterset import ConfigError, registry
 from utterset.encoders import SubwordTextEncoder
 from utterset.features import Audio, Feature, Text
 from utterset.problems import Problem, ProblemHParams, SpaceID, SpeechRecognitionProblem
+from utterset.problems.corpora.timit_files import (
+    HELD_OUT_EVERY,
+    PART_SIZES,
+    Utterance,
+    find_utterances,
+    read_labels,
+)
 from utterset.problems.settings import count, setting
-from utterset.sources import Corpus
-from utterset.sources.timit import read_timit
+from utterset.sources import Corpus, Fault, Note, counted, fixed_split, verdict
 
 __all__ = [
     "AudioTimitCharactersTune",
@@ -68,3 +75,51 @@ class AudioTimitTokens8kTest(AudioTimitTokens8kTune):
     """TIMIT to 8k subwords, with TRAIN as train and TEST as dev."""
 
     _protocol = "test"
+
+
+def read_timit(corpus: Corpus, protocol: str) -> Iterator[Any]:
+    """Yields each utterance in order of id: its audio, and the words of its .WRD file.
+
+    Under `tune`, every fifth speaker of TRAIN is dev, the others are train, and TEST is test.
+    Under `test`, TRAIN is train and TEST is dev. SA sentences stay.
+    """
+    if protocol not in ("tune", "test"):
+        raise ConfigError(f'The TIMIT protocol is "tune" or "test", not {protocol!r}.')
+    utterances = yield from find_utterances(corpus)
+    splits, notes = _splits(utterances, protocol)
+    yield from notes
+    for utterance in utterances:
+        words = read_labels(corpus, utterance)
+        if isinstance(words, Fault):
+            yield words
+        else:
+            yield utterance.example(splits[utterance.id], " ".join(words))
+
+
+def _splits(utterances: list[Utterance], protocol: str) -> tuple[dict[str, str], list[Note]]:
+    """The split of each id, and notes that say how it was made."""
+    sizes = Counter(u.part for u in utterances)
+    fixed: dict[str | None, str] = {}
+    if not sizes["TRAIN"]:
+        rule = "There is no TRAIN folder in the source, so all its speakers are split."
+    elif not sizes["TEST"]:
+        rule = "Train and dev are both from TRAIN, and there is no TEST folder."
+    elif protocol == "tune":
+        rule, fixed = "Train and dev are both from TRAIN, and test is TEST.", {"TEST": "test"}
+    else:
+        rule, fixed = "Train is TRAIN, and dev is TEST.", {"TRAIN": "train", "TEST": "dev"}
+    notes = [Note(rule)]
+    speakers = sorted({u.speaker for u in utterances if u.part not in fixed})
+    by_speaker, note = fixed_split(speakers, "speaker", HELD_OUT_EVERY)
+    if speakers:
+        notes.append(note)
+    reason = "it has Tensor2Tensor's splits, and keeps the SA sentences"
+    if sizes != Counter(PART_SIZES):
+        speaker_count = len({u.speaker for u in utterances})
+        reason = (
+            f"it is a partial or altered TIMIT, with {counted(len(utterances), 'utterance')} by "
+            f"{counted(speaker_count, 'speaker')}, where the whole corpus has 4,620 in TRAIN and "
+            "1,680 in TEST"
+        )
+    notes.append(verdict("TIMIT", reason))
+    return {u.id: fixed.get(u.part) or by_speaker[u.speaker] for u in utterances}, notes

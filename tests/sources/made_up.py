@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from hypothesis import strategies as st
 
+from utterset.data.readers import CorpusReader, Request
+from utterset.features import Text
 from utterset.sources.choose import open_source
-from utterset.sources.corpus import open_corpus
 from utterset.sources.sample import Fault, Note, Sample
 
 
@@ -37,7 +38,9 @@ class Result:
 
 
 def read(reader, source, *arguments, scratch=None, **options):
-    return _sorted(list(reader(open_corpus(source, scratch), *arguments, **options)))
+    own = CorpusReader(lambda corpus: reader(corpus, *arguments, **options), "Made")
+    request = Request("made", source, None, None, scratch, scratch, scratch)
+    return _sorted(list(own.open(request, {"inputs": Text(), "targets": Text()}).read()))
 
 
 SPEECH = {"inputs": "audio", "targets": "text"}

@@ -13,7 +13,7 @@ import pytest
 from sources.made_up import write
 
 from utterset.errors import DataError, StorageError
-from utterset.sources.corpus import open_corpus
+from utterset.sources.corpus import name_in, open_corpus
 
 MODIFIED = 1_000_000_000
 NOISE = random.Random(0).randbytes(3000)
@@ -72,7 +72,7 @@ def opened(tmp_path):
 
 
 def content(corpus):
-    return {corpus.name(path): path.read_bytes() for path in corpus.files}
+    return {name_in(corpus, path): path.read_bytes() for path in corpus.files}
 
 
 @pytest.mark.parametrize("kind", [*COMPRESSORS, "zip"])

@@ -5,13 +5,13 @@ import pytest
 from sources.made_up import write
 
 from utterset.errors import DataError, NotFoundError
-from utterset.sources.corpus import open_corpus
+from utterset.sources.corpus import described, name_in, open_corpus
 from utterset.sources.files import Files
 
 
 def names(source, scratch=None):
     corpus = open_corpus(source, scratch)
-    return [corpus.name(path) for path in corpus.files]
+    return [name_in(corpus, path) for path in corpus.files]
 
 
 def test_files_are_listed_in_one_order_without_hidden_ones(tmp_path):
@@ -48,9 +48,9 @@ def test_messages_name_the_archive_and_not_the_scratch_folder(tmp_path):
     assert first.root != second.root
     for corpus in (first, second):
         [path] = corpus.files
-        described = corpus.describe(f"{path}:3: see {path}.")
-        assert described == f"{archive}/a/b.wav:3: see {archive}/a/b.wav."
-        assert corpus.describe(described) == described
+        message = described(corpus, f"{path}:3: see {path}.")
+        assert message == f"{archive}/a/b.wav:3: see {archive}/a/b.wav."
+        assert described(corpus, message) == message
 
 
 def test_a_long_listing_is_a_sequence(tmp_path):

@@ -6,7 +6,7 @@ from sources.made_up import read, recognised
 
 from utterset.audio.clip import read_clip
 from utterset.demo import demo_speech, demo_trees
-from utterset.sources.treebank import read_treebank
+from utterset.problems.corpora.treebank_files import read_treebank
 
 
 def test_the_clips_are_as_long_as_their_manifest_says():

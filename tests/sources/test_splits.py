@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sources.made_up import write
 
-from utterset.sources.corpus import open_corpus
+from utterset.sources.corpus import name_in, open_corpus
 from utterset.sources.splits import fixed_split, named_splits, split_named
 
 
@@ -51,5 +51,5 @@ def test_a_split_is_a_whole_word_of_a_name(name, split):
 def test_splits_by_name(tmp_path, expected, note):
     corpus = open_corpus(write(tmp_path, dict.fromkeys(expected, "")), tmp_path)
     splits, notes = named_splits(corpus, corpus.files)
-    assert {corpus.name(path): splits.get(path) for path in corpus.files} == expected
+    assert {name_in(corpus, path): splits.get(path) for path in corpus.files} == expected
     assert note in " ".join(note.text for note in notes)

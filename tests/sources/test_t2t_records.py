@@ -4,6 +4,7 @@ import pytest
 from sources.made_up import PAIRS, recognised
 
 from utterset import registry
+from utterset.encoders import SubwordTextEncoder
 from utterset.errors import DataError, MismatchError, NotFoundError
 from utterset.sources import T2tRecordsSource
 
@@ -19,10 +20,16 @@ def test_wmt_decodes_to_english_and_german(corpora, tmp_path):
     assert example["targets"].tolist().count(1) == 1
 
 
-def test_another_vocabulary_of_the_same_name_is_refused(corpora):
+def test_another_vocabulary_of_the_same_name_is_refused(corpora, tmp_path):
     source = T2tRecordsSource(vocabulary=f"other_vocab/{VOCABULARY}")
-    with pytest.raises(MismatchError, match="not the vocabulary that made"):
-        recognised(corpora / "t2t_wmt", PAIRS, source)
+    encoder = SubwordTextEncoder(str(corpora / "t2t_wmt" / "other_vocab" / VOCABULARY))
+    settings = {"source": corpora / "t2t_wmt", "source_format": source, "shared_encoder": encoder}
+    problem = registry.problem("text_to_text", **settings)
+    message = r"not the vocabulary that made these inputs.*T2tRecordsSource\.vocabulary"
+    with pytest.raises(MismatchError, match=message):
+        problem.prepare(tmp_path, workers=1)
+    with pytest.raises(MismatchError, match=message):
+        next(iter(problem.stream("train")))
 
 
 def test_a_missing_vocabulary_and_a_cut_off_file(corpora, tmp_path):

@@ -18,7 +18,8 @@ from utterset.features import Feature
 from utterset.features.base import Features
 from utterset.sources.base import Source
 from utterset.sources.choose import Location, Opened, open_source
-from utterset.sources.corpus import Corpus, open_corpus
+from utterset.sources.corpus import Corpus, described, followed, open_corpus
+from utterset.sources.open_lines import Line, OpenLines
 from utterset.sources.sample import Fault, Note, Sample, Samples
 from utterset.sources.sharded import Shard
 
@@ -125,36 +126,54 @@ class CorpusReader(Reader):
         if request.location is None:
             return Supply(partial(self._samples, _NoCorpus(request.no_source), features))
         corpus = replace(open_corpus(request.location, request.scratch), encoding=request.encoding)
-        return Supply(partial(self._samples, corpus, features), corpus.describe)
+        return Supply(partial(self._samples, corpus, features), partial(described, corpus))
 
     def _samples(self, corpus: "Corpus | _NoCorpus", features: Features) -> Samples:
-        unsplit = 0
-        for number, item in enumerate(self._items(corpus), 1):
+        unsplit, lines = 0, OpenLines()
+        for number, item in enumerate(self._items(corpus, lines), 1):
+            line = lines.place_of_example()
             if isinstance(item, Sample | Fault | Note):
                 yield item
                 continue
-            place = corpus.current_place() or f"{self.label}, example {number}"
+            place = line or f"{self.label}, example {number}"
             if not isinstance(item, Mapping):
                 yield Fault(place, f"it is {reprlib.repr(item)}, not a dict of features.")
                 continue
+            if "found_at" in item and "found_at" not in features:
+                item = dict(item)
+                if own := item.pop("found_at"):
+                    place = corpus.place(own) if isinstance(corpus, Corpus) else str(own)
             unsplit += "split" not in item
             yield as_sample(item, features, place)
         if unsplit:
             yield Note(f"{unsplit:,} examples name no split, and are all in train.")
 
-    def _items(self, corpus: "Corpus | _NoCorpus") -> Iterator[Any]:
+    def _items(self, corpus: "Corpus | _NoCorpus", lines: OpenLines) -> Iterator[Any]:
         try:
-            items = self._read(corpus)
+            items = self._read(followed(corpus, lines) if isinstance(corpus, Corpus) else corpus)
             if items is None or isinstance(items, Mapping):
                 raise ConfigError(f"{self.label} must yield a dict for each example.")
             yield from items
-        except UttersetError:
-            raise
         except Exception as error:
-            if not (place := corpus.current_place(failed=True)):
+            if not isinstance(corpus, Corpus):
                 raise
-            cause = f"{type(error).__name__}: {error}"
-            raise DataError(f"{place}: {self.label} failed on this line, with {cause}") from error
+            places, text = lines.places_of(error), described(corpus, str(error))
+            if isinstance(error, UttersetError):
+                is_placed = not places or text.startswith((str(corpus.source), str(corpus.root)))
+                if not is_placed and isinstance(error, DataError):
+                    text = f"{places[0]}: {text}"
+                if text != str(error):
+                    error.args = (text,)
+                raise
+            cause = f"{type(error).__name__}: {text}"
+            if places:
+                beside = f" (also reading {', '.join(places[1:])})" if places[1:] else ""
+                message = f"{places[0]}: {self.label} failed on this line{beside}, with {cause}"
+            elif str(corpus.root) in str(error):
+                message = f"{self.label} failed on {corpus.source}, with {cause}"
+            else:
+                raise
+            raise DataError(message) from error
 
 
 class _NoCorpus:
@@ -162,9 +181,6 @@ class _NoCorpus:
 
     def __init__(self, error: Callable[[], Exception]) -> None:
         self._error = error
-
-    def current_place(self, failed: bool = False) -> None:
-        return None
 
     def _refuse(self, *_: Any) -> Any:
         raise self._error()
@@ -177,6 +193,8 @@ def as_sample(example: Mapping[str, Any], features: Features, place: str) -> Sam
     fields: dict[str, Any] = {}
     extras: dict[str, Any] = {}
     for key, value in example.items():
+        if type(value) is Line:
+            value = str(value)
         if key in features:
             # A generator may fill the same list or array again for its next example.
             fields[key] = copy.copy(value) if isinstance(value, list | np.ndarray) else value

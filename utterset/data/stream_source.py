@@ -21,6 +21,7 @@ from utterset.encoders.identity import identity
 from utterset.encoders.vocab_kind import encoder_name_for
 from utterset.errors import ConfigError, DataError, NotFoundError, harmless
 from utterset.preparing.rows import roleless, split_role
+from utterset.preparing.vocabulary_fit import check_fit
 from utterset.sources.base import Source
 from utterset.sources.choose import Location
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples, VocabularyFile
@@ -200,6 +201,7 @@ class StreamSource:
             _log.log(level, "%s: %s", self._spec.name, harmless(self._describe(note.text)))
 
     def _check_vocabulary(self, file: VocabularyFile) -> None:
+        check_fit(file, self._describe)
         theirs = registry.encoder(encoder_name_for(file.path))(str(file.path))
         ours = self._data.encoders.get(file.feature)
         if identity(ours) != theirs.fingerprint:

@@ -22,6 +22,7 @@ from utterset.features.base import Features
 from utterset.preparing.faults import Faults
 from utterset.preparing.progress import progress
 from utterset.preparing.rows import Row, roleless, split_role, to_row
+from utterset.preparing.vocabulary_fit import check_fit
 from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples, VocabularyFile
 from utterset.sources.scratch import FirstSeen
 
@@ -98,6 +99,7 @@ def scan(
                 result.notes.append(faults.describe(item.text))
                 result.facts.update(item.facts or {})
             elif isinstance(item, VocabularyFile):
+                check_fit(item, faults.describe)
                 result.vocabularies[item.feature] = item.path
                 spool.content.update(item.path.read_bytes())
             elif isinstance(item, Fault):

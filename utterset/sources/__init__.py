@@ -1,8 +1,10 @@
 """Corpora as they are shipped. Importing this registers every built-in source."""
 
 from utterset.audio.clip import Clip, Waveform
+from utterset.sources import timit_phones, trees
 from utterset.sources.base import Source
-from utterset.sources.corpus import Corpus
+from utterset.sources.corpus import Corpus, counted
+from utterset.sources.files import portable
 from utterset.sources.layouts.audio_folders import SidecarSource
 from utterset.sources.layouts.hugging_face.source import HuggingFaceSource
 from utterset.sources.layouts.kaldi import KaldiSource
@@ -17,8 +19,11 @@ from utterset.sources.layouts.tables.nemo_manifest import NemoManifestSource
 from utterset.sources.layouts.tables.parquet import ParquetSource
 from utterset.sources.layouts.text_files import ParallelTextSource, PlainTextSource
 from utterset.sources.layouts.tfds import TfdsSource
+from utterset.sources.open_lines import Line
 from utterset.sources.sample import Fault, Note, Omission, Sample, VocabularyFile
 from utterset.sources.sharded import Shard, ShardedSource
+from utterset.sources.splits import fixed_split, named_splits, split_named
+from utterset.sources.standard import verdict
 
 __all__ = [
     "Clip",
@@ -31,6 +36,7 @@ __all__ = [
     "KaldiSource",
     "LabelledFilesSource",
     "LibriSpeechSource",
+    "Line",
     "LjSpeechSource",
     "NemoManifestSource",
     "Note",
@@ -48,4 +54,12 @@ __all__ = [
     "TsvSource",
     "VocabularyFile",
     "Waveform",
+    "counted",
+    "fixed_split",
+    "named_splits",
+    "portable",
+    "split_named",
+    "timit_phones",
+    "trees",
+    "verdict",
 ]

@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
 from utterset.registry.plugins import expanded
-from utterset.sources.corpus import Corpus, counted
+from utterset.sources.corpus import Corpus, counted, described, is_unpacked, name_in
 from utterset.sources.files import ending, portable
 from utterset.sources.sample import Note
 from utterset.sources.scratch import FirstSeen, sorted_on_disk
@@ -36,7 +36,7 @@ class AudioFinder:
         self._folders = [
             path
             for height, path in enumerate(manifest.parents)
-            if path.is_relative_to(corpus.root) or (height <= above and not corpus.unpacked)
+            if path.is_relative_to(corpus.root) or (height <= above and not is_unpacked(corpus))
         ]
         self._claims = FirstSeen()
         """The written path that each file which was found elsewhere stands for."""
@@ -65,7 +65,9 @@ class AudioFinder:
         if found := self._by_name([written, *(stem + suffix for suffix in suffixes)]):
             return found
         expected = (self._home or self._manifest.parent) / expanded(written)
-        raise DataError(self._corpus.describe(f"there is no audio file {portable(str(expected))}."))
+        raise DataError(
+            described(self._corpus, f"there is no audio file {portable(str(expected))}.")
+        )
 
     def find_text(self, written: str) -> Path | None:
         """A file of text that the manifest names, which is looked for as its audio is."""
@@ -99,7 +101,7 @@ class AudioFinder:
 
     def _below_audio_folders(self) -> Iterator[tuple[str, bytes]]:
         """Not those of another split than the manifest's, whose namesakes are other audio."""
-        corpus, split = self._corpus, split_named(self._corpus.name(self._manifest))
+        corpus, split = self._corpus, split_named(name_in(self._corpus, self._manifest))
         starts = tuple(
             f"{(folder / name).relative_to(corpus.root)}/"
             for folder in self._folders
@@ -148,7 +150,7 @@ class AudioFinder:
         if (first := self._claims.add(str(found), str(written))) not in (None, str(written)):
             self.contested.add(_tidy(found))
             reason = f"there is no audio file {written}, and {found} fits {first} too."
-            raise DataError(portable(self._corpus.describe(reason)))
+            raise DataError(portable(described(self._corpus, reason)))
 
     def _elsewhere(self, written: str) -> Iterator[tuple[Path, str]]:
         """Yields other places to look, best first, each with the words for a note."""
@@ -158,10 +160,10 @@ class AudioFinder:
             return
         for folder in self._folders[1:]:
             yield folder / path, f"relative to {folder}"
-        if self._corpus.unpacked is None or self._corpus.is_one_file:
+        if not is_unpacked(self._corpus) or self._corpus.is_one_file:
             # A compressed manifest lies in scratch, but its paths start from where it came from.
             folder = self._corpus.source.parent.absolute()
-            if self._corpus.unpacked:
+            if is_unpacked(self._corpus):
                 yield folder / path, f"relative to {folder}"
             yield path.absolute(), "relative to the working directory"
         # A table of bare names often has its audio in a folder beside it.
@@ -192,10 +194,10 @@ class AudioFinder:
         self.close()
         for detour, count in self.detours.items():
             text = (
-                f"{self._corpus.name(self._manifest)} has {counted(count, 'path')} "
+                f"{name_in(self._corpus, self._manifest)} has {counted(count, 'path')} "
                 f"not found as written, but found {detour}."
             )
-            yield Note(portable(self._corpus.describe(text)))
+            yield Note(portable(described(self._corpus, text)))
 
 
 def _tidy(path: Path) -> Path:

@@ -5,6 +5,7 @@ import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -12,7 +13,7 @@ from utterset import registry
 from utterset.errors import ConfigError
 from utterset.registry import gin_names
 from utterset.sources.base import Source, Wanted, call_hook
-from utterset.sources.corpus import Corpus, open_corpus
+from utterset.sources.corpus import Corpus, described, open_corpus
 from utterset.sources.sample import Fault, Note, Samples
 from utterset.sources.sharded import Shard, ShardedSource
 
@@ -49,7 +50,7 @@ class Opened(NamedTuple):
 
     @property
     def describe(self) -> Callable[[str], str]:
-        return self.corpus.describe if self.corpus else str
+        return partial(described, self.corpus) if self.corpus else str
 
 
 def make_source(name: str, stored: Mapping[str, Any] | None = None) -> Source:

@@ -109,7 +109,13 @@ def _order(name: str) -> str:
 
 
 def portable(name: str) -> str:
-    """A file name as valid Unicode, with accents composed, which macOS keeps apart."""
+    """A file's name as an id that is the same on every system.
+
+    Accents are composed, which macOS keeps apart, and bytes that are not UTF-8 are escaped.
+
+    Args:
+        name: A file's name, or a relative path with forward slashes.
+    """
     if name.isascii():
         return name
     return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())

@@ -13,7 +13,7 @@ from utterset.audio.clip import Clip
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.sources.audio_paths import AudioFinder
 from utterset.sources.base import Wanted
-from utterset.sources.corpus import Corpus, counted
+from utterset.sources.corpus import Corpus, counted, name_in
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples, role_of
 from utterset.sources.scratch import Database, database
 from utterset.sources.short_names import short_names
@@ -123,8 +123,8 @@ def _drop_copies(db: Database, corpus: Corpus, paths: list[Path]) -> Iterator[No
         "SELECT listing, owner, COUNT() FROM copies GROUP BY 1, 2"
     ):
         yield Note(
-            f"Passed over {counted(count, 'line')} of {corpus.name(paths[copy])} "
-            f"that {corpus.name(paths[owner])} has too."
+            f"Passed over {counted(count, 'line')} of {name_in(corpus, paths[copy])} "
+            f"that {name_in(corpus, paths[owner])} has too."
         )
 
 
@@ -148,7 +148,7 @@ def _unlisted(db: Database, corpus: Corpus) -> Iterator[Note]:
     if first:
         yield Omission(
             f"No example uses {counted(count, 'audio file')} of the source, "
-            f"such as {corpus.name(first)}."
+            f"such as {name_in(corpus, first)}."
         )
 
 

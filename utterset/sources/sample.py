@@ -75,4 +75,13 @@ class VocabularyFile:
     path: Path
 
 
+@dataclass(frozen=True, slots=True)
+class UnprovenVocabulary(VocabularyFile):
+    """One that may be another of the same name. Whoever takes it checks it on `first_ids`."""
+
+    first_ids: list[list[int]]
+    advice: str
+    """What to do if it does not fit."""
+
+
 Samples = Iterator[Sample | Fault | Note | VocabularyFile]

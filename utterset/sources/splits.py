@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
-from utterset.errors import DataError
+from utterset.errors import ConfigError, DataError
 from utterset.sources.base import Wanted
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.files import portable
@@ -84,10 +84,17 @@ def dealt(
 
 
 def fixed_split(units: Iterable[Unit], noun: str, every: int = 10) -> tuple[dict[Unit, str], Note]:
-    """The split of each unit, and a note that states the rule. A lone unit is train.
+    """Holds out a dev split: gives the split of each unit, and a note that states the rule.
 
-    Nothing is drawn at random, so the order of `units` alone decides.
+    Nothing is drawn at random, so the order of `units` alone decides. A lone unit is train.
+
+    Args:
+        units: What must not be divided between splits, such as speakers. Repeats count once.
+        noun: What a unit is called in the note.
+        every: One unit in so many is dev, starting with the first. The others are train.
     """
+    if type(every) is not int or every < 2:
+        raise ConfigError(f"fixed_split's every is a whole number from 2 up, not {every!r}.")
     distinct = list(dict.fromkeys(units))
     dealer = Dealer(noun, every, is_lone=len(distinct) < 2)
     return {unit: dealer.deal() for unit in distinct}, dealer.note()
@@ -99,7 +106,11 @@ def is_split_word(name: str) -> bool:
 
 
 def split_named(name: str) -> str | None:
-    """The split that a word of the name states, or `eval`. Of several, the last counts."""
+    """`train`, `dev`, `test` or `eval`, if a word of the name states it. The last such counts.
+
+    Args:
+        name: Of a file or a folder, such as `ptb.valid.txt`, which gives `dev`.
+    """
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
     found = (_WORDS.get(word.removesuffix("set")) for word in reversed(words))
     return next(filter(None, found), None)
@@ -112,8 +123,14 @@ def named_splits(
 
     There are none unless the names tell two splits apart. A file that names no split is train,
     or is left out where others are named train: it often holds all the splits once more.
-    With the noun `folder`, `files` are folders.
+
+    Args:
+        corpus: What holds the files.
+        files: Some of its files, or some of its folders.
+        noun: `"folder"` if they are folders.
     """
+    if not files:
+        return {}, []
     # Folders that all the files share say where the corpus lies, not what a file is.
     shared = os.path.commonpath([path if noun == "folder" else path.parent for path in files])
     stated = {

@@ -7,8 +7,17 @@ from utterset.sources.sample import Note
 from utterset.store.manifest import Manifest
 
 
-def verdict(benchmark: str, reason: str | None, sizes: Mapping[str, int] | None = None) -> Note:
-    """For the summary. `reason` is None for the standard, whose splits have these `sizes`."""
+def verdict(
+    benchmark: str, reason: str | None = None, sizes: Mapping[str, int] | None = None
+) -> Note:
+    """The note that says whether the data is a standard benchmark. Scores repeat it.
+
+    Args:
+        benchmark: Its name, such as `"TIMIT"`.
+        reason: Why this data is not the standard, as a clause with no full stop.
+        sizes: The standard's number of examples in each split. If `prepare` stores other numbers,
+            it says so, and the data does not count as the standard.
+    """
     facts = {"benchmark": benchmark, "standard": reason is None, "reason": reason}
     if reason:
         return Note(f"This is not the standard {benchmark} benchmark: {reason}.", facts=facts)
@@ -20,12 +29,22 @@ def recounted(summary: dict[str, Any]) -> dict[str, Any]:
     """A reader's verdict is on the source. Examples can still be skipped or filtered after it."""
     facts = summary.get("facts") or {}
     for split, size in facts.get("standard_sizes", {}).items() if facts.get("standard") else ():
-        if (stored := summary["splits"].get(split, {}).get("examples", 0)) != size:
+        if (stored := _size(summary, split)) != size:
             reason = f"prepare kept {stored:,} of the {size:,} examples of {split}"
+            if stored > size:
+                reason = f"{split} has {stored:,} examples, where the standard has {size:,}"
             before, now = verdict(facts["benchmark"], None), verdict(facts["benchmark"], reason)
             notes = [now.text if note == before.text else note for note in summary["notes"]]
             return summary | {"facts": facts | dict(now.facts or {}), "notes": notes}
     return summary
+
+
+def _size(summary: dict[str, Any], split: str) -> int:
+    """Of a role, or of a named split within one."""
+    roles = summary["splits"]
+    if split in roles:
+        return int(roles[split]["examples"])
+    return sum(role.get("splits", {}).get(split, 0) for role in roles.values())
 
 
 def why_not_standard(manifest: Manifest) -> str | None:

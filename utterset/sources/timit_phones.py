@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+__all__ = ["PHONES", "fold"]
+
 SILENCE = "sil"
 
 _ALL = (
@@ -23,7 +25,12 @@ _STEPS = {61: (), 48: (_TO_48,), 39: (_TO_48, _TO_39)}
 
 
 def fold(phones: Iterable[str], size: int) -> list[str]:
-    """Phones of this set or a larger one, in the set of `size`. Other symbols stay as they are."""
+    """The phones in a smaller set. `q` is dropped, and symbols that are no phones stay.
+
+    Args:
+        phones: Of the set of `size`, or of a larger one.
+        size: 61, 48 or 39.
+    """
     result = list(phones)
     for step in _STEPS[size]:
         result = [folded for phone in result if (folded := step.get(phone, phone))]

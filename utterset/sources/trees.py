@@ -8,6 +8,17 @@ from typing import Literal, NamedTuple
 
 from utterset.errors import DataError
 
+__all__ = [
+    "ANY_TAG",
+    "PHRASE_LABELS",
+    "TAGS",
+    "bracketed",
+    "clean_tree",
+    "labelled_brackets",
+    "linearize",
+    "parse_tree",
+]
+
 ROOT_LABELS = ("", "TOP", "ROOT")
 MAX_DEPTH = 1_000
 """Of phrases within phrases, the root included. A newspaper's sentences stay under 50."""
@@ -51,6 +62,9 @@ def parse_tree(text: str) -> Tree:
     """The tree in `text`, without a root that is labelled TOP, ROOT or nothing.
 
     Anything but one well-formed tree is a DataError, worded as a Fault's reason.
+
+    Args:
+        text: One tree in brackets, on any number of lines.
     """
     if surplus := text.count("(") - text.count(")"):
         brackets = f"{abs(surplus)} more bracket{'s' if abs(surplus) > 1 else ''}"
@@ -94,6 +108,9 @@ def clean_tree(tree: Tree) -> Tree:
     """Without -NONE- leaves, the phrases that they leave empty, function tags and indices.
 
     Part-of-speech tags stay whole. A tree of nothing but traces comes back empty.
+
+    Args:
+        tree: From `parse_tree`.
     """
     kept: list[Node] = []
     for node in tree:
@@ -113,19 +130,31 @@ def bare_label(label: str) -> str:
 
 
 def linearize(tree: Tree) -> tuple[str, str]:
-    """The words and the tags: `The cat` and `NP DT NN /NP`."""
+    """The words and the tags: `The cat` and `NP DT NN /NP`.
+
+    Args:
+        tree: From `parse_tree`.
+    """
     words = (node.word for node in tree if node.kind == "leaf")
     tags = (f"/{node.label}" if node.kind == "close" else node.label for node in tree)
     return " ".join(words), " ".join(tags)
 
 
 def labelled_brackets(tree: Tree) -> str:
-    """The style of Vinyals et al. (2015): `(NP XX XX )NP`."""
+    """The style of Vinyals et al. (2015): `(NP XX XX )NP`.
+
+    Args:
+        tree: From `parse_tree`.
+    """
     marks = {"open": "(", "close": ")"}
     return " ".join(ANY_TAG if n.kind == "leaf" else marks[n.kind] + n.label for n in tree)
 
 
 def bracketed(tree: Tree) -> str:
-    """One line as EVALB reads it: `(TOP (NP (DT The) (NN cat)))`."""
+    """One line as EVALB reads it: `(TOP (NP (DT The) (NN cat)))`.
+
+    Args:
+        tree: From `parse_tree`.
+    """
     forms = {"open": " ({0}", "leaf": " ({0} {1})", "close": ")"}
     return f"(TOP{''.join(forms[node.kind].format(node.label, node.word) for node in tree)})"

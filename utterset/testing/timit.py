@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from utterset.errors import ConfigError
-from utterset.sources.timit_benchmark import LISTED_SPEAKERS, SPEAKER_COUNTS
+from utterset.problems.corpora.standard_timit import LISTED_SPEAKERS, SPEAKER_COUNTS
 from utterset.sources.timit_phones import PHONES
 from utterset.testing.folders import write_corpus
 

@@ -10,7 +10,7 @@ from utterset.audio.clip import Clip
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
 from utterset.sources.base import SPEECH, Source, Wanted, names_splits
-from utterset.sources.corpus import Corpus, counted
+from utterset.sources.corpus import Corpus, counted, name_in, text_file
 from utterset.sources.files import ending, portable
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
@@ -55,7 +55,7 @@ def unread_tables(corpus: Corpus) -> Iterator[Note]:
     """A table that no source recognised may be what the user meant."""
     if first := next(corpus.files.ending_in((".csv", ".tsv", ".jsonl", ".parquet")), None):
         yield Omission(
-            f"No table is read, though there is {corpus.name(first)}. "
+            f"No table is read, though there is {name_in(corpus, first)}. "
             "To read it, give it as the source."
         )
 
@@ -145,7 +145,7 @@ class SidecarSource(Source):
                 yield Fault(corpus.place(clip.path), reason)
                 continue
             try:
-                text = read_transcript(corpus.text_file(corpus.root / texts[0], self._encoding))
+                text = read_transcript(text_file(corpus, corpus.root / texts[0], self._encoding))
             except DataError as error:
                 yield corpus.fault(corpus.root / texts[0], error)
                 continue

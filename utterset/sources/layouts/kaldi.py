@@ -10,7 +10,7 @@ from utterset.errors import DataError
 from utterset.sources.audio_paths import AudioFinder
 from utterset.sources.base import Source, Wanted, check_options, names_splits
 from utterset.sources.columns import cells
-from utterset.sources.corpus import Corpus, counted
+from utterset.sources.corpus import Corpus, counted, text_file
 from utterset.sources.layouts.kaldi_commands import decoding
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Omission, Sample, Samples
@@ -141,7 +141,7 @@ class _Folder:
         return self._corpus.place(self._paths[table], line)
 
     def _load(self, db: Database, table: str) -> Iterator[Fault]:
-        for number, line in self._corpus.text_file(self._paths[table], self._encoding).lines():
+        for number, line in text_file(self._corpus, self._paths[table], self._encoding).lines():
             if isinstance(line, DataError):
                 yield Fault(self._place(table, number), str(line))
             elif line.strip():

@@ -10,7 +10,7 @@ from utterset.audio.clip import Clip
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import ConfigError, DataError
 from utterset.sources.base import Source, Wanted, check_options, names_splits
-from utterset.sources.corpus import Corpus
+from utterset.sources.corpus import Corpus, name_in, text_file
 from utterset.sources.files import ending, portable
 from utterset.sources.layouts.audio_folders import (
     TWINS,
@@ -151,7 +151,7 @@ class LabelledFilesSource(Source):
             speaker = match.groupdict().get("speaker")
             return Sample("", split, fields, place, None, {"speaker": speaker} if speaker else None)
         try:
-            text = corpus.text_file(path, self._encoding).text()
+            text = text_file(corpus, path, self._encoding).text()
         except DataError as error:
             return corpus.fault(path, error)
         if not text.strip():
@@ -211,8 +211,8 @@ def _listed_splits(corpus: Corpus, encoding: str | None) -> dict[str, str]:
     listed = {}
     for path in corpus.files.ending_in((".txt",)):
         if split := _SPLIT_LISTS.get(path.name):
-            folder = corpus.name(path).removesuffix(path.name)
-            for number, line in corpus.text_file(path, encoding).lines():
+            folder = name_in(corpus, path).removesuffix(path.name)
+            for number, line in text_file(corpus, path, encoding).lines():
                 if isinstance(line, DataError):
                     raise DataError(f"{corpus.place(path, number)}: {line}")
                 if name := line.strip().replace("\\", "/").removeprefix("./"):

@@ -10,7 +10,7 @@ from utterset.audio.clip import Clip
 from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
 from utterset.sources.base import SPEECH, Source, Wanted, names_splits
-from utterset.sources.corpus import Corpus
+from utterset.sources.corpus import Corpus, text_file
 from utterset.sources.files import ending, portable
 from utterset.sources.layouts.audio_folders import folder_of, folder_splits
 from utterset.sources.recordings import Listing, arranged
@@ -79,7 +79,7 @@ def _chapter(corpus: Corpus, files: list[Path], split: str) -> Iterator[Sample |
         audio.setdefault(portable(path.stem), path)
     unread = dict(audio)
     for path in (path for path in files if ending(path.name) == ".txt"):
-        for number, line in corpus.text_file(path).lines():
+        for number, line in text_file(corpus, path).lines():
             place = corpus.place(path, number)
             if isinstance(line, DataError):
                 yield Fault(place, str(line))

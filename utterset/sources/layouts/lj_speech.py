@@ -11,7 +11,7 @@ from utterset.audio.decoding import AUDIO_ENDINGS
 from utterset.errors import DataError
 from utterset.sources.base import SPEECH, Source, Wanted, check_options, names_splits
 from utterset.sources.columns.names import USUAL_NAMES, plain_name
-from utterset.sources.corpus import Corpus, counted
+from utterset.sources.corpus import Corpus, counted, name_in, text_file
 from utterset.sources.recordings import Listing, arranged
 from utterset.sources.sample import Fault, Note, Sample, Samples
 from utterset.sources.splits import named_splits, with_path_names
@@ -59,20 +59,22 @@ class LjSpeechSource(Source):
         for path in corpus.files.ending_in((".csv", ".txt")):
             if corpus.is_one_file or path.name.lower().startswith("metadata"):
                 with suppress(DataError):
-                    head = corpus.text_file(path, self._encoding).head(20)
+                    head = text_file(corpus, path, self._encoding).head(20)
                     rows = [line.split("|") for line in head if "|" in line]
                     if any(len(row) <= 3 and _audio(path, row[0].strip()) for row in rows):
                         yield path
 
     def _items(self, corpus: Corpus, path: Path, split: str) -> Iterator[Sample | Fault | Note]:
-        file = corpus.text_file(path, self._encoding)
+        file = text_file(corpus, path, self._encoding)
         head = [line for line in file.head(_LINES_LOOKED_AT) if line.strip()]
         has_one_text = 2 * sum(line.count("|") == 1 for line in head) > len(head)
         has_speakers = not has_one_text and _ends_in_speakers(head)
         if has_speakers:
-            yield Note(f"The third field of {corpus.name(path)} is taken as the speaker.")
+            yield Note(f"The third field of {name_in(corpus, path)} is taken as the speaker.")
         elif self._normalized and not has_one_text:
-            yield Note(f"A transcript is the normalised text, where {corpus.name(path)} has one.")
+            yield Note(
+                f"A transcript is the normalised text, where {name_in(corpus, path)} has one."
+            )
         for number, line in file.lines():
             place = f"{file.place}:{number}"
             if isinstance(line, DataError):
@@ -95,7 +97,7 @@ class LjSpeechSource(Source):
                     name, split, fields, place, None, {"speaker": speaker} if speaker else None
                 )
             elif number == 1 and plain_name(name) in _HEADERS:
-                yield Note(f"Passed over the header of {corpus.name(path)}.")
+                yield Note(f"Passed over the header of {name_in(corpus, path)}.")
             else:
                 yield Fault(place, f"there is no audio file wavs/{name}.wav beside it.", name)
 

@@ -4,7 +4,6 @@ import importlib
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,16 +11,19 @@ from typing import Any
 import numpy as np
 
 from utterset import registry
-from utterset.errors import ConfigError, DataError, MismatchError, NotFoundError
+from utterset.errors import ConfigError, DataError, NotFoundError
 from utterset.sources.base import Source, Wanted, check_options
 from utterset.sources.corpus import Corpus
-from utterset.sources.sample import Fault, Note, Sample, Samples, VocabularyFile
+from utterset.sources.sample import Fault, Note, Sample, Samples, UnprovenVocabulary
 from utterset.sources.splits import shard_faults, splits_note
 
 _NAME = re.compile(r"(.+?)(-unshuffled)?-(train|dev|test)-\d{5}-of-\d{5}")
 _BATCH = 256
 _RECORDS_CHECKED = 50
-_EOS = 1
+_OTHER_VOCABULARY = (
+    "Put the one that was written with them beside them, or name it with "
+    "T2tRecordsSource.vocabulary."
+)
 
 
 @registry.register_source("t2t")
@@ -61,8 +63,9 @@ class T2tRecordsSource(Source):
         for feature in wanted:
             vocabulary = self._vocabulary_of(corpus, problem, feature, paths[0].parent)
             first = islice(_records(corpus, paths[0], "", wanted), _RECORDS_CHECKED)
-            _check_fit(corpus, vocabulary, [x for x in first if isinstance(x, Sample)], feature)
-            yield VocabularyFile(feature, vocabulary)
+            ids = [each.fields[feature].tolist() for each in first if isinstance(each, Sample)]
+            # T2T gave vocabularies of different runs the same name, and each decodes any ids.
+            yield UnprovenVocabulary(feature, vocabulary, ids, _OTHER_VOCABULARY)
         for path, split in splits.items():
             yield from _records(corpus, path, split, wanted)
 
@@ -134,28 +137,3 @@ def _features(tf: Any, record: bytes) -> Any:
         return tf.train.Example.FromString(record).features.feature
     except importlib.import_module("google.protobuf.message").DecodeError:
         return {}
-
-
-def _check_fit(corpus: Corpus, path: Path, samples: list[Sample], feature: str) -> None:
-    """Subwords are chosen greedily, so only their own vocabulary gives their ids back.
-
-    T2T gave vocabularies of different runs the same name, and any of them decodes any ids.
-    """
-    from utterset.encoders.text_encoder import SubwordTextEncoder
-    from utterset.encoders.vocab_kind import encoder_name_for
-
-    if encoder_name_for(path) != "subword":
-        return
-    encoder, fitting = SubwordTextEncoder(str(path)), 0
-    for sample in samples:
-        ids = sample.fields[feature].tolist()
-        ids = ids[: ids.index(_EOS)] if _EOS in ids else ids
-        with suppress(DataError):
-            fitting += encoder.encode(encoder.decode(ids)) == ids
-    # Another vocabulary gives back about half of all sentences, and the right one all.
-    if fitting < 0.8 * len(samples):
-        raise MismatchError(
-            f"{corpus.place(path)} is not the vocabulary that made these {feature}: it gives back "
-            f"the ids of {fitting} of the first {len(samples)} records. Put the one that was "
-            "written with them beside them, or name it with T2tRecordsSource.vocabulary."
-        )

@@ -12,7 +12,7 @@ from utterset.errors import ConfigError, DataError
 from utterset.sources.archives import COMPRESSED_ENDINGS
 from utterset.sources.base import Source, Wanted, check_options, names_splits
 from utterset.sources.columns.names import LANGUAGE
-from utterset.sources.corpus import Corpus, counted
+from utterset.sources.corpus import Corpus, counted, name_in, text_file
 from utterset.sources.files import ending
 from utterset.sources.layouts.tables.base import TABLE_ENDINGS
 from utterset.sources.lines import MAX_LINE_CHARS, TOO_LONG, Line, TextFile
@@ -68,7 +68,7 @@ class PlainTextSource(Source):
 
     def _not_text(self, corpus: Corpus) -> str:
         paths = corpus.files if corpus.is_one_file else corpus.files.ending_in(_TEXT_ENDINGS)
-        binary = (path for path in paths if corpus.text_file(path, self._encoding).is_binary)
+        binary = (path for path in paths if text_file(corpus, path, self._encoding).is_binary)
         return next((f"{corpus.place(path)}: {NOT_TEXT}" for path in binary), "")
 
     @names_splits
@@ -95,14 +95,14 @@ class PlainTextSource(Source):
             is_named = not has_endings and last not in _NO_TEXT and split_named(path.name)
             is_text = (last in _TEXT_ENDINGS or is_named) and not _ABOUT.match(path.name)
             is_meant = corpus.is_one_file or is_text
-            if is_meant and not corpus.text_file(path, self._encoding).is_binary:
+            if is_meant and not text_file(corpus, path, self._encoding).is_binary:
                 yield path
 
     def _items(
         self, corpus: Corpus, path: Path, name: str, split: str, wanted: Wanted
     ) -> Iterator[Sample | Fault | Note]:
         [feature] = wanted
-        file = corpus.text_file(path, self._encoding)
+        file = text_file(corpus, path, self._encoding)
         for number, text in self._units(file.lines()):
             if isinstance(text, DataError):
                 yield Fault(f"{file.place}:{number}", str(text))
@@ -190,7 +190,9 @@ class ParallelTextSource(Source):
             # Without its training files, a corpus's test data would be split and trained on.
             if not any(split_named(name) == "train" for _, name in pairs.values()):
                 raise DataError(f"{corpus.place(path)} has no {other} file. Put it beside it.")
-            yield Omission(f"Passed over {corpus.name(path)}, which has no {other} file beside it.")
+            yield Omission(
+                f"Passed over {name_in(corpus, path)}, which has no {other} file beside it."
+            )
         if not pairs:
             raise corpus.nothing_found("parallel text", f"files named for {first} and {second}")
         yield Note(f"The inputs are the {first} files, and the targets the {second} files.")
@@ -209,7 +211,7 @@ class ParallelTextSource(Source):
         """Files by what is left of their names without their side, and then by side."""
         groups: dict[str, dict[str, Path]] = defaultdict(dict)
         for path in corpus.files:
-            name, last = corpus.name(path), ending(path.name)
+            name, last = name_in(corpus, path), ending(path.name)
             if last in _NO_TEXT or _ABOUT.match(path.name):
                 continue
             name = name[: -len(last)] if last in _TEXT_ENDINGS else name
@@ -217,7 +219,7 @@ class ParallelTextSource(Source):
                 is_ending = word.end() == len(name) and name[: word.start()].endswith(".")
                 if self._is_side(word[0], is_ending):
                     with suppress(DataError):
-                        if corpus.text_file(path, self._encoding).is_binary:
+                        if text_file(corpus, path, self._encoding).is_binary:
                             break
                     rest = name[: word.start()][:-1] + name[word.end() :]
                     side = word[0] if word[0] in self._sides else word[0].lower()
@@ -246,7 +248,7 @@ class ParallelTextSource(Source):
                 f"{corpus.source} has files for {', '.join(sides)}. Choose two with "
                 "ParallelTextSource.inputs_side and ParallelTextSource.targets_side."
             )
-        names = " ".join(corpus.name(path).lower() for path in groups[0].values())
+        names = " ".join(name_in(corpus, path).lower() for path in groups[0].values())
 
         def rank(side: str) -> tuple[bool, ...]:
             other = sides[sides[0] == side]
@@ -259,7 +261,7 @@ class ParallelTextSource(Source):
     def _items(
         self, corpus: Corpus, inputs: Path, targets: Path, name: str, split: str
     ) -> Iterator[Sample | Fault | Note]:
-        files = [corpus.text_file(path, self._encoding) for path in (inputs, targets)]
+        files = [text_file(corpus, path, self._encoding) for path in (inputs, targets)]
         # Counted first: after a lost line, every pair would be wrong.
         counts = [max((n for n, line in f.lines() if str(line).strip()), default=0) for f in files]
         if counts[0] != counts[1] and min(map(_length, files)) < max(counts):
@@ -286,8 +288,8 @@ class ParallelTextSource(Source):
                 yield Sample(f"{name}#{number}", split, fields, f"{files[0].place}:{number}")
         if tagged:
             yield Note(
-                f"Passed over {counted(tagged, 'line')} of {corpus.name(inputs)} with a tag such "
-                "as <url> or <title>, which describe a talk and are no part of it."
+                f"Passed over {counted(tagged, 'line')} of {name_in(corpus, inputs)} with a tag "
+                "such as <url> or <title>, which describe a talk and are no part of it."
             )
 
 

@@ -19,7 +19,7 @@ from utterset.sources.base import Source, Wanted, check_options, names_splits
 from utterset.sources.columns.classes import unlabelled
 from utterset.sources.columns.mapping import Columns, Keys, check_metadata_keys, find_columns, roles
 from utterset.sources.columns.names import MissingColumnError, Row
-from utterset.sources.corpus import Corpus, counted
+from utterset.sources.corpus import Corpus, counted, name_in, text_file
 from utterset.sources.files import ending
 from utterset.sources.layouts.tables.delimited import Delimited
 from utterset.sources.layouts.tables.rows import Table, TableRows, refuse_cut_files
@@ -171,7 +171,7 @@ class TableSource(Source):
 
     def _open(self, corpus: Corpus, path: Path, find: Find) -> Table:
         """Raises a MissingColumnError for a file that is some other table, or none."""
-        file = corpus.text_file(path, self._encoding)
+        file = text_file(corpus, path, self._encoding)
         return Delimited(
             file, find, self._separator, self._quoted, self._column_names, bare=self._is_bare
         )
@@ -208,10 +208,10 @@ class TableSource(Source):
         if not paths and not others:
             raise corpus.nothing_found("examples", self._title)
         # Without its training file, a corpus's test data would be split and trained on.
-        held = {split_named(corpus.name(path)) for path in paths}
+        held = {split_named(name_in(corpus, path)) for path in paths}
         endings = {ending(path.name) for path in paths}
         for path, error_text in others.items():
-            is_needed = split_named(corpus.name(path)) == "train" and "train" not in held
+            is_needed = split_named(name_in(corpus, path)) == "train" and "train" not in held
             if not paths or (is_needed and ending(path.name) in endings):
                 raise MissingColumnError(error_text)
         seen = {*paths, *others}
@@ -325,7 +325,7 @@ class TsvSource(_DelimitedSource):
         firsts = {}
         for path in islice(paths, 20):
             with suppress(DataError):
-                lines = [line for line in corpus.text_file(path, self._encoding).head(20) if line]
+                lines = [line for line in text_file(corpus, path, self._encoding).head(20) if line]
                 # The last line of a head may be cut short.
                 widths = {line.count("\t") + 1 for line in lines[:-1] or lines}
                 if len(widths) == 1 and widths.pop() >= max(2, len(wanted)):
@@ -336,7 +336,7 @@ class TsvSource(_DelimitedSource):
         path, cells = min(firsts.items(), key=lambda item: len(item[1]))
         rename = "" if corpus.is_one_file else " End its name, and those of its like, in .tsv."
         return (
-            f"{corpus.name(path)} has tabs between its fields, and starts with "
+            f"{name_in(corpus, path)} has tabs between its fields, and starts with "
             f"{reprlib.repr(cells)}.{rename} {_naming_advice(wanted, cells)}"
         )
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from utterset import registry
 from utterset.sources.base import Wanted
-from utterset.sources.corpus import Corpus
+from utterset.sources.corpus import Corpus, text_file
 from utterset.sources.layouts.tables.base import TableSource
 from utterset.sources.layouts.tables.delimited import Delimited
 from utterset.sources.layouts.tables.rows import Table
@@ -55,5 +55,5 @@ class CommonVoiceSource(TableSource):
 
     def _has_rows(self, corpus: Corpus, path: Path) -> bool:
         return (
-            sum(bool(line.strip()) for line in corpus.text_file(path, self._encoding).head(5)) > 1
+            sum(bool(line.strip()) for line in text_file(corpus, path, self._encoding).head(5)) > 1
         )

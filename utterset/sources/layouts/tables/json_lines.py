@@ -12,7 +12,7 @@ from typing import Any
 from utterset import registry
 from utterset.errors import DataError
 from utterset.sources.columns.names import MissingColumnError, Row, plain_name
-from utterset.sources.corpus import Corpus
+from utterset.sources.corpus import Corpus, text_file
 from utterset.sources.layouts.tables.base import DELIMITED_OPTIONS, JSON_ENDINGS, Find, TableSource
 from utterset.sources.layouts.tables.rows import Table
 from utterset.sources.lines import TextFile
@@ -113,4 +113,4 @@ class JsonLinesSource(TableSource):
     _kind = JsonLines
 
     def _open(self, corpus: Corpus, path: Path, find: Find) -> Table:
-        return self._kind(corpus.text_file(path, self._encoding), find, self._keys.columns())
+        return self._kind(text_file(corpus, path, self._encoding), find, self._keys.columns())

@@ -16,7 +16,7 @@ from utterset.sources.audio_paths import AudioFinder
 from utterset.sources.columns import cells
 from utterset.sources.columns.mapping import Columns
 from utterset.sources.columns.names import Row, plain_name
-from utterset.sources.corpus import Corpus
+from utterset.sources.corpus import Corpus, name_in, text_file
 from utterset.sources.sample import Fault, Note, Sample, role_of
 from utterset.sources.splits import is_split_word, split_named
 from utterset.sources.transcripts import TRANSCRIPT_ENDINGS, read_transcript
@@ -50,7 +50,7 @@ class TableRows:
         encoding: str | None,
     ) -> None:
         self._corpus, self._encoding = corpus, encoding
-        self._place, self._file = corpus.place(path), corpus.name(path)
+        self._place, self._file = corpus.place(path), name_in(corpus, path)
         self._name, self._split, self._finder, self._open = name, split, finder, open_table
         self._uses_split_column: bool | None = None
 
@@ -96,7 +96,7 @@ class TableRows:
         if not written or not (is_named or written.lower().endswith(TRANSCRIPT_ENDINGS)):
             return value
         if path := self._finder.find_text(written):
-            return read_transcript(self._corpus.text_file(path, self._encoding))
+            return read_transcript(text_file(self._corpus, path, self._encoding))
         if is_named or " " not in written:
             raise DataError(f"there is no text file {written}.")
         return value

@@ -1,4 +1,4 @@
-"""The Penn Treebank, and other corpora of bracketed trees."""
+"""The trees of the Penn Treebank, and of other corpora of bracketed trees."""
 
 import os
 import re
@@ -7,15 +7,21 @@ from collections.abc import Generator, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from utterset.errors import DataError, NotFoundError
-from utterset.sources.corpus import Corpus, counted
-from utterset.sources.files import portable
-from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples
-from utterset.sources.splits import fixed_split, named_splits, split_named
-from utterset.sources.standard import verdict
-from utterset.sources.tree_files import cut_trees
+from utterset import DataError, NotFoundError
+from utterset.problems.corpora.tree_cutting import cut_trees
+from utterset.sources import (
+    Corpus,
+    Fault,
+    Note,
+    Sample,
+    counted,
+    fixed_split,
+    named_splits,
+    portable,
+    split_named,
+    verdict,
+)
 from utterset.sources.trees import bracketed, clean_tree, labelled_brackets, linearize, parse_tree
-from utterset.text_decoding import SURROGATE
 
 _ENDINGS = (".mrg", ".ptb", ".trees", ".tree", ".parse")
 _WSJ_FILE = re.compile(r"wsj_(\d\d)\d\d\.mrg", re.IGNORECASE)
@@ -26,7 +32,9 @@ _STANDARD_SIZES = {"train": 39832, "dev": 1700, "test": 2416}
 _Trees = dict[Path, list[Sample | Fault]]
 
 
-def read_treebank(corpus: Corpus, clean: bool = True, style: str = "t2t") -> Samples:
+def read_treebank(
+    corpus: Corpus, clean: bool = True, style: str = "t2t"
+) -> Iterator[Sample | Fault | Note]:
     """Yields each tree, file by file: its words as `inputs`, and its tags as `targets`.
 
     An id is the file's name and the tree's number in it, from 1: `wsj_0142#7`. The `style` of the
@@ -52,8 +60,9 @@ def read_treebank(corpus: Corpus, clean: bool = True, style: str = "t2t") -> Sam
     if not is_wsj and not stated:
         reason = "it has no WSJ sections"
     elif sizes != Counter(_STANDARD_SIZES):
+        found = ", ".join(f"{sizes[split]:,}" for split in _STANDARD_SIZES)
         reason = (
-            f"train, dev and test have {', '.join(f'{sizes[split]:,}' for split in SPLITS)} trees, "
+            f"train, dev and test have {found} trees, "
             "where sections 02-21, 22 and 23 have 39,832, 1,700, 2,416"
         )
     yield verdict("Penn Treebank", reason, _STANDARD_SIZES)
@@ -89,7 +98,7 @@ def _choose(corpus: Corpus) -> Generator[Fault | Note, None, list[Path]]:
             "that format has no part-of-speech tags."
         )
     if rest := sorted(
-        set(others) - set(files), key=lambda p: (not _has_trees(corpus, p), corpus.name(p))
+        set(others) - set(files), key=lambda p: (not _has_trees(corpus, p), portable(p.as_posix()))
     ):
         kind = "wsj_SSNN.mrg files" if wsj else "tree files"
         yield Note(
@@ -99,10 +108,7 @@ def _choose(corpus: Corpus) -> Generator[Fault | Note, None, list[Path]]:
 
 
 def _has_trees(corpus: Corpus, path: Path) -> bool:
-    try:
-        lines = corpus.text_file(path).start[:4096].splitlines()
-    except DataError:
-        return False
+    lines = corpus.head(path).splitlines()
     # A file that is named for a split still counts when its first tree is damaged.
     starts = range(len(lines) if split_named(path.name) else 1)
     return any(_STARTS_WITH_TREE.match("\n".join(lines[start:])) for start in starts)
@@ -116,7 +122,7 @@ def _one_copy_each(corpus: Corpus, files: list[Path]) -> Generator[Fault | Note,
         if first == path:
             continue
         try:
-            if corpus.text_file(first).whole().split() != corpus.text_file(path).whole().split():
+            if corpus.text(first, strict=False).split() != corpus.text(path, strict=False).split():
                 raise DataError(f"this file differs from {corpus.place(first)}, of the same name.")
             copies.append(path)
         except DataError as error:
@@ -143,20 +149,19 @@ def _read(
 ) -> Iterator[Sample | Fault]:
     """Yields the trees of one file, with their split left empty."""
     try:
-        file = corpus.text_file(path)
-        content = file.whole()
+        content, misfit = _text(corpus, path)
     except DataError as error:
         yield corpus.fault(path, error)
         return
-    number = 0
+    number, file = 0, corpus.place(path)
     for line, text in cut_trees(content):
         # Stray text takes no number, so that deleting it changes no id.
         is_tree = "(" in text
         number += is_tree
-        tree_id, place = f"{name}#{number}", f"{file.place}:{line}"
+        tree_id, place = f"{name}#{number}", f"{file}:{line}"
         try:
-            if SURROGATE.search(text):
-                raise DataError(f"this tree {file.misfit}")
+            if "\udcff" in text:
+                raise DataError(misfit.replace("this line", "this tree", 1))
             tree = clean_tree(parse_tree(text)) if clean else parse_tree(text)
             words, tags = linearize(tree)
             if not words:
@@ -167,6 +172,14 @@ def _read(
             targets = labelled_brackets(tree) if style == "vinyals" else tags
             fields = {"inputs": words, "targets": targets}
             yield Sample(tree_id, "", fields, place, extras={"tree": bracketed(tree)})
+
+
+def _text(corpus: Corpus, path: Path) -> tuple[str, str]:
+    """The text, and what is wrong with any bytes of it, since those spoil only their own tree."""
+    try:
+        return corpus.text(path), ""
+    except DataError as error:
+        return corpus.text(path, strict=False), corpus.fault(path, error).reason
 
 
 def _sections(trees: _Trees) -> Generator[Note, None, dict[Path, str]]:

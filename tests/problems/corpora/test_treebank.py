@@ -5,7 +5,7 @@ import pytest
 from sources.made_up import read, write
 
 from utterset.errors import NotFoundError
-from utterset.sources.treebank import read_treebank
+from utterset.problems.corpora.treebank_files import read_treebank
 
 
 def trees(*words):

@@ -1,25 +1,20 @@
-"""TIMIT as the LDC ships it, and the copies of it that go round."""
+"""The utterances of TIMIT as the LDC ships it, and of the copies of it that go round."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from utterset.audio.clip import Clip
-from utterset.errors import ConfigError, DataError
-from utterset.sources.corpus import Corpus, counted
-from utterset.sources.files import portable
-from utterset.sources.sample import Fault, Note, Sample, Samples
-from utterset.sources.splits import fixed_split
-from utterset.sources.standard import verdict
-from utterset.text_decoding import SURROGATE
+from utterset import DataError
+from utterset.sources import Clip, Corpus, Fault, Note, counted, portable
 
 # Best first: a twin was made from the file that the LDC shipped, which is called .WAV.
 _AUDIO = ("wav", "sph", "wav.wav", "sph.wav", "flac")
 _SENTENCE = re.compile(r"s[aix]\d+")
 _LABEL_LINE = re.compile(r"\s*\d+\s+\d+\s+(\S+)\s*")
-_WHOLE_CORPUS = {"TRAIN": 4620, "TEST": 1680}
+PART_SIZES = {"TRAIN": 4620, "TEST": 1680}
 HELD_OUT_EVERY = 5
 
 
@@ -35,29 +30,15 @@ class Utterance:
     path: Path
     """The file that stands for it in messages."""
 
-    def sample(self, corpus: Corpus, split: str, targets: str) -> Sample:
-        fields = {"inputs": Clip(self.path), "targets": targets}
-        place = corpus.place(self.path)
-        return Sample(self.id, split, fields, place, extras={"speaker": self.speaker})
-
-
-def read_timit(corpus: Corpus, protocol: str) -> Samples:
-    """Yields each utterance in order of id: its audio, and the words of its .WRD file.
-
-    Under `tune`, every fifth speaker of TRAIN is dev, the others are train, and TEST is test.
-    Under `test`, TRAIN is train and TEST is dev. SA sentences stay.
-    """
-    if protocol not in ("tune", "test"):
-        raise ConfigError(f'The TIMIT protocol is "tune" or "test", not {protocol!r}.')
-    utterances = yield from find_utterances(corpus)
-    splits, notes = _splits(utterances, protocol)
-    yield from notes
-    for utterance in utterances:
-        words = read_labels(corpus, utterance)
-        if isinstance(words, Fault):
-            yield words
-        else:
-            yield utterance.sample(corpus, splits[utterance.id], " ".join(words))
+    def example(self, split: str, targets: str) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "split": split,
+            "inputs": Clip(self.path),
+            "targets": targets,
+            "speaker": self.speaker,
+            "found_at": self.path,
+        }
 
 
 def find_utterances(corpus: Corpus) -> Generator[Fault | Note, None, list[Utterance]]:
@@ -84,7 +65,7 @@ def _find(corpus: Corpus) -> Iterator[Utterance]:
         speaker = re.sub(r"^dr\d[-_]", "", portable(folder.name).lower())
         # A folder higher than <part>/<region>/<speaker> only says where the corpus was put.
         above = [name.upper() for name in folder.relative_to(corpus.root).parts[-3:-1]]
-        part = next((name for name in reversed(above) if name in _WHOLE_CORPUS), None)
+        part = next((name for name in reversed(above) if name in PART_SIZES), None)
         audio = next((files[ending] for ending in _AUDIO if ending in files), None)
         words, phones = files.get("wrd"), files.get("phn")
         path = audio or words or files["phn"]
@@ -120,35 +101,6 @@ def _choose(
     return sorted(chosen.values(), key=lambda u: u.id)
 
 
-def _splits(utterances: list[Utterance], protocol: str) -> tuple[dict[str, str], list[Note]]:
-    """The split of each id, and notes that say how it was made."""
-    sizes = Counter(u.part for u in utterances)
-    fixed: dict[str | None, str] = {}
-    if not sizes["TRAIN"]:
-        rule = "There is no TRAIN folder in the source, so all its speakers are split."
-    elif not sizes["TEST"]:
-        rule = "Train and dev are both from TRAIN, and there is no TEST folder."
-    elif protocol == "tune":
-        rule, fixed = "Train and dev are both from TRAIN, and test is TEST.", {"TEST": "test"}
-    else:
-        rule, fixed = "Train is TRAIN, and dev is TEST.", {"TRAIN": "train", "TEST": "dev"}
-    notes = [Note(rule)]
-    speakers = sorted({u.speaker for u in utterances if u.part not in fixed})
-    by_speaker, note = fixed_split(speakers, "speaker", HELD_OUT_EVERY)
-    if speakers:
-        notes.append(note)
-    reason = "it has Tensor2Tensor's splits, and keeps the SA sentences"
-    if sizes != Counter(_WHOLE_CORPUS):
-        speaker_count = len({u.speaker for u in utterances})
-        reason = (
-            f"it is a partial or altered TIMIT, with {counted(len(utterances), 'utterance')} by "
-            f"{counted(speaker_count, 'speaker')}, where the whole corpus has 4,620 in TRAIN and "
-            "1,680 in TEST"
-        )
-    notes.append(verdict("TIMIT", reason))
-    return {u.id: fixed.get(u.part) or by_speaker[u.speaker] for u in utterances}, notes
-
-
 def read_labels(
     corpus: Corpus, utterance: Utterance, phones: Collection[str] | None = None
 ) -> list[str] | Fault:
@@ -167,14 +119,11 @@ def read_labels(
             f"the transcript is missing: there is no {ending} file of this name beside it."
         )
     try:
-        file = corpus.text_file(path)
-        text = file.whole()
+        text = corpus.text(path)
     except DataError as error:
         return corpus.fault(path, error, utterance.id)
     labels = []
     for number, line in enumerate(text.split("\n"), 1):
-        if SURROGATE.search(line):
-            return fault(f"this line {file.misfit}", number)
         if match := _LABEL_LINE.fullmatch(line):
             labels.append(match[1].lower() if phones else match[1])
             if phones and labels[-1] not in phones:

@@ -8,7 +8,7 @@ from sources.made_up import read, write
 
 from utterset.audio.clip import read_clip
 from utterset.errors import ConfigError, NotFoundError
-from utterset.sources.timit import read_timit
+from utterset.problems.corpora.timit import read_timit
 
 TRAIN = [f"TRAIN/DR{8 - n}/FABC{n}" for n in range(7)]
 TEST = ["TEST/DR1/MXYZ0"]

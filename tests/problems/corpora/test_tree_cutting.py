@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sources.made_up import bracketed, nested_trees
 
 from utterset.errors import DataError
-from utterset.sources.tree_files import cut_trees
+from utterset.problems.corpora.tree_cutting import cut_trees
 from utterset.sources.trees import parse_tree
 
 ROOTS = ["{}", "({})", "( {} )", "(TOP {})", "(ROOT\n  {})"]
