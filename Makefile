@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # Real corpora and right values, which may not be redistributed. Benchmarks need them.
 REFERENCE ?= ../shared
+# The commit of the last release, which benchmarks compare with.
+RELEASE := 1d529cba52f83b38b229fb107f83b5626b2fb790
 
 # PyTorch is a download of several gigabytes for most environments.
 WITHOUT_TORCH := --deselect=tests/pipeline/test_frameworks.py::test_two_ranks_train
@@ -43,7 +45,7 @@ docs: $(VENV)/dev
 	$(BIN)/python tools/reference.py
 
 # Beside the peers, which get an environment of their own.
-bench: $(VENV)/dev .peers/env/ready
+bench: $(VENV)/dev .peers/env/ready .peers/release
 	$(BIN)/python benchmarks/peers/run.py $(REFERENCE) $(BENCH_ARGS)
 
 # Each part against a baseline, or against itself on more data.
@@ -70,6 +72,11 @@ $(VENV)/dev: pyproject.toml setup.py | $(BIN)/pip
 # Tensor2Tensor's own dependencies no longer install, and its text encoder needs none of them.
 .peers/t2t: | $(BIN)/pip
 	$(BIN)/pip install --quiet --no-deps --target $@ tensor2tensor==1.15.7
+
+.peers/release: Makefile
+	rm -rf $@ && mkdir -p $@
+	git archive $(RELEASE) | tar -x -C $@
+	touch $@
 
 .peers/env/ready: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv .peers/env

@@ -88,7 +88,7 @@ class Definition(CommonSettings):
             model_hparams: The model's own.
         """
         features = self._current_features()
-        sources = Preprocessing(self._was_reversed, self._was_copy).sources(features, False)
+        sources = Preprocessing(self._was_reversed, self._was_copy).sources(features)
         changing = [
             each
             for each in self._all_transforms()

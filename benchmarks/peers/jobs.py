@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from itertools import product
 
-OURS = "with_utterset"
+OURS, RELEASE = "with_utterset", "with_release"
 
 
 def grid(**choices: tuple) -> list[dict]:
@@ -107,7 +107,14 @@ def _preparing(kind: str, target: float) -> Job:
     return Job(f"Preparing {kind.upper()}", "waveform", contenders)
 
 
-JOBS = {
+def _beside_release(job: Job) -> Job:
+    """No job may take more than a tenth longer than it did in the last release."""
+    ours, *peers = job.contenders
+    release = replace(ours, label="The last release", module=RELEASE, target=0.91)
+    return replace(job, contenders=[ours, release, *peers])
+
+
+_JOBS = {
     "audio": Job("Audio to float32 tf.data batches", "waveform", _AUDIO),
     "numpy": Job("Audio to float32 NumPy batches", "waveform", _NUMPY),
     "text": Job("Text pairs to tf.data batches", "text", _TEXT),
@@ -127,3 +134,4 @@ JOBS = {
     "augmented": Job("Speed, gain, log-mel and SpecAugment", "augmented", _AUGMENTED),
     "hook": Job("Audio with a preprocess_example of one's own", "inverted", _HOOKED),
 }
+JOBS = {name: _beside_release(job) for name, job in _JOBS.items()}

@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jobs import OURS, Contender, Job
+from jobs import OURS, RELEASE, Contender, Job
 from processes import ContenderError, Process, evict, files
 
 
@@ -28,7 +28,7 @@ class Race:
         """Starts the processes and writes the layouts, side by side, since no clock runs yet."""
         contenders = [contender for job in jobs for contender in job.contenders]
         for key in dict.fromkeys((c.module, *c.imports) for c in contenders):
-            python = Path(sys.executable) if key[0] == OURS else self.peers_python
+            python = Path(sys.executable) if key[0] in (OURS, RELEASE) else self.peers_python
             self._processes[key] = Process(python, key, self.work)
         for process in self._processes.values():
             process.receive()
@@ -48,8 +48,7 @@ class Race:
         results = [self._entry(job, contender) for contender in job.contenders]
         turns = list(zip(job.contenders, results, strict=True))
         runs: dict[str, list[dict]] = {contender.label: [] for contender in job.contenders}
-        has_target = any(contender.target for contender in job.contenders)
-        for number in range(self.rounds if has_target else min(self.rounds, 3)):
+        for number in range(self.rounds):
             # Back and forth, so that a drift in the machine's speed falls on all alike.
             for contender, result in turns[:: -1 if number % 2 else 1]:
                 action = "cold" if job.cold else "time"

@@ -23,8 +23,13 @@ def write(results: dict, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "results.json").write_text(json.dumps(results, indent=1) + "\n")
     (folder / "results.md").write_text(markdown(results))
-    if jobs := [job for job in results["jobs"].values() if _has_target(job)]:
+    if jobs := [job for job in map(_of_peers, results["jobs"].values()) if _has_target(job)]:
         _plot(jobs).savefig(folder / "results.png", dpi=100)
+
+
+def _of_peers(job: dict) -> dict:
+    """The last release comes second."""
+    return job | {"contenders": [job["contenders"][0], *job["contenders"][2:]]}
 
 
 def _has_target(job: dict) -> bool:

@@ -40,7 +40,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("reference", type=Path)
     parser.add_argument("--job", action="append", choices=JOBS, help="repeatable; by default all")
     parser.add_argument("--quick", action="store_true", help="little data, one round, no verdict")
-    parser.add_argument("--rounds", type=int, default=5, help="jobs with no target take 3 at most")
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--python", type=Path, default=_PEERS / "env/bin/python", help="the peers'")
     parser.add_argument("--output", type=Path, default=_PEERS / "results")
     parser.add_argument("--keep", action="store_true", help="keep the data, and reuse what is kept")

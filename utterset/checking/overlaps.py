@@ -23,7 +23,7 @@ def overlaps(measured: list[Measures], meaning: Meaning, speakers: list[str]) ->
     ordered = sorted(measured, key=lambda measures: measures.split.name != "train")
     for first, second in itertools.combinations(ordered, 2):
         yield from _shared_speakers(first, second, speakers)
-        for feature in _comparable(first, meaning):
+        for feature in filter(second.digests.__contains__, _comparable(first, meaning)):
             yield from _shared(first, second, feature, feature == meaning.question)
     for measures in measured:
         yield from _repeats(measures)

@@ -94,15 +94,18 @@ def _typical(measures: Measures) -> list[_Place]:
 def _plots(measured: Mapping[str, Measures], flagged: list[_Place]) -> list[tuple[str, str]]:
     """Captions, and pictures."""
     first = next(iter(measured.values()))
-    lengths = {f: {s: _lengths(m, f) for s, m in measured.items()} for f in _ragged(first)}
+    lengths = {
+        f: {s: _lengths(m, f) for s, m in measured.items() if f in m.digests}
+        for f in _ragged(first)
+    }
     units = {f: "seconds" if f == first.audio else "ids" for f in lengths}
     units |= {f: "values" for f in lengths if first.split.columns[f].kind in ("float", "bytes")}
     drawn = [(f"Length of {f}", plots.histogram(lengths[f], units[f])) for f in lengths]
     if {"inputs", "targets"} <= set(lengths):
         x, y = lengths["inputs"], lengths["targets"]
         picture = plots.scatter(
-            {split: (x[split], y[split]) for split in measured},
-            [(x[split][row], y[split][row]) for split, row in flagged],
+            {split: (x[split], y[split]) for split in y},
+            [(x[split][row], y[split][row]) for split, row in flagged if split in y],
             (f"{units['inputs']} of inputs", f"{units['targets']} of targets"),
         )
         drawn.append(("Targets against inputs", picture))

@@ -66,7 +66,9 @@ class Split:
 
 
 def audio_feature(columns: Mapping[str, Column]) -> str | None:
-    return next((name for name, column in columns.items() if column.kind == "audio"), None)
+    """The one that is listened to."""
+    audio = [name for name, column in columns.items() if column.kind == "audio"]
+    return "inputs" if "inputs" in audio else next(iter(audio), None)
 
 
 def whole_splits(store: Store) -> tuple[list[Split], list[Finding]]:

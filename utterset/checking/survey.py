@@ -47,7 +47,7 @@ class Survey:
             if measures.audio:
                 self.findings += faults.audio_faults(measures)
         if self.has_transcribed_audio:
-            self.findings += faults.odd_rates(self.measured)
+            self.findings += faults.odd_rates(self._transcribed)
         for feature, names in self.meaning.label_names.items():
             counts = count_labels({split.name: split.stored for split in splits}, feature, names)
             self.findings += (
@@ -58,13 +58,17 @@ class Survey:
 
     @property
     def has_transcribed_audio(self) -> bool:
-        return any(m.audio and "targets" in m.characters for m in self.measured)
+        return any(m.audio for m in self._transcribed)
+
+    @property
+    def _transcribed(self) -> list[Measures]:
+        return [measures for measures in self.measured if "targets" in measures.characters]
 
     def examine_ctc(
         self, frames: Callable[[NDArray[Any]], NDArray[Any]], stride: int, is_assumed: bool
     ) -> None:
         """`frames` turns the inputs' stored lengths into the model's."""
-        for measures in self.measured:
+        for measures in self._transcribed:
             lengths = frames(measures.split.stored.features["inputs"].lengths)
             self.findings += faults.ctc_faults(measures, lengths, stride, is_assumed)
 
@@ -76,8 +80,13 @@ class Survey:
             self.not_checked.append(
                 f"Shared speakers: the source names none in {' or '.join(unnamed)}."
             )
+        for name, column in measured[0].split.columns.items() if measured else ():
+            if column.kind == "audio" and name != measured[0].audio:
+                self.not_checked.append(f"Silence, clipping and overlaps in the audio of {name}.")
         for feature in measured[0].round_trips if measured else ():
-            if not any(m.round_trips[feature].compared for m in measured):
+            if not any(
+                feature in m.round_trips and m.round_trips[feature].compared for m in measured
+            ):
                 self.not_checked.append(
                     f"What encoding loses of the {feature}: they came as ids, with no text."
                 )

@@ -25,7 +25,7 @@ def _define_flags(values: flags.FlagValues) -> None:
         "hypotheses": "JSON Lines, each with a text and an id or example_index. - reads a pipe.",
         "references": "In place of a problem. Then every file has one item a line.",
         "baseline": "Another system's hypotheses, for a paired test.",
-        "split": "train, dev or test. Default: dev.",
+        "split": "train, dev, test or a name. Default: dev.",
         "normalizer": f"For both sides: {', '.join(NORMALIZERS)}. Default: the problem's own.",
         "tokenizer": f"BLEU's: {', '.join(TOKENIZERS)}. Default: 13a.",
         "languages": "The texts' language. With tr or az, I lowers to ı.",

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from utterset.data.loader import Loader
 from utterset.data.opened import split_digest
 from utterset.errors import ConfigError
+from utterset.features.storing import column_of
 from utterset.formats import BatchFormat, BatchInfo, choosing, fitting
 from utterset.formats.info import Tokens, tokens_of
 from utterset.formats.weights import WEIGHTS
@@ -23,6 +24,7 @@ from utterset.pipeline.packing import SUFFIXES
 from utterset.pipeline.ranks import INDEX, MEMBER, Batch
 from utterset.pipeline.view import View, length_name
 from utterset.registry import gin_names
+from utterset.store.held import WithEmpty
 
 SampleIds = Callable[[Batch], Iterable[str]]
 
@@ -73,6 +75,7 @@ def for_format(
     """
     for loader in loaders:
         _warn_of_lost_features(loader, batch_format)
+    loaders = [with_targets(loader, batch_format) for loader in loaders]
     if batching.batch_size and not any(isinstance(x.packed_length, int) for x in loaders):
         return list(loaders)
     is_inference = loaders[0].mode == "infer"
@@ -86,6 +89,17 @@ def for_format(
         )
         return list(loaders)
     return [replace(loader, join=join) for loader in loaders]
+
+
+def with_targets(loader: _Loader, batch_format: BatchFormat) -> _Loader:
+    """Formats are written for both sides, and inference must work on a split with no targets."""
+    name = loader.steps.stored_name("targets")
+    feature = loader.features.get(name)
+    if loader.mode != "infer" or batch_format.name == "plain" or name in loader.table.features:
+        return loader
+    if feature is None or loader.data.origin.kind == "records" or not column_of(feature).is_ragged:
+        return loader
+    return replace(loader, table=WithEmpty(loader.table, name, column_of(feature)))
 
 
 def _saved_batching(state: Any) -> Mapping[str, Any] | None:

@@ -5,13 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from utterset.data import planning
 from utterset.data.loader import Loader
 from utterset.data.readers import as_sample
 from utterset.errors import ConfigError, DataError
-from utterset.features import Audio, Text
+from utterset.features import Audio
 from utterset.features.base import Features, changed
 from utterset.features.storing import as_stored
 from utterset.formats import BatchFormat
@@ -35,12 +33,6 @@ def make_batch(loader: Loader, examples: Iterable[Any], batch_format: BatchForma
     if not dicts:
         raise ConfigError("make_batch needs at least one example.")
     named = {key for each in dicts for key in each}
-    targets = loader.steps.stored_name("targets")
-    is_unanswered = targets not in named and named & {*features}
-    if is_unanswered and batch_format.name != "plain" and type(features.get(targets)) is Text:
-        # A format builds even a prompt around the targets.
-        dicts = [each | {targets: np.zeros(0, np.int32)} for each in dicts]
-        named.add(targets)
     builder = Builder.of(features).without(features.keys() - named if named & {*features} else ())
     rows = [_row(each, builder.features, number) for number, each in enumerate(dicts)]
     _, data, _, faults = builder.encode(rows)

@@ -178,7 +178,7 @@ class _Planner:
 
         decoder = decode if self.audio else None
         held = Held(ids, data, self._columns, lambda row: rows[row].metadata(), decoder)
-        loader, feed = replace(self._loader, table=held), None
+        loader, feed = planning.with_targets(replace(self._loader, table=held), self._format), None
         if self._any_fits(loader):
             feed = loader.member(
                 self._batching, self._format, loader.name, numbers=indices.take

@@ -71,17 +71,9 @@ class Preprocessing:
         swap = {"inputs": "targets", "targets": "inputs"} if self.reverse else {}
         return swap.get(feature, feature)
 
-    def sources(self, stored: Collection[str], is_checked: bool = True) -> dict[str, str]:
+    def sources(self, stored: Collection[str]) -> dict[str, str]:
         """The same for every feature that the model sees, of a table that has these."""
         sides = ("inputs", "targets")
-        if is_checked and (self.reverse or self.copy or self.prepend_to):
-            # Inference needs nothing to compare with.
-            needed = ["inputs"] if self.prepend_to == "partial_targets" else sides
-            for name in {self.stored_name(side) for side in needed} - set(stored):
-                raise ConfigError(
-                    "_rev, _copy and prepend_mode need inputs and targets, but this problem has no "
-                    f"{name}."
-                )
         names = sides if self.split_to_length else dict.fromkeys((*stored, *sides))
         return {name: self.stored_name(name) for name in names if self.stored_name(name) in stored}
 

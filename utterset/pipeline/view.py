@@ -77,6 +77,14 @@ class View:
     ) -> None:
         self.table, self.steps, self._gives_keys = table, steps, gives_keys
         self._sources = steps.sources(table.features)
+        # A split may lack the targets that its problem has.
+        known_sides = {*self._sources, *steps.sources(declared).keys() - {"inputs"}}
+        for side in _SIDES if steps.reverse or steps.copy or steps.prepend_to else ():
+            if side not in known_sides:
+                raise ConfigError(
+                    "_rev, _copy and prepend_mode need inputs and targets, but this problem has no "
+                    f"{steps.stored_name(side)}."
+                )
         stored = {name: table.features[source] for name, source in self._sources.items()}
         known = as_stored(declared, {name: each.column for name, each in table.features.items()})
         first = {name: known[source] for name, source in self._sources.items()}

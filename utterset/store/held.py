@@ -1,4 +1,4 @@
-"""A `Table` of examples in memory."""
+"""Tables that are in no file."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,7 +9,7 @@ import pyarrow as pa
 from utterset.errors import DataError
 from utterset.store.manifest import Column
 from utterset.store.shards import Ragged
-from utterset.store.table import Fetched, Located, Rows, StoredFeature
+from utterset.store.table import Fetched, Located, Rows, StoredFeature, Table
 
 Decode = Callable[[Rows], tuple[list[int], dict[str, Ragged]]]
 """Gives the places, among these rows, of those that could be decoded, and their audio."""
@@ -58,6 +58,26 @@ class Held:
             else:
                 located[name] = Located(feature, feature.lengths[rows], shard, rows)
         return Fetched(located, kept)
+
+
+class WithEmpty:
+    """A table, and one more feature, of which every row has nothing."""
+
+    def __init__(self, table: Table, name: str, column: Column) -> None:
+        self._table, self._name = table, name
+        nothing = Ragged(np.empty(0, np.float32), np.zeros(len(table) + 1, np.int64))
+        self._empty = StoredFeature(column, [_as_stored([], name, column, nothing)])
+        self.features = {**table.features, name: self._empty}
+        self.id, self.extras, self.metadata = table.id, table.extras, table.metadata
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def fetch(self, rows: Rows) -> Fetched:
+        features, kept = self._table.fetch(rows)
+        first = np.zeros(len(rows if kept is None else kept), np.int64)
+        empty = Located(self._empty, self._empty.lengths[first], first, first)
+        return Fetched(features | {self._name: empty}, kept)
 
 
 def _as_stored(ids: Sequence[str], name: str, column: Column, data: Ragged) -> Ragged:

@@ -125,7 +125,10 @@ def chosen_features(
     owner = type(transform).__name__
     names = [names] if isinstance(names, str) else names
     if not suitable:
-        raise ConfigError(f"{owner} needs {kind}, which no feature is at that point.")
+        raise ConfigError(
+            f"{owner} needs {kind}, which no feature is at that point. Settings such as "
+            "audio_format act before `transforms`: for another order, list LogMel() there."
+        )
     for name in names or ():
         if name not in suitable:
             raise ConfigError(
