@@ -136,7 +136,7 @@ def test_training_hides_words_at_the_gin_files_rate(in_numpy):
 def test_new_words_are_served_without_labels(in_numpy):
     served = in_numpy["served"]
     assert [in_numpy["words"][i] for i in served["word_ids"][0]] == ["The", "<unk>"]
-    assert served["byte_ids"][0][1] == list(b"\0\0\0zebra") and "labels" not in served
+    assert served["byte_ids"][0][1] == list(b"\0\0\0zebra") and served["labels"] == [[]]
 
 
 def test_numpy_needs_no_tensorflow(in_numpy):

@@ -13,9 +13,11 @@ class Tagger(BatchFormat):
     ignored: int = -100
 
     def convert(self, batch):
-        words = batch["inputs"]
-        mask = np.arange(words.shape[1]) < batch["inputs_length"][:, None]
-        made = {"word_ids": words, "byte_ids": batch["spelling"], "mask": mask}
-        if "targets" in batch:
-            made["labels"] = np.where(batch["targets"] > 0, batch["targets"] - 1, self.ignored)
-        return made | {"example_index": batch["example_index"]}
+        words, tags = batch["inputs"], batch["targets"]
+        return {
+            "word_ids": words,
+            "byte_ids": batch["spelling"],
+            "mask": np.arange(words.shape[1]) < batch["inputs_length"][:, None],
+            "labels": np.where(tags > 0, tags - 1, self.ignored),
+            "example_index": batch["example_index"],
+        }

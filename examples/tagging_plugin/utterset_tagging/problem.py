@@ -17,8 +17,8 @@ class PosTagging(Problem):
     def read(self, corpus):
         for file in corpus.files:
             # A tree begins at the start of a line, and its further lines are indented.
-            for n, tree in enumerate(re.split(r"\n(?=\()", "\n".join(corpus.lines(file))), 1):
+            for n, tree in enumerate(re.split(r"\n(?=\()", corpus.text(file).strip()), 1):
                 leaves = re.findall(r"\((?!-NONE-)([^\s()]+) ([^\s()]+)\)", tree)
                 tags, words = [tag for tag, _ in leaves], [word for _, word in leaves]
-                about = {"id": f"{corpus.name(file)}:{n}", "split": "train" if n % 5 else "dev"}
+                about = {"id": f"{file.name}:{n}", "split": "train" if n % 5 else "dev"}
                 yield about | {"inputs": words, "spelling": words, "targets": tags}
