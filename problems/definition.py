@@ -13,6 +13,7 @@ from utterset.data.loader import Loader
 from utterset.data.opened import Data
 from utterset.data.readers import CorpusReader, Reader, SourceReader
 from utterset.data.spec import Declared, Importer, ModeSpec, ProblemSpec
+from utterset.data.subset import Subset
 from utterset.encoders.text_encoder import TextEncoder
 from utterset.errors import ConfigError, suggestion
 from utterset.features import Feature, Text
@@ -190,8 +191,12 @@ class Definition(CommonSettings):
         metadata = dict(keys) if isinstance(keys, Mapping) else dict.fromkeys(keys)
         if metadata:
             settings["batch_metadata"] = list(metadata)
-        transforms = self._all_transforms()
-        return ModeSpec(mode, self._configured, transforms, self.packed_length, metadata, settings)
+        if subset := self._given_subset():
+            settings["subset"] = subset
+        transforms, packed_length = self._all_transforms(), self.packed_length
+        return ModeSpec(
+            mode, self._configured, transforms, packed_length, metadata, subset, settings
+        )
 
     def _loader_of(
         self, data: Data, mode: str, split: str, hparams: Any, table: Table | None = None
@@ -265,6 +270,11 @@ class Definition(CommonSettings):
             sharing = (name for name, text in texts.items() if text.source_kind == "text")
             chosen = dict.fromkeys(sharing, made_encoder(self.shared_encoder))
         return chosen | {name: made_encoder(encoder) for name, encoder in named.items()}
+
+    def _given_subset(self) -> Subset | None:
+        """A released subclass may have a `subset` of its own, which is never one of these."""
+        subset = getattr(self, "subset", None)
+        return subset if isinstance(subset, Subset) else None
 
     def _given_transforms(self) -> list[Transform]:
         return hook_lookup.transforms_of(self, self._is_on_hooks())

@@ -355,7 +355,7 @@ class Problem(Hooks):
             overwrite: Replaces an earlier export.
         """
         exporting.check_options(format, num_shards)
-        data = self._open_data(data_dir)
+        data = self._exported_data(data_dir)
         return exporting.export(
             data,
             lambda: self._prepared.declared(data.data_dir).own,
@@ -376,7 +376,7 @@ class Problem(Hooks):
             data_dir: The folder of the prepared data.
             tfds_dir: Where TFDS keeps its data sets.
         """
-        return exporting.tfds_builder(self._open_data(data_dir), tfds_dir)
+        return exporting.tfds_builder(self._exported_data(data_dir), tfds_dir)
 
     # What a model needs
 
@@ -446,6 +446,13 @@ class Problem(Hooks):
     def _open_data(self, data_dir: PathLike | None) -> Data:
         scopes.warn_of_idle_bindings(reads_store=True)
         return self._prepared.opened(data_dir)
+
+    def _exported_data(self, data_dir: PathLike | None) -> Data:
+        if self._given_subset():
+            raise ConfigError(
+                f"An export holds all of the data of {self.name}. Set subset to None."
+            )
+        return self._open_data(data_dir)
 
     def _open_loader(
         self, mode: str, data_dir: PathLike | None, split: str | None = None, hparams: Any = None

@@ -1,6 +1,7 @@
 """Speech and text training data: define a problem once, and get fast batches by its name."""
 
 # First, since the built-in corpora import these from here, as a plug-in does.
+from utterset.data.subset import Subset
 from utterset.errors import (
     ClusterError,
     ConfigError,
@@ -58,6 +59,7 @@ __all__ = [
     "SpeechRecognitionProblem",
     "StorageError",
     "Stream",
+    "Subset",
     "Text2ClassProblem",
     "Text2TextProblem",
     "Transform",

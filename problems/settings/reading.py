@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from utterset import registry
-from utterset.problems.settings.declaring import count, later_setting, one_of, setting
+from utterset.data.subset import Subset
+from utterset.problems.settings.declaring import count, later_setting, of_type, one_of, setting
 from utterset.registry import plugins
 from utterset.transforms import Transform
 
@@ -68,6 +69,10 @@ class ReadingSettings:
         _metadata, shapes_data=False
     )
     """Metadata that batches hold as ids, such as `["speaker"]`. A dict lists each key's values."""
+    subset: Subset | None = later_setting(
+        of_type(Subset | None, "@Subset(), or None"), shapes_data=False
+    )
+    """A part of the prepared data to read. It applies to training, unless it names other splits."""
 
     shorten_method: str = setting(
         "none", one_of("none", "truncate", "random_crop"), shapes_data=False

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import resource
@@ -10,7 +11,15 @@ import time
 import pytest
 from spoken import read_back, same, snapshot, write_clips
 
-from utterset import Batching, ConfigError, DataError, MismatchError, NotFoundError, registry
+from utterset import (
+    Batching,
+    ConfigError,
+    DataError,
+    MismatchError,
+    NotFoundError,
+    StorageError,
+    registry,
+)
 from utterset.preparing import scan
 
 
@@ -206,3 +215,23 @@ def test_ended_before_any_step_it_leaves_the_old_data_or_the_new(tmp_path):
     line = [sys.executable, "-c", ENDED_AT_EACH_STEP]
     found = subprocess.check_output(line, cwd=tmp_path, text=True).split()
     assert found == sorted(found) and set(found) == {"b", "new"} and found.count("new") > 1
+
+
+def test_a_read_only_folder_can_be_up_to_date(tmp_path, monkeypatch):
+    source, data_dir = tmp_path / "train.txt", tmp_path / "data"
+    source.write_text("one line\n")
+    problem = registry.problem("language_model", vocab_type="character")
+    first = problem.prepare(data_dir, source)
+    before = {path: path.stat().st_mtime_ns for path in data_dir.rglob("*")}
+
+    def read_only(*args, **kwargs):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr("utterset.store.transaction.lock", read_only)
+    assert problem.prepare(data_dir, source) == first | {"unchanged": True}
+    assert {path: path.stat().st_mtime_ns for path in data_dir.rglob("*")} == before
+    with pytest.raises(StorageError, match="Read-only"):
+        problem.prepare(data_dir, source, overwrite=True)
+    source.write_text("another line\n")
+    with pytest.raises(MismatchError, match="has changed"):
+        problem.prepare(data_dir, source)

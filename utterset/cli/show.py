@@ -50,7 +50,7 @@ def _decoded(problem: Problem, split: str) -> Iterator[dict[str, Any]]:
     features = as_stored(loader.features, data.prepared.manifest.columns)
     sources = loader.steps.sources(stored.features)
     decoders = {name: _decoder(features[s], data.stands_in(s)) for name, s in sources.items()}
-    for row in range(len(stored)):
+    for row in range(len(stored)) if loader.chosen is None else loader.chosen.tolist():
         (shard,), (position,) = stored.locate(np.array([row]))
         example = {"id": stored.id(row), "split": stored.shards[shard].split or split}
         for name, source in sources.items():

@@ -1,6 +1,5 @@
 """Ties a problem to its `data_dir`: finds what is there, and holds the problem to it."""
 
-import errno
 import logging
 import os
 import shlex
@@ -28,7 +27,7 @@ from utterset.store.description import read_description
 from utterset.store.manifest import Manifest, Origin
 from utterset.store.reader import Store
 from utterset.store.setting_values import restored
-from utterset.store.transaction import locked, transaction
+from utterset.store.transaction import NOT_WRITABLE, locked, transaction
 
 Resolve = Callable[[Manifest | None], ProblemSpec]
 """Gives a problem's spec, once it has taken over the settings that the data was prepared with."""
@@ -178,7 +177,7 @@ class DataFolder:
         try:
             self._import()
         except StorageError as error:
-            if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS) or self.temporary:
+            if error.errno not in NOT_WRITABLE or self.temporary:
                 raise
             _log.warning(
                 "%s is read-only, so its TFRecords are copied for this run.", self.data_dir

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from utterset.data.names import role_name
 from utterset.data.opened import Data, StoredTraining, numbered_values
 from utterset.data.spec import ModeSpec
-from utterset.errors import ConfigError
+from utterset.data.subset import Subset, chosen_rows, named_splits
+from utterset.errors import ConfigError, suggestion
 from utterset.features import Feature
 from utterset.formats import BatchFormat
 from utterset.formats.weights import check_weights
@@ -21,7 +22,9 @@ from utterset.pipeline.blend import Member
 from utterset.pipeline.feed import Feed
 from utterset.pipeline.preprocessing import Preprocessing
 from utterset.pipeline.view import Join, View
-from utterset.store.table import Table
+from utterset.sources.sample import SPLITS
+from utterset.store.held import Chosen
+from utterset.store.table import Rows, Table
 from utterset.transforms import Slicer, Transform
 
 _log = logging.getLogger(__name__)
@@ -41,6 +44,8 @@ class Loader:
     """By their stored names."""
     join: Join | None = None
     """What the batch format does to lengths, where the batches are to be planned by that."""
+    chosen: Rows | None = None
+    """Which of the prepared split's rows the table has, where a subset applies."""
 
     @classmethod
     def of(
@@ -48,14 +53,17 @@ class Loader:
     ) -> Self:
         """Reads the prepared split, unless it is given a `table`."""
         spec, hparams = data.spec, model_hparams(hparams, data.data_dir)
+        chosen = None
         if table is None:
             table, role = data.split(split), data.prepared.manifest.roles()[split]
             _warn_of_partial_features(data, split)
+            if reading.subset and (chosen := _chosen(reading.subset, data, split)) is not None:
+                table = Chosen(table, chosen)
         else:
             role = role_name(split, spec.split_roles)
         steps = Preprocessing.from_hparams(hparams, reading.mode, spec.reverse, spec.copy)
         features = reading.configure(data.features)
-        return cls(data, reading, split, role, table, hparams, steps, features)
+        return cls(data, reading, split, role, table, hparams, steps, features, chosen=chosen)
 
     @property
     def name(self) -> str:
@@ -79,6 +87,11 @@ class Loader:
         """Those that leave an example whole, and are not for training alone."""
         whole = (each for each in self.transforms if not isinstance(each, Slicer))
         return [each for each in whole if each.applies("eval", self.role)]
+
+    def split_names(self) -> list[str]:
+        """Of each of the table's prepared examples."""
+        names = [name for name, _, count in _parts(self.data, self.split) for _ in range(count)]
+        return names if self.chosen is None else [names[row] for row in self.chosen.tolist()]
 
     def training(self, steps: Preprocessing) -> StoredTraining | None:
         return self.data.training.seen_by(steps) if self.data.training else None
@@ -150,6 +163,23 @@ def merged_fingerprints(transforms: Sequence[Transform]) -> dict[str, str]:
         for name, digest in transform.fingerprints().items():
             found[name] = found.get(name, "") + digest
     return found
+
+
+def _parts(data: Data, split: str) -> list[tuple[str, str, int]]:
+    manifest = data.prepared.manifest
+    role = manifest.roles()[split]
+    return [(shard.split or role, role, shard.rows) for shard in manifest.shards(split)]
+
+
+def _chosen(subset: Subset, data: Data, split: str) -> Rows | None:
+    known = {*SPLITS, *data.prepared.manifest.roles()}
+    for name in set(named_splits(subset)) - known:
+        raise ConfigError(
+            f"Subset.splits names {name!r}, which {data.spec.name} lacks. {suggestion(name, known)}"
+        )
+    return chosen_rows(
+        subset, data.split(split), _parts(data, split), f"{data.spec.name} ({split})"
+    )
 
 
 def _warn_of_partial_features(data: Data, split: str) -> None:

@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import logging
 import shutil
+import tempfile
 from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
@@ -32,7 +33,7 @@ from utterset.sources.standard import recounted
 from utterset.store.manifest import Manifest, NewerFormatError, Origin, Vocabulary
 from utterset.store.reader import Store, StoredSplit
 from utterset.store.setting_values import restored
-from utterset.store.transaction import Transaction, transaction
+from utterset.store.transaction import NOT_WRITABLE, Transaction, transaction
 
 _log = logging.getLogger(__name__)
 
@@ -59,12 +60,12 @@ class Options:
 def prepare(folder: DataFolder, options: Options) -> dict[str, Any]:
     folder.temporary = None
     try:
-        with transaction(folder.folder) as made:
-            manifest, unchanged = _Run(folder, made, options).execute()
-            if manifest.generation == made.generation:
-                made.commit(manifest)
-                staging.publish(folder.need_data_dir(), made.files)
-            forget_unfinished(folder.folder)
+        manifest, unchanged = _committed(folder, options)
+    except StorageError as error:
+        earlier = Store.open(folder.folder) if error.errno in NOT_WRITABLE else None
+        if not earlier or options.overwrite or not _is_up_to_date(folder, options):
+            raise
+        manifest, unchanged = earlier.manifest, True
     finally:
         folder.stage = None
         folder.close()
@@ -76,6 +77,22 @@ def prepare(folder: DataFolder, options: Options) -> dict[str, Any]:
     for warning in manifest.summary.get("warnings", ()):
         _log.warning("%s: %s", name, warning, extra={IN_SUMMARY: True})
     return summary | manifest.summary
+
+
+def _committed(folder: DataFolder, options: Options) -> tuple[Manifest, bool]:
+    with transaction(folder.folder) as made:
+        manifest, unchanged = _Run(folder, made, options).execute()
+        if manifest.generation == made.generation:
+            made.commit(manifest)
+            staging.publish(folder.need_data_dir(), made.files)
+        forget_unfinished(folder.folder)
+    return manifest, unchanged
+
+
+def _is_up_to_date(folder: DataFolder, options: Options) -> bool:
+    """For a folder that cannot be written to. The source is compared in a temporary one."""
+    with tempfile.TemporaryDirectory(prefix="utterset-") as scratch:
+        return _Run(folder, Transaction(Path(scratch)), options).execute()[1]
 
 
 class _Run:

@@ -57,6 +57,8 @@ class Split:
     def why_not_standard(self) -> str | None:
         if self.loader.steps.reverse or self.loader.steps.copy:
             return "the problem is reversed or copied"
+        if self.loader.chosen is not None:
+            return "a subset of the split is scored"
         return why_not_standard(self.loader.data.prepared.manifest)
 
     def default_metrics(self) -> list[Any]:
@@ -138,12 +140,10 @@ class Split:
     def metadata(self, extras: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         """What `by` can name. The extras also hold the features' own text."""
         texts = {*self.loader.data.prepared.manifest.columns, "tree"}
-        shards = self.loader.data.prepared.manifest.shards(self.name)
-        splits = (shard.split or self.loader.role for shard in shards for _ in range(shard.rows))
         return [
             {k: v for k, v in kept.items() if k not in texts and isinstance(v, str | int | float)}
             | {"split": split}
-            for kept, split in zip(extras, splits, strict=True)
+            for kept, split in zip(extras, self.loader.split_names(), strict=True)
         ]
 
     def texts(

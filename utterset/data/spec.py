@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from utterset.data.readers import Reader
+from utterset.data.subset import Subset
 from utterset.features import Feature
 from utterset.features.base import Features, changed
 from utterset.sources.base import Source
@@ -98,5 +99,6 @@ class ModeSpec:
     packed_length: int | Mapping[str, int] | None
     batch_metadata: Mapping[str, Sequence[Any] | None]
     """By key: the values in the order of their ids, or None for those of the prepared data."""
+    subset: Subset | None
     settings: Mapping[str, Any]
     """All that changes a batch, for a resumed run to compare."""

@@ -13,22 +13,24 @@ import numpy as np
 from utterset.data import planning
 from utterset.data.loader import Loader
 from utterset.data.stream_source import StreamSource
+from utterset.data.subset import chosen_rows, named_splits
 from utterset.encoders.identity import identity
 from utterset.errors import ConfigError, DataError
 from utterset.formats import BatchFormat
 from utterset.pipeline import packing
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.budget import budget
+from utterset.pipeline.feed import Feed
 from utterset.pipeline.ranks import INDEX, Batch
 from utterset.pipeline.stream import Planned, Stream
 from utterset.pipeline.stream_reading import Window, Windows
 from utterset.preparing.build import Builder
 from utterset.preparing.losses import refuse_losses
-from utterset.preparing.rows import Row, to_row
+from utterset.preparing.rows import Row, split_role, to_row
 from utterset.sources.sample import Fault
-from utterset.store.held import Held, blank
+from utterset.store.held import Chosen, Held, blank
 from utterset.store.shards import Ragged
-from utterset.store.table import Rows
+from utterset.store.table import Rows, Table
 
 _log = logging.getLogger(__name__)
 _AUDIO_WINDOW, _TEXT_WINDOW = 1_000, 10_000
@@ -47,6 +49,13 @@ def stream(
 ) -> Stream:
     """The loader's table is never read. Each window of the source takes its place."""
     name, mode, split = loader.name, loader.mode, supply.split
+    if (subset := loader.reading.subset) and (subset.hours, subset.examples) != (None, None):
+        roles = {split_role(each, loader.data.spec.split_roles) for each in named_splits(subset)}
+        if split == "all" or loader.role in roles:
+            raise ConfigError(
+                "A Subset's hours and examples are drawn from a whole split, which a stream does "
+                "not have. Choose by `where` or by seconds, or prepare the data."
+            )
     builder = Builder.of(loader.reading.configure(supply.features)).without(supply.absent())
     loader = replace(loader, table=blank(builder.columns)).numbered()
     (loader,) = planning.for_format([loader], batching, batch_format, resume_from)
@@ -138,7 +147,7 @@ class _Planner:
         self._recent_ids: deque[dict[int, str]] = deque(maxlen=_RECENT_WINDOWS)
 
     def plan(self, window: Window) -> Planned:
-        rows, numbers, sizes = [], [], []
+        rows, numbers, sizes, splits = [], [], [], []
         for number, sample in zip(window.numbers, window.examples, strict=True):
             row = to_row(
                 replace(sample, absent=()) if sample.absent else sample, self._features, number
@@ -149,6 +158,7 @@ class _Planner:
                 rows.append(row)
                 numbers.append(number)
                 sizes.append(measured)
+                splits.append(sample.split)
         if not window.place.epoch and not window.place.window:
             refuse_losses(self._encoder.transcripts, rows[:100], lambda: [rows])
         kept, data, _, faults = self._encoder.encode(rows)
@@ -178,12 +188,21 @@ class _Planner:
 
         decoder = decode if self.audio else None
         held = Held(ids, data, self._columns, lambda row: rows[row].metadata(), decoder)
-        loader, feed = planning.with_targets(replace(self._loader, table=held), self._format), None
-        if self._any_fits(loader):
-            feed = loader.member(
-                self._batching, self._format, loader.name, numbers=indices.take
-            ).feed
-        return Planned(feed, digest.hexdigest()[:16])
+        return Planned(
+            self._feed(held, [splits[i] for i in kept], indices), digest.hexdigest()[:16]
+        )
+
+    def _feed(self, table: Table, splits: list[str], indices: Rows) -> Feed | None:
+        loader = self._loader
+        if subset := loader.reading.subset:
+            roles = loader.data.spec.split_roles
+            parts = [(name, split_role(name, roles) or loader.role, 1) for name in splits]
+            if (chosen := chosen_rows(subset, table, parts, loader.name, False)) is not None:
+                table, indices = Chosen(table, chosen), indices[[*chosen, -1]]
+        loader = planning.with_targets(replace(loader, table=table), self._format)
+        if not len(table) or not self._any_fits(loader):
+            return None
+        return loader.member(self._batching, self._format, loader.name, numbers=indices.take).feed
 
     def sample_ids(self, batch: Batch) -> list[str]:
         recent = [{-1: ""}, *reversed(self._recent_ids.copy())]

@@ -1,5 +1,6 @@
 """Tables that are in no file."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -58,6 +59,32 @@ class Held:
             else:
                 located[name] = Located(feature, feature.lengths[rows], shard, rows)
         return Fetched(located, kept)
+
+
+class Chosen:
+    """Some of a table's rows, numbered from 0."""
+
+    def __init__(self, table: Table, rows: Rows) -> None:
+        self._table, self._rows = table, rows
+        self.features = {name: copy.copy(feature) for name, feature in table.features.items()}
+        for feature in self.features.values():
+            feature.lengths = feature.lengths[rows]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def id(self, row: int) -> str:
+        return self._table.id(int(self._rows[row]))
+
+    def extras(self, row: int) -> dict[str, Any]:
+        return self._table.extras(int(self._rows[row]))
+
+    def metadata(self, key: str) -> list[Any]:
+        values = self._table.metadata(key)
+        return [values[row] for row in self._rows.tolist()]
+
+    def fetch(self, rows: Rows) -> Fetched:
+        return self._table.fetch(self._rows[rows])
 
 
 class WithEmpty:

@@ -20,6 +20,8 @@ from utterset.errors import DataError, StorageError, UttersetError
 from utterset.store.lock import lock
 from utterset.store.manifest import MANIFEST_FILE, Manifest
 
+NOT_WRITABLE = (errno.EACCES, errno.EPERM, errno.EROFS)
+
 _GENERATION = re.compile(r"data-[0-9a-f]{12}")
 _FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 _CANNOT_SYNC = {errno.EACCES, errno.EBADF, errno.EINVAL}

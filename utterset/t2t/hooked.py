@@ -206,7 +206,7 @@ class HookedLoader(Loader):
 
     def _shard(self, shard: int, shard_counts: Callable[[], Mapping[str, int]]) -> Rows:
         """A shard is one TFRecord file, or else every nth row, as Tensor2Tensor dealt them."""
-        rows = np.arange(len(self.table))
+        rows = np.arange(len(self.data.split(self.split)))
         if files := self.data.origin.records:
             parts = np.split(rows, np.cumsum(list(files[self.split].values()))[:-1])
         else:
@@ -216,7 +216,11 @@ class HookedLoader(Loader):
             raise ConfigError(
                 f"{self.name} has the {self.split} shards 0 to {len(parts) - 1}, not {shard!r}."
             )
-        return parts[shard]
+        return (
+            parts[shard]
+            if self.chosen is None
+            else np.flatnonzero(np.isin(self.chosen, parts[shard]))
+        )
 
     def _as_record(self, example: dict[str, Any]) -> dict[str, Any]:
         return self.layout.as_record(example) if self._hook_format else example
