@@ -2,7 +2,7 @@
 
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 from utterset.encoders.checks import check_batch
 from utterset.errors import DataError
@@ -10,13 +10,17 @@ from utterset.errors import DataError
 Text = str | Sequence[Mapping[str, Any]]
 
 
+def is_spans(text: object) -> TypeGuard[Sequence[Mapping[str, Any]]]:
+    return isinstance(text, list | tuple) and all(
+        isinstance(span, Mapping) and isinstance(span.get("str"), str) for span in text
+    )
+
+
 def read_spans(text: object, lang: str | None) -> list[tuple[str, str | None]]:
     """Each span's string and language. A string is one span; `lang` serves a span without one."""
     if isinstance(text, str):
         return [(text, lang)]
-    if isinstance(text, list | tuple) and all(
-        isinstance(span, Mapping) and isinstance(span.get("str"), str) for span in text
-    ):
+    if is_spans(text):
         return [(span["str"], span.get("lang") or lang) for span in text]
     raise DataError(
         'A text is a string or a list of {"str": ..., "lang": ...} spans, '

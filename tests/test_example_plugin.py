@@ -139,13 +139,23 @@ def test_new_words_are_served_without_labels(in_numpy):
     assert served["byte_ids"][0][1] == list(b"\0\0\0zebra") and served["labels"] == [[]]
 
 
+def test_files_of_one_name_give_different_ids(python, tmp_path):
+    for folder in ("a", "b"):
+        (tmp_path / "trees" / folder).mkdir(parents=True)
+        (tmp_path / "trees" / folder / "x.mrg").write_text("(S (NN tea))")
+    flags = "--problem=pos_tagging", f"--data_dir={tmp_path / 'data'}", "--json"
+    python("-m", "utterset", "prepare", *flags, f"--source={tmp_path / 'trees'}")
+    shown = python("-m", "utterset", "show", *flags)
+    assert [example["id"] for example in shown] == ["a/x.mrg:1", "b/x.mrg:1"]
+
+
 def test_numpy_needs_no_tensorflow(in_numpy):
     assert in_numpy["has_tensorflow"] is False
 
 
 def test_it_scores_with_its_own_metric(python, prepared):
     shown = python("-m", "utterset", "show", GIN, "--split=dev", "--limit=8", "--json")
-    tags = [example["targets"].split() for example in shown]
+    tags = [example["targets"] for example in shown]
     assert tags[0] == FIRST_DEV_TAGS
     tags[0][0] = "NN"
     lines = "\n".join(json.dumps({"example_index": i, "text": row}) for i, row in enumerate(tags))

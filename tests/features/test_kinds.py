@@ -143,7 +143,7 @@ def test_a_users_feature_is_stored_and_a_change_of_it_is_refused(tmp_path):
     [
         (Counts(wrong=lambda v: [0.5, 1]), "a", "must hold int.*Counts"),
         (Counts(wrong=lambda v: [1, 2, 3]), "a", r"for the shape \(2,\).*Counts"),
-        (Counts(wrong=int), "a", "ValueError.*Counts"),
+        (Counts(wrong=int), "a", r"encoded: invalid literal .* 10: .a.\. Its feature is Counts"),
         (Counts(wrong=lambda v: v + 1), "a", "Counts failed on its inputs, with TypeError"),
         (Array(shape=(None, 2)), np.ones((2, 3)), r"Its own is \(2, 3\)"),
         (Array(shape=(None, 2)), np.ones(4), r"Its own is \(4,\)"),
@@ -154,6 +154,8 @@ def test_a_users_feature_is_stored_and_a_change_of_it_is_refused(tmp_path):
         (Label(), 0.5, "label's name or number"),
         (Label(["a"]), 1, "from 0 to 0"),
         (Label(["a"], multiple=True), "a", "list of labels"),
+        (Label(["a", "b", "c"], multiple=True), [0, 0, 1], "not mark each"),
+        (Label(["a", "b"], multiple=True), np.array([False, True]), "not mark each"),
         (Words(), "a b", "list of words"),
         (Audio(), 3, "path or an array"),
         (Text(), 3, "inputs|text"),

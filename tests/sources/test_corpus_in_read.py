@@ -99,6 +99,24 @@ def test_an_example_is_placed_at_the_innermost_open_line(run, source):
     assert result.samples[-1].extras == {"place": "Paris"}
 
 
+def test_lines_that_are_kept_but_left_lend_no_place(run, source):
+    def reader(corpus):
+        lines = corpus.lines("a.txt")
+        for line in lines:
+            yield example(line)
+            break
+        yield example("after")
+        yield example(next(lines))
+        yield example("between")
+        for line in lines:
+            yield example(line)
+            yield example(f"{line} again")
+
+    result = run(reader, source)
+    unplaced = "Made.read, example {}".format
+    assert ends(result) == ["a.txt:1", unplaced(2), "a.txt:3", unplaced(4), "a.txt:4", "a.txt:4"]
+
+
 def test_files_side_by_side_do_not_slip_at_a_blank_line(run, source, failure):
     def pairs(corpus, **how):
         for a, b in zip(corpus.lines("a.txt", **how), corpus.lines("b.txt", **how), strict=True):

@@ -159,7 +159,7 @@ def test_a_users_feature_passes():
         (Undecoded, "decode must give a JSON value"),
         (Unwritten, "as_written must give a JSON value"),
         (Locked, "cannot be pickled"),
-        (Ignored, "overrides encode_batch"),
+        (Ignored, "Override encode_batch"),
     ],
 )
 def test_each_mistake_is_found_and_nothing_else(cls, words):

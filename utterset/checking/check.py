@@ -12,7 +12,7 @@ from utterset.data.folder import DataFolder
 from utterset.data.opened import Data
 from utterset.encoders.text_encoder import ClassLabelEncoder
 from utterset.errors import ConfigError, DataError, NotFoundError, need_extra
-from utterset.features.storing import as_stored
+from utterset.features.storing import as_stored, id_limit
 from utterset.modalities import ModalityType
 from utterset.modalities.hparams import ProblemHParams
 from utterset.modalities.names import TREE_SPACES
@@ -115,7 +115,8 @@ def _meaning(data: Data, hparams: Any) -> Meaning:
         if column.kind != "int":
             continue
         if known := [size for size in (stated.get(name), feature.vocab_size) if size]:
-            sizes[name] = min(known)
+            limit = id_limit(feature)
+            sizes[name] = limit if limit and limit != feature.vocab_size else min(known)
         if (way := feature.transcript) and not data.stands_in(name):
             ways[name] = way
         is_class = isinstance(feature.encoder, ClassLabelEncoder) or "label" in modalities.get(

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from utterset.checking import sound
 from utterset.checking.round_trip import RoundTrips, bare, decoded
 from utterset.checking.subject import Meaning, Split, audio_feature
+from utterset.encoders.spans import is_spans
 from utterset.store.reader import StoredSplit
 
 
@@ -82,7 +83,7 @@ class Measures:
             self.digests[name][row] = int.from_bytes(digest)
             if trips := self.round_trips.get(name):
                 result = decoded(trips.way, values)
-                if (text := extras.get(name)) is not None:
+                if isinstance(text := extras.get(name), str) or is_spans(text):
                     trips.add(row, text, extras.get("lang"), result)
                 self.characters[name][row] = len(result.strip())
                 if name == "targets":

@@ -2,7 +2,8 @@
 
 import itertools
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from utterset.checking.round_trip import bare
 from utterset.cli.command import Command, Context, print_json, print_table, printable
 from utterset.data.names import split_name
 from utterset.features import Feature
-from utterset.features.storing import as_stored
+from utterset.features.storing import as_stored, called
+from utterset.features.text import has_own_decode
 from utterset.paths import PathLike
 from utterset.problems.problem import Problem
 
@@ -49,7 +51,7 @@ def _decoded(problem: Problem, split: str) -> Iterator[dict[str, Any]]:
     stored, data = loader.data.split(loader.split), loader.data
     features = as_stored(loader.features, data.prepared.manifest.columns)
     sources = loader.steps.sources(stored.features)
-    decoders = {name: _decoder(features[s], data.stands_in(s)) for name, s in sources.items()}
+    decoders = {name: _decoder(s, features[s], data.stands_in(s)) for name, s in sources.items()}
     for row in range(len(stored)) if loader.chosen is None else loader.chosen.tolist():
         (shard,), (position,) = stored.locate(np.array([row]))
         example = {"id": stored.id(row), "split": stored.shards[shard].split or split}
@@ -57,18 +59,22 @@ def _decoded(problem: Problem, split: str) -> Iterator[dict[str, Any]]:
             feature = stored.features[source]
             values = feature.row(shard, position).reshape([n or -1 for n in feature.column.shape])
             # A feature of the user's may be called `id` or `split` too.
-            example[f"{name}_feature" if name in example else name] = decoders[name](values)
+            key = f"{name}_feature" if name in example else name
+            example[key] = decoders[name](example["id"], values)
         yield example
 
 
-def _decoder(feature: Feature, stands_in: bool) -> Any:
+def _decoder(name: str, feature: Feature, stands_in: bool) -> Callable[[str, Any], Any]:
+    """From an example's id and its array to what is shown."""
+    decode = partial(called, name, feature, "decode")
     if feature.dtype == "bytes":
-        return lambda values: _strings(feature.decode(values))
+        return lambda place, values: _strings(decode(place, values))
     if feature.dtype.startswith("int") and (way := feature.transcript):
         if stands_in:
-            return lambda values: values.tolist()
-        return lambda values: way.encoder.decode(bare(way, values.reshape(-1)).tolist())
-    return feature.decode
+            return lambda _, values: values.tolist()
+        if not has_own_decode(feature):
+            return lambda _, values: way.encoder.decode(bare(way, values.reshape(-1)).tolist())
+    return decode
 
 
 def _strings(value: Any) -> Any:
@@ -81,6 +87,8 @@ def _line(value: Any) -> str:
     if isinstance(value, dict) and value.keys() == {"samples", "sample_rate"}:
         seconds = value["samples"] / value["sample_rate"]
         return f"{seconds:.2f} s: {value['samples']:,} samples at {value['sample_rate']:,} Hz"
+    if isinstance(value, list) and all(isinstance(name, str) for name in value):
+        return repr(value)
     return value if isinstance(value, str) and value.isprintable() else _SHORT.repr(value)
 
 

@@ -144,7 +144,7 @@ class CorpusReader(Reader):
                 if own := item.pop("found_at"):
                     place = corpus.place(own) if isinstance(corpus, Corpus) else str(own)
             unsplit += "split" not in item
-            yield as_sample(item, features, place)
+            yield _with_advice(as_sample(item, features, place))
         if unsplit:
             yield Note(f"{unsplit:,} examples name no split, and are all in train.")
 
@@ -174,6 +174,14 @@ class CorpusReader(Reader):
             else:
                 raise
             raise DataError(message) from error
+
+
+def _with_advice(sample: Sample | Fault) -> Sample | Fault:
+    """None is a fault, so that a failed look-up does not pass for a split without targets."""
+    if isinstance(sample, Fault) or sample.fields.get("targets", "") is not None:
+        return sample
+    reason = "this example has no targets. In a dev or test split that has none, leave the key out."
+    return Fault(sample.place, reason, sample.id or None)
 
 
 class _NoCorpus:

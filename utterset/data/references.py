@@ -9,12 +9,13 @@ import numpy as np
 
 from utterset.data.loader import Loader
 from utterset.encoders.label_encoder import LabelEncoder
-from utterset.encoders.spans import join_spans, read_spans
+from utterset.encoders.spans import is_spans, join_spans, read_spans
 from utterset.encoders.text_encoder import ClassLabelEncoder, TextEncoder
 from utterset.encoders.transcript import TranscriptEncoder
 from utterset.errors import ConfigError
 from utterset.features import Feature, Label, Tags, Text
-from utterset.features.storing import as_stored
+from utterset.features.storing import as_stored, called
+from utterset.features.text import has_own_decode
 from utterset.modalities.hparams import ProblemHParams
 from utterset.modalities.names import TREE_SPACES
 from utterset.pipeline.preprocessing import Preprocessing
@@ -111,9 +112,14 @@ class Split:
         if kind in ("labels", "any") and not isinstance(feature, Text):
             values = self._values(extras)
         elif kind in ("labels", "any") and isinstance(feature, Label | Tags):
-            values = self._labels(feature, len(extras))
+            # From the ids, since text would not tell a label with a space from two labels.
+            values = list(map(self._own(self.targets), range(len(extras))))
         else:
-            values = self.texts(self.targets, extras, as_written or kind != "text")
+            as_written |= kind != "text"
+            values = self.texts(self.targets, extras, as_written)
+            if isinstance(feature, Text):
+                several = (self._several(kept, as_written) for kept in extras)
+                values = [many or one for many, one in zip(several, values, strict=True)]
         if kind != "labels":
             return values
         split = (lambda name: [name]) if isinstance(feature, Label) else str.split
@@ -124,18 +130,20 @@ class Split:
         name, read = self.targets, self._arrays(self.targets)
         feature = self._features[name]
         # Records of floats may lie where the problem has the default feature, which is text.
-        decode: Any = np.ndarray.tolist if isinstance(feature, Text) else feature.decode
-        return [
-            kept[name] if name in kept else decode(np.asarray(read(row)))
-            for row, kept in enumerate(extras)
-        ]
+        decode = (lambda row: read(row).tolist()) if isinstance(feature, Text) else self._own(name)
+        return [kept[name] if name in kept else decode(row) for row, kept in enumerate(extras)]
 
-    def _labels(self, feature: Label | Tags, count: int) -> list[Any]:
-        """From the ids, since text would not tell a label with a space from two labels."""
-        arrays = map(self._arrays(self.targets), range(count))
-        if isinstance(feature, Label):
-            return [feature.decode(ids) for ids in arrays]
-        return [feature.encoder.decode_list((ids[ids > 0] - 1).tolist()) for ids in arrays]
+    def _own(self, name: str) -> Callable[[int], Any]:
+        """From a row's number to what the feature's `decode` gives."""
+        read, feature, ids = self._arrays(name), self._features[name], self.loader.table.id
+        return lambda row: called(name, feature, "decode", ids(row), np.asarray(read(row)))
+
+    def _several(self, kept: dict[str, Any], as_written: bool) -> list[str] | None:
+        """The references of an example whose text was kept as a list of strings."""
+        name, texts = self.targets, kept.get(self.targets)
+        if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
+            return None
+        return self.texts(name, [kept | {name: text} for text in texts], as_written)
 
     def metadata(self, extras: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         """What `by` can name. The extras also hold the features' own text."""
@@ -154,8 +162,7 @@ class Split:
         texts = []
         for row, kept in enumerate(extras):
             text = kept.get(feature)
-            is_spans = isinstance(text, list) and text and all(isinstance(s, dict) for s in text)
-            if not is_spans and not isinstance(text, str):
+            if not (text and is_spans(text)) and not isinstance(text, str):
                 decode = decode or self.decoder(feature)
                 texts.append(decode(row))
             elif way:
@@ -180,12 +187,13 @@ class Split:
     def decoder(self, name: str) -> Callable[[int], str]:
         """From a row's number to the text of what is stored for it."""
         read, feature = self._arrays(name), self._features[name]
-        way = None if self.loader.data.stands_in(name) else feature.transcript
+        stands_in, own = self.loader.data.stands_in(name), self._own(name)
+        way = None if stands_in or has_own_decode(feature) else feature.transcript
 
         def decode(row: int) -> str:
             if way:
                 return way.decode(np.ravel(read(row)).tolist())
-            value = read(row) if feature.transcript else feature.decode(np.asarray(read(row)))
+            value = read(row) if stands_in and feature.transcript else own(row)
             values = np.ravel(np.asarray(value, object)).tolist()
             items = (v.decode(errors="replace") if isinstance(v, bytes) else v for v in values)
             return " ".join(map(str, items))

@@ -11,6 +11,8 @@ from utterset.errors import ConfigError, UttersetError
 from utterset.features.array import Array
 from utterset.features.audio import Audio
 from utterset.features.base import Feature, Features, Misfit, changed
+from utterset.features.label import Label
+from utterset.features.text import Text
 from utterset.store.manifest import Column
 
 _KINDS: dict[str, Any] = {"int32": "int", "int64": "int", "float32": "float", "bytes": "bytes"}
@@ -33,7 +35,26 @@ def column_of(feature: Feature) -> Column:
 
 
 def columns_of(features: Features) -> dict[str, Column]:
+    for feature in features.values():
+        _refuse_idle_encode(type(feature))
     return {name: column_of(features[name]) for name in sorted(features)}
+
+
+def _refuse_idle_encode(kind: type[Feature]) -> None:
+    if issubclass(kind, Audio) and kind.encode is not Audio.encode:
+        hook = "accept"
+    elif issubclass(kind, Text) and kind.encode is not Text.encode:
+        if _defined_at(kind, "encode_batch") <= _defined_at(kind, "encode"):
+            return
+        hook = "encode_batch"
+    else:
+        return
+    raise ConfigError(f"{kind.__name__}.encode would never be called. Override {hook} instead.")
+
+
+def _defined_at(kind: type, method: str) -> int:
+    """How many classes up."""
+    return next(i for i, base in enumerate(kind.__mro__) if method in vars(base))
 
 
 def as_stored(features: Features, columns: Mapping[str, Column]) -> dict[str, Feature]:
@@ -81,6 +102,11 @@ def conformed(value: Any, column: Column, vocab_size: int | None = None) -> NDAr
     return stored
 
 
+def id_limit(feature: Feature) -> int | None:
+    """What its stored ids stay below. Several labels are stored as marks, however few they are."""
+    return 2 if isinstance(feature, Label) and feature.multiple else feature.vocab_size
+
+
 def check_ids(ids: NDArray[Any], size: int) -> None:
     if ids.size and not 0 <= ids.min() <= ids.max() < size:
         wrong = ids[(ids < 0) | (ids >= size)][0]
@@ -95,7 +121,22 @@ def reason(name: str, feature: Feature, error: Exception) -> str:
         return f"its {name} {error}" + f" Its feature is {kind}." * is_computed
     if isinstance(error, UttersetError):
         return str(error)
-    return f"its {name} cannot be encoded ({error!r}). Its feature is {kind}."
+    # A KeyError's text is the bare key, which says nothing without its type.
+    said = (isinstance(error, ValueError) and str(error).rstrip(".")) or repr(error)
+    return f"its {name} cannot be encoded: {said}. Its feature is {kind}."
+
+
+def called(name: str, feature: Feature, hook: str, place: str, value: Any) -> Any:
+    """What a hook gives that has no way to refuse a value."""
+    try:
+        return getattr(feature, hook)(value)
+    except UttersetError:
+        raise
+    except Exception as error:
+        raise ConfigError(
+            f"{place}: {type(feature).__name__}.{hook} failed on its {name}, with "
+            f"{type(error).__name__}: {error}."
+        ) from error
 
 
 def broken(name: str, feature: Feature, place: str, error: Exception) -> ConfigError:

@@ -88,6 +88,11 @@ class Text(Feature):
         return {n: v for n, v in options.items() if n not in ("vocab_file", "read_vocabulary")}
 
 
+def has_own_decode(feature: Feature) -> bool:
+    """Whether a subclass has put something in place of its encoder's decoding."""
+    return type(feature).decode not in (Feature.decode, Text.decode)
+
+
 def made_encoder(encoder: Any) -> Any:
     """A registered name stands for that encoder with its gin bindings."""
     if isinstance(encoder, str):

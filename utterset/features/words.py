@@ -14,7 +14,7 @@ from utterset.encoders.class_label import ClassLabelEncoder
 from utterset.encoders.rows import framed, to_lists
 from utterset.errors import ConfigError
 from utterset.features.base import Feature, Misfit, changed, transcript_of
-from utterset.features.label import label_name
+from utterset.features.label import label_id, label_name
 from utterset.features.text import Text
 
 
@@ -90,14 +90,14 @@ class Tags(Text):
         for (tags, words), lang in zip(values, langs, strict=True):
             row: list[int] = []
             for tag, size in zip(tags, _token_counts(bare, words, lang), strict=True):
-                row += [1 + self.encoder.encode(tag), *[0] * (size - 1)]
+                row += [1 + label_id(self.encoder, tag, self._names), *[0] * (size - 1)]
             rows.append(row)
         way = transcript_of(self._words)
         bos, eos = (None if mark is None else 0 for mark in (way.bos_id, way.eos_id))
         return framed(EncodedBatch.from_rows(rows), bos, eos)
 
-    def decode(self, array: NDArray[Any]) -> str:
-        return " ".join(self.encoder.decode_list((array[array > 0] - 1).tolist()))
+    def decode(self, array: NDArray[Any]) -> list[str]:
+        return list(self.encoder.decode_list((array[array > 0] - 1).tolist()))
 
 
 def _token_counts(feature: Words, words: Sequence[str], lang: str | None) -> list[int]:

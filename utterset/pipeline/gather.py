@@ -1,13 +1,14 @@
 """Copies stored rows, once, into a padded array."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from utterset.features import Feature
+from utterset.features import Feature, Tags
 from utterset.store.buffers import BufferPool
 from utterset.store.manifest import Column
 from utterset.store.read_ahead import ReadAhead
@@ -42,7 +43,11 @@ class Reading:
     bos_id: int | None = None
 
     @classmethod
-    def of(cls, feature: Feature) -> Self:
+    def of(cls, feature: Feature, others: Mapping[str, Feature] | None = None) -> Self:
+        if isinstance(feature, Tags) and others and feature.of in others:
+            # Where a cut keeps the words' BOS and EOS, no tag may stand beside them.
+            words = cls.of(others[feature.of])
+            return cls(0, *(None if end is None else 0 for end in (words.eos_id, words.bos_id)))
         if (way := feature.transcript) is None:
             return cls(feature.pad_id)
         special = way.encoder.special_ids

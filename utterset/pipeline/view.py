@@ -96,7 +96,9 @@ class View:
         as_bytes = {n for n, f in self.declared.items() if _is_pcm_bytes(f)}
         self._bytes_last = {n for n in as_bytes if n in self._changed or len(specs[n].shape) > 1}
         self._gathers = {
-            name: FeatureGather(each, Reading.of(first[name]), name in as_bytes - self._bytes_last)
+            name: FeatureGather(
+                each, Reading.of(first[name], known), name in as_bytes - self._bytes_last
+            )
             for name, each in stored.items()
         }
         self.ragged = {name for name, spec in specs.items() if spec.shape[:1] == (None,)}
@@ -112,6 +114,12 @@ class View:
         }
         """Of the features that are stored as audio."""
         self._by_example = dict(scalars or {})
+        taken = {*self.features, *map(length_name, self.features), INDEX, PART, KEY}
+        for key in sorted(taken & self._by_example.keys()):
+            raise ConfigError(
+                f"batch_metadata names {key}, which a batch holds already. Give that metadata "
+                "another name."
+            )
         has_parts = self._slicing is not None and not self._slicing.is_one_to_one
         self.scalars = [*self._by_example, *[PART] * has_parts]
 

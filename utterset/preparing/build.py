@@ -15,12 +15,21 @@ from numpy.typing import NDArray
 from utterset.audio.chain import AudioChain
 from utterset.audio.decoding import decode
 from utterset.encoders.base import EncodedBatch
+from utterset.encoders.spans import is_spans
 from utterset.encoders.transcript import TranscriptEncoder
-from utterset.errors import MissingExtraError, StorageError, UttersetError
+from utterset.errors import ConfigError, MissingExtraError, StorageError, UttersetError
 from utterset.features import Audio, Text
 from utterset.features.audio import chain_of
 from utterset.features.base import Features
-from utterset.features.storing import broken, check_ids, columns_of, conformed, reason
+from utterset.features.storing import (
+    broken,
+    called,
+    check_ids,
+    columns_of,
+    conformed,
+    id_limit,
+    reason,
+)
 from utterset.preparing import segments
 from utterset.preparing.arrays import Arrays
 from utterset.preparing.rows import Row
@@ -144,7 +153,7 @@ class Builder:
         filtered |= self._filtered(arrays)
         try:
             texts = self._texts(rows, {*refused, *filtered})
-        except _REFUSALS:
+        except Exception:
             # Only now is it worth encoding row by row, to find the ones at fault.
             for name in self.texts:
                 list(self._each(name, rows, filtered, refused))
@@ -157,7 +166,10 @@ class Builder:
         data = {name: held.joined(kept, self.pool) for name, held in arrays.items()}
         for name, batch in texts.items():
             data[name] = Ragged.from_lengths(batch.ids, batch.lengths)
-            written = map(self.texts[name].as_written, (rows[i].fields[name] for i in kept))
+            written = (
+                called(name, self.texts[name], "as_written", rows[i].place, rows[i].fields[name])
+                for i in kept
+            )
             counts[name, "characters"] = sum(map(count_characters, written))
             counts[name, "unknown"], counts[name, "dropped"] = batch.unknown, batch.dropped
         counts.update({(name, "items"): len(ragged.values) for name, ragged in data.items()})
@@ -200,7 +212,7 @@ class Builder:
                     yield i, segments.taken(task, i, name)
                 else:
                     yield i, self._array(name, row.fields[name])
-            except (MissingExtraError, StorageError):
+            except (MissingExtraError, StorageError, _WrongBatch):
                 raise  # The example is not at fault, so it is not to be skipped.
             except _REFUSALS as error:
                 refused.setdefault(i, reason(name, self.features[name], error))
@@ -217,13 +229,13 @@ class Builder:
             ids = [
                 conformed(value.ravel(), Column("int"), text.vocab_size or 2**31)
                 if isinstance(value, np.ndarray)
-                else text.encode_batch([value], [row.lang]).ids
+                else _encode_batch(text, [value], [row]).ids
                 for value, row in zip(values, rows, strict=True)
             ]
             batch = EncodedBatch.from_rows([each.tolist() for each in ids])
         else:
-            batch = text.encode_batch(values, [row.lang for row in rows])
-        check_ids(batch.ids, text.vocab_size or 2**31)
+            batch = _encode_batch(text, values, rows)
+        check_ids(batch.ids, id_limit(text) or 2**31)
         return batch
 
     def _array(self, name: str, value: Any) -> NDArray[Any]:
@@ -234,6 +246,24 @@ class Builder:
         return chain.load(value, decoder)
 
 
+class _WrongBatch(ConfigError):
+    """A feature's own mistake, for which no example is to be skipped."""
+
+
+def _encode_batch(text: Text, values: list[Any], rows: list[Row]) -> EncodedBatch:
+    batch: Any = text.encode_batch(values, [row.lang for row in rows])
+    if not isinstance(batch, EncodedBatch):
+        found = f"a {type(batch).__name__}"
+    elif len(batch.lengths) != len(rows) or np.sum(batch.lengths) != len(batch.ids):
+        found = f"{len(batch.lengths):,} lengths and {len(batch.ids):,} ids"
+    else:
+        return batch
+    raise _WrongBatch(
+        f"{rows[0].place}: {type(text).__name__}.encode_batch gave {found} for {len(rows):,} "
+        "values. Give EncodedBatch.from_rows(rows), with a list of ids for each value."
+    )
+
+
 def _fault(row: Row, reason: str) -> Fault:
     # An audio error starts with its file, which may be the example's place too.
     return Fault(row.place, reason.removeprefix(f"{row.place}: "), row.id)
@@ -242,4 +272,4 @@ def _fault(row: Row, reason: str) -> Fault:
 def count_characters(text: Any) -> int:
     if isinstance(text, str):
         return len(text)
-    return sum(len(span["str"]) for span in text) if isinstance(text, list) else 0
+    return sum(len(span["str"]) for span in text) if is_spans(text) else 0

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from utterset.errors import UttersetError
 from utterset.features import Text
 from utterset.features.base import Features
-from utterset.features.storing import broken, reason
+from utterset.features.storing import broken, called, reason
 from utterset.sources.sample import Fault, Sample, role_of
 
 
@@ -25,7 +25,8 @@ class Row(NamedTuple):
         """What is stored beside the row, as JSON: its metadata, and text as it was given."""
         kept = self.metadata()
         for name, feature in features.items():
-            if (written := feature.as_written(self.fields[name])) is not None:
+            written = called(name, feature, "as_written", self.place, self.fields[name])
+            if written is not None:
                 kept[name] = written
         text = json.dumps(kept, ensure_ascii=False, separators=(",", ":"), default=str)
         return text if text.isascii() else text.encode(errors="backslashreplace").decode()

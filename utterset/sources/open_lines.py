@@ -29,6 +29,10 @@ class _Cursor:
     place: str = ""
     number: int = 0
     given: int = 0
+    loops: int = 0
+    """How many loops are going over it."""
+    is_lent: bool = False
+    """Whether an example has had this line's place."""
 
 
 class OpenLines:
@@ -43,6 +47,11 @@ class OpenLines:
 
     def follow(self, file: TextFile, keep_blank: bool, strict: bool) -> Iterator[Line]:
         cursor = _Cursor()
+        return _Lines(self._read(cursor, file, keep_blank, strict), cursor, self)
+
+    def _read(
+        self, cursor: _Cursor, file: TextFile, keep_blank: bool, strict: bool
+    ) -> Iterator[Line]:
         try:
             for number, text in file.lines():
                 place = f"{file.place}:{number}"
@@ -57,21 +66,35 @@ class OpenLines:
                     continue
                 line.number, line.place = cursor.number, cursor.place = number, place
                 cursor.given += 1
+                cursor.is_lent = False
                 if self._latest is not cursor:
                     self._turn_to(cursor, keep_blank)
                 self._left.clear()
                 yield line
         except GeneratorExit:
-            stack = reversed(list(traceback.walk_stack(inspect.currentframe())))
-            self._left.append((cursor.place, {frame.f_code: at or 0 for frame, at in stack}))
+            self.leave(cursor)
             raise
         finally:
             if cursor in self._open:
                 self._open.remove(cursor)
 
+    def leave(self, cursor: _Cursor) -> None:
+        """For a file that is left before its end. It is open again once a line is taken."""
+        if cursor in self._open:
+            self._open.remove(cursor)
+            stack = reversed(list(traceback.walk_stack(inspect.currentframe())))
+            self._left.append((cursor.place, {frame.f_code: at or 0 for frame, at in stack}))
+        if self._latest is cursor:
+            self._latest = None
+
     def place_of_example(self) -> str | None:
         self._left.clear()
-        return self._open[-1].place if self._open else None
+        for cursor in reversed(self._open):
+            # With no loop, nothing says when a line is done with. So it places one example.
+            if cursor.loops or not cursor.is_lent:
+                cursor.is_lent = True
+                return cursor.place
+        return None
 
     def places_of(self, error: BaseException) -> list[str]:
         """The lines that were being read when `error` was raised, the innermost first."""
@@ -94,3 +117,25 @@ class OpenLines:
                 "left out of one file. Give corpus.lines keep_blank=True for both."
             )
         self._open = [*(each for each in self._open if each is not cursor), cursor]
+
+
+@dataclass(eq=False, slots=True)
+class _Lines(Iterator[Line]):
+    """Gives each loop an iterator of its own, which `break` ends even if this one is kept."""
+
+    _lines: Iterator[Line]
+    _cursor: _Cursor
+    _owner: OpenLines
+
+    def __next__(self) -> Line:
+        return next(self._lines)
+
+    def __iter__(self) -> Iterator[Line]:
+        self._cursor.loops += 1
+        try:
+            for line in self._lines:  # noqa: UP028 (`yield from` would close the file)
+                yield line
+        finally:
+            self._cursor.loops -= 1
+            if not self._cursor.loops:
+                self._owner.leave(self._cursor)

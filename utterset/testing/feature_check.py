@@ -17,7 +17,7 @@ from utterset.data.readers import as_sample
 from utterset.data.vocabularies import Encoders, encoders_of, with_encoders
 from utterset.encoders.identity import is_trained
 from utterset.errors import ConfigError, DataError, UttersetError
-from utterset.features import Audio, Feature, Text
+from utterset.features import Feature
 from utterset.features.base import Features
 from utterset.preparing.build import Builder
 from utterset.preparing.rows import Row, to_row
@@ -78,9 +78,6 @@ def check_feature(
 
 
 def _in_class(feature: Feature) -> Iterator[str]:
-    for base, hook in ((Text, "encode_batch"), (Audio, "accept")):
-        if isinstance(feature, base) and type(feature).encode is not base.encode:
-            yield f"Its encode is never called. A subclass of {base.__name__} overrides {hook}."
     if why := repeating.why_unpicklable(feature):
         yield f"It cannot be pickled, as a cluster's workers need: {why}."
 

@@ -7,7 +7,7 @@ from utterset_tagging.penn_tags import PENN_TAGS
 
 @registry.register_problem
 class PosTagging(Problem):
-    """Words and their tags, from files of Penn trees. Every fifth tree of a file is for dev."""
+    """Words and tags from Penn trees, which each start a line. Every fifth is for dev."""
 
     def features(self):
         encoder = encoders.TokenTextEncoder(replace_oov="<unk>")
@@ -16,9 +16,9 @@ class PosTagging(Problem):
 
     def read(self, corpus):
         for file in corpus.files:
-            # A tree begins at the start of a line, and its further lines are indented.
+            name = file.relative_to(corpus.root).as_posix()
             for n, tree in enumerate(re.split(r"\n(?=\()", corpus.text(file).strip()), 1):
                 leaves = re.findall(r"\((?!-NONE-)([^\s()]+) ([^\s()]+)\)", tree)
                 tags, words = [tag for tag, _ in leaves], [word for _, word in leaves]
-                about = {"id": f"{file.name}:{n}", "split": "train" if n % 5 else "dev"}
+                about = {"id": f"{name}:{n}", "split": "train" if n % 5 else "dev"}
                 yield about | {"inputs": words, "spelling": words, "targets": tags}
