@@ -167,6 +167,13 @@ def test_a_wrong_value_names_the_example_and_what_was_expected(tmp_path, feature
         prepared(tmp_path, lambda: {"inputs": feature}, [{"inputs": value}])
 
 
+@pytest.mark.parametrize("limit", ["max_input_seq_length", "max_target_seq_length"])
+def test_tags_are_never_cut_apart_from_their_words(limit):
+    problem = problem_of(lambda: {"inputs": Words(), "targets": Tags(["X"])}, [])
+    with pytest.raises(ConfigError, match="cut inputs and targets apart"):
+        problem.make_batch([{"inputs": ["abc"], "targets": ["X"]}], hparams={limit: 2})
+
+
 def test_tags_must_match_their_words(tmp_path):
     with pytest.raises(DataError, match="1 tags for 2 words"):
         features = {"inputs": Words(), "targets": Tags()}

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset.errors import ConfigError, DataError
-from utterset.features import Audio
+from utterset.features import Audio, Tags
 from utterset.features.base import Features
 from utterset.features.storing import as_stored
 from utterset.permutation import Keys, derive_keys, example_keys
@@ -155,6 +155,12 @@ class View:
 
     def _preprocessed(self, specs: dict[str, Spec]) -> dict[str, Spec]:
         steps = self.steps
+        for name, tags in self.declared.items():
+            if isinstance(tags, Tags) and (self._limit(name) or self._limit(tags.of)):
+                raise ConfigError(
+                    f"max_input_seq_length and max_target_seq_length would cut {tags.of} and "
+                    f"{name} apart. Use transforms.Crop or Chunks, which cut both alike."
+                )
         for name in _SIDES:
             if name in specs and self._limit(name):
                 specs[name] = specs[name]._replace(shape=(None, *specs[name].shape[1:]))
