@@ -11,6 +11,9 @@ from utterset.sources.layouts.kaldi import KaldiSource
 from utterset.sources.layouts.labelled_files import LabelledFilesSource
 from utterset.sources.layouts.librispeech import LibriSpeechSource
 from utterset.sources.layouts.lj_speech import LjSpeechSource
+from utterset.sources.layouts.shards.lhotse import LhotseSource
+from utterset.sources.layouts.shards.nemo_tarred import NemoTarredSource
+from utterset.sources.layouts.shards.web_dataset import WebDatasetSource
 from utterset.sources.layouts.t2t_records import T2tRecordsSource
 from utterset.sources.layouts.tables.base import CsvSource, TsvSource
 from utterset.sources.layouts.tables.common_voice import CommonVoiceSource
@@ -35,10 +38,12 @@ __all__ = [
     "JsonLinesSource",
     "KaldiSource",
     "LabelledFilesSource",
+    "LhotseSource",
     "LibriSpeechSource",
     "Line",
     "LjSpeechSource",
     "NemoManifestSource",
+    "NemoTarredSource",
     "Note",
     "Omission",
     "ParallelTextSource",
@@ -54,6 +59,7 @@ __all__ = [
     "TsvSource",
     "VocabularyFile",
     "Waveform",
+    "WebDatasetSource",
     "counted",
     "fixed_split",
     "named_splits",

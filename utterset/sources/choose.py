@@ -12,8 +12,11 @@ from typing import Any, NamedTuple, cast
 from utterset import registry
 from utterset.errors import ConfigError
 from utterset.registry import gin_names
+from utterset.registry.plugins import expanded
 from utterset.sources.base import Source, Wanted, call_hook
 from utterset.sources.corpus import Corpus, described, open_corpus
+from utterset.sources.layouts.shards.base import ShardFilesSource
+from utterset.sources.patterns import is_pattern, left_packed, open_pattern
 from utterset.sources.sample import Fault, Note, Samples
 from utterset.sources.sharded import Shard, ShardedSource
 
@@ -101,11 +104,14 @@ def open_source(
     source = None if source_format is None else make(source_format)
     if named := named_set(location):
         return Opened(source or make(named[0]), None, named[1] or None)
-    corpus = replace(open_corpus(location, scratch), encoding=encoding)
+    corpus = replace(_corpus(location, source, wanted, scratch), encoding=encoding)
     if source is None:
         names = sorted(registry.list_sources(), key=lambda name: -registry.source(name).precedence)
         # One that is only ever asked for by name may need options that nobody has given.
         names = [name for name in names if registry.source(name).recognises != Source.recognises]
+        if is_pattern(location):
+            # Other layouts go by what else their folder holds, which a pattern leaves out.
+            names = [name for name in names if issubclass(registry.source(name), ShardFilesSource)]
         able = [source for source in map(make, names) if source.looks_for(wanted)]
         source = next((source for source in able if source.recognises(corpus, wanted)), None)
         alike = (each for each in able if call_hook(each, "resembles", corpus, wanted))
@@ -119,3 +125,14 @@ def open_source(
         needs = " and ".join(f"{kind} as {feature}" for feature, kind in wanted.items())
         raise ConfigError(f"The source format {source.name} cannot give {needs}.")
     return Opened(source, corpus, None)
+
+
+def _corpus(
+    location: str | os.PathLike[str], source: Source | None, wanted: Wanted, scratch: Path
+) -> Corpus:
+    if is_pattern(location):
+        return open_pattern(location)
+    is_shard = isinstance(source, ShardFilesSource) and expanded(location).is_file()
+    if source and is_shard and source.recognises(shard := left_packed(location), wanted):
+        return shard
+    return open_corpus(location, scratch)

@@ -1,0 +1,1 @@
+"""Layouts that keep a corpus in shards, which are read where they lie."""
