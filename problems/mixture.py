@@ -1,7 +1,6 @@
 """Several problems, drawn from as one."""
 
 import logging
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from utterset import registry
-from utterset.data import planning
+from utterset.data import planning, preparation
 from utterset.data.loader import Loader
 from utterset.data.names import mode_name, split_name
 from utterset.data.opened import Data
@@ -23,49 +22,44 @@ from utterset.pipeline.batch_plan import BatchPlan
 from utterset.pipeline.batching import Batching
 from utterset.pipeline.blend import Blend, Member
 from utterset.pipeline.examples import Examples
+from utterset.pipeline.row_blend import RowBlend
+from utterset.problems import mixture_entries
+from utterset.problems.mixture_entries import Entry, Members, entries
 from utterset.problems.mixture_members import JoinedExamples, need_alike
+from utterset.problems.mixture_vocabulary import shared_encoders
 from utterset.problems.problem import Problem
-from utterset.problems.settings.declaring import declared, is_number, one_of, setting
-from utterset.problems.settings.gin_bindings import expose_to_gin
+from utterset.problems.settings.declaring import declared, is_number, of_type, one_of, setting
 from utterset.problems.settings.of_run import gin_writer
 from utterset.registry.gin_names import MODES
 from utterset.registry.plugins import expanded
 from utterset.sources.choose import Location
 
 _log = logging.getLogger(__name__)
-_OWN = ("members", "weight_by", "temperature")
 _MEMBER_SEED = 6
-
-
-def _members(value: Any) -> str | None:
-    if not isinstance(value, Mapping | list | tuple) or not all(isinstance(n, str) for n in value):
-        return "a list of problems' names, or a dict from name to weight"
-    if len(set(value)) != len(value):
-        return "a list that names no member twice"
-    if not isinstance(value, Mapping):
-        return None
-    for name, weight in value.items():
-        if not is_number(weight) or not 0 <= weight < math.inf:
-            return f"a dict in which the weight of {name} is a number from 0"
-    return "a dict with a weight above 0" if value and not any(value.values()) else None
 
 
 def _temperature(value: Any) -> str | None:
     return None if is_number(value) and value >= 1e-6 else "a number above 0"
 
 
+@registry.register_mixture
 class Mixture(Problem):
-    """Each training batch is one member's next. Evaluation takes the members in turn.
+    """Several problems as one. Training draws on them by weight, and evaluation in turn.
 
     Any other setting that a mixture has, such as an encoder, is passed on to its members.
     """
 
-    members: Sequence[str] | Mapping[str, float] = setting((), _members, shapes_data=False)
-    """Problems' names, or a dict from name to weight. `name:folder` has a `data_dir` of its own."""
+    members: Members = setting((), mixture_entries.check, shapes_data=False)
+    """Problems' names, or a dict from name to weight. `name:folder` has a `data_dir` of its own.
+    A weight may be a schedule, `{step: weight}`. In its place, a dict may give a member's
+    `problem`, its `weight`, and settings of its own, such as `source` and `lang`.
+    """
     weight_by: str = setting("examples", one_of("examples", "tokens", "hours"), shapes_data=False)
     """What shares are shares of. Without weights, a member's weight is its size in this unit."""
     temperature: float = setting(1.0, _temperature, shapes_data=False)
     """Shares go as `weight ** (1 / temperature)`, so a higher one evens them out."""
+    mix_within_batch: bool = setting(False, of_type(bool, "True or False"), shapes_data=False)
+    """Whether a training batch holds rows of several members, and not of one."""
 
     _made: list[tuple[Any, dict[str, Problem]]]
     """The members for each choice of settings. Modes that are bound alike share theirs."""
@@ -87,17 +81,17 @@ class Mixture(Problem):
         if not self.members:
             raise ConfigError(f"{type(self).__name__}.members is empty. Name some problems there.")
         self._prepared.use(data_dir)
-        passed = self._passed(mode)
-        key = (list(self.members), passed)
+        passed, listed = self._passed(mode), entries(self.members)
+        key = ([(label, e.problem, e.settings) for label, e in listed.items()], passed)
         made = next((made for known, made in self._made if known == key), None)
         if made is None:
-            made = {label: self._make(label, passed) for label in self.members}
+            made = {label: self._make(label, entry, passed) for label, entry in listed.items()}
             self._made.append((key, made))
         for problem in made.values():
             self._pass_attributes(problem)
         root = self._prepared.data_dir
         return [
-            (label, problem, root and root / expanded(label.partition(":")[2]))
+            (label, problem, root and root / expanded(listed[label].folder))
             for label, problem in made.items()
         ]
 
@@ -120,14 +114,19 @@ class Mixture(Problem):
     def _pass_attributes(self, member: Problem) -> None:
         """Settings that only some problems have, such as `audio_format`, are plain attributes."""
         for name in declared(type(member)):
-            if hasattr(Mixture, name) or not hasattr(self, name):
+            if hasattr(Mixture, name) or not hasattr(self, name) or name in member._own_as_member:
                 continue
             value, given = getattr(self, name), member._settings.given
             if name not in given or given[name] != value:
                 setattr(member, name, value)
 
-    def _make(self, label: str, passed: Mapping[str, Any]) -> Problem:
-        problem = registry.problem(label.partition(":")[0], **passed)
+    def _make(self, label: str, entry: Entry, passed: Mapping[str, Any]) -> Problem:
+        try:
+            problem = registry.problem(entry.problem, **{**passed, **entry.settings})
+        except ConfigError as error:
+            error.args = (f"In the member {label} of {self.name}: {error}",)
+            raise
+        problem._own_as_member = frozenset(entry.settings)
         if isinstance(problem, Mixture):
             raise ConfigError(f"{self.name} has the mixture {label} as a member. List its members.")
         if self._was_reversed and problem._was_copy:
@@ -148,17 +147,43 @@ class Mixture(Problem):
     def prepare(
         self, data_dir: PathLike, source: Location | None = None, **options: Any
     ) -> dict[str, Any]:
-        """Prepares each member. The summary has theirs under `members`."""
+        """Prepares each member. The summary has theirs under `members`.
+
+        An encoder that is not trained yet learns one vocabulary from all members, in their shares.
+
+        Args:
+            data_dir: The folder to write into.
+            source: The corpus of each member that names none of its own.
+            **options: As for `Problem.prepare`.
+        """
         if source is not None:
             self.source = source
-        summaries = []
-        by_folder: dict[Path, dict[str, Any]] = {}
-        for _, problem, folder in self._open_members(data_dir):
+        opened = self._open_members(data_dir)
+        # A problem and its `_rev` share their data, which `overwrite` must not make twice.
+        owners: dict[Path, tuple[str, Problem, Path | None]] = {}
+        for label, problem, folder in opened:
             problem._prepared.use(folder)
-            # A problem and its `_rev` share their data, which `overwrite` must not make twice.
-            if (place := problem._prepared.folder) not in by_folder:
-                by_folder[place] = problem.prepare(folder or data_dir, **options)
-                summaries.append(by_folder[place])
+            first, owner, _ = owners.setdefault(problem._prepared.folder, (label, problem, folder))
+            if "source" in problem._own_as_member and problem.source != owner.source:
+                raise ConfigError(
+                    f"{first} and {label} have different sources, but would both be stored in "
+                    f"{problem._prepared.folder}. Give each its own folder, as in name:folder."
+                )
+        lent = shared_encoders(
+            self.name,
+            {label: problem._prepared for label, problem, _ in opened},
+            preparation.Options(**options),
+            self.weight_by,
+            self._in_mode("train")._mean_passes,
+            self.max_samples_for_vocab,
+        )
+        summaries = []
+        for place, (_, problem, folder) in owners.items():
+            problem._prepared.lent = lent[place]
+            try:
+                summaries.append(problem.prepare(folder or data_dir, **options))
+            finally:
+                problem._prepared.lent = {}
         self._first(data_dir)
         return {"problem": self.name, "members": summaries}
 
@@ -243,14 +268,14 @@ class Mixture(Problem):
         opened = mixture._open_members(None, first.mode)
         read = [member._for_mode(first.mode) for label, member, _ in opened if label in loaders]
         return BatchPlan(
-            Blend(members, mixture._passes(members) if training else None, batching.seed),
+            mixture._blend(members, batching.seed) if training else Blend(members),
             batching,
             training,
             bind=lambda spec: planning.formatter(first, views[0], spec, batch_format, ids),
             facts={
                 "problem": self.name,
                 "batching": planning.batching_facts(batching, members[0]),
-                "mixture": {"order": labels, **{name: getattr(mixture, name) for name in _OWN}},
+                "mixture": mixture._facts(training),
                 "members": dict(zip(loaders, map(planning.facts, fitted, views), strict=True)),
             },
             reopen=self._reopening(mode, batching, dataset_split, hparams, batch_format),
@@ -258,16 +283,47 @@ class Mixture(Problem):
             resume_from=planning.respelt(resume_from, batching, members[0]),
         )
 
-    def _passes(self, members: Sequence[Member]) -> list[Fraction]:
-        sizes = [m.feed.amounts(0, m.feed.steps_per_epoch)[self.weight_by] for m in members]
-        for member, size in zip(members, sizes, strict=True):
+    def _facts(self, training: bool) -> dict[str, Any]:
+        return {
+            "order": list(self.members),
+            "members": mixture_entries.as_facts(self.members),
+            "weight_by": self.weight_by,
+            "temperature": self.temperature,
+            **({"mix_within_batch": True} if training and self.mix_within_batch else {}),
+        }
+
+    def _blend(self, members: Sequence[Member], seed: int) -> Blend:
+        sizes = {m.name: m.feed.amounts(0, m.feed.steps_per_epoch)[self.weight_by] for m in members}
+        return (RowBlend if self.mix_within_batch else Blend)(members, self._passes(sizes), seed)
+
+    def _passes(self, sizes: Mapping[str, float]) -> dict[int, list[Fraction]]:
+        """How fast each of these members is gone through, from each step of the schedule on."""
+        for label, size in sizes.items():
             if not size:
                 raise ConfigError(
-                    f"{self.name} is weighted by {self.weight_by}, but {member.name} has none. "
+                    f"{self.name} is weighted by {self.weight_by}, but {label} has none. "
                     "Set weight_by to examples."
                 )
-        weights = list(self.members.values()) if isinstance(self.members, Mapping) else sizes
-        return mixing.passes(sizes, weights, self.temperature)
+        stages: Mapping[int, Mapping[str, float]]
+        stages = mixture_entries.weights_by_step(self.members) or {0: sizes}
+        # With `train/Mixture.members`, a member may be prepared that training does not have.
+        weights = {step: [own.get(label, 0) for label in sizes] for step, own in stages.items()}
+        return {
+            step: mixing.passes(list(sizes.values()), own, self.temperature)
+            for step, own in weights.items()
+            if any(own)
+        }
+
+    def _mean_passes(self, sizes: Mapping[str, float]) -> dict[str, float]:
+        """A run's length is not known, so each stage of a schedule counts the same."""
+        result = dict.fromkeys(sizes, 0.0)
+        trained = {label: size for label, size in sizes.items() if label in self.members}
+        for passes in self._passes(trained).values():
+            rates = dict(zip(trained, map(float, passes), strict=True))
+            total = sum(rate * sizes[label] for label, rate in rates.items())
+            for label, rate in rates.items():
+                result[label] += rate / total
+        return result
 
     def stream(self, *arguments: Any, **options: Any) -> Any:
         raise ConfigError(
@@ -310,6 +366,3 @@ class Mixture(Problem):
         return tf_batches.mixed_examples(
             parts, sizes, Batching()._in_mode(mode_name(mode, self.split_roles)).seed
         )
-
-
-expose_to_gin(Mixture)

@@ -39,8 +39,8 @@ def _difference(one: Mapping[str, Any], other: Mapping[str, Any]) -> str | None:
             continue
         if name == _VOCABULARY:
             return (
-                "have different vocabularies. Train one with `utterset vocab`, make it the "
-                "mixture's shared_encoder or targets_encoder, and run prepare with --overwrite."
+                "have different vocabularies. Give the mixture one shared_encoder or "
+                "targets_encoder, trained or not, and run its prepare with --overwrite."
             )
         return f"differ in {name}: {value!r} and {other.get(name)!r}. Set it alike for both."
     return None

@@ -82,6 +82,8 @@ class Problem(Hooks):
     """
 
     _registry_kind: ClassVar[str] = "problem"
+    _own_as_member: frozenset[str] = frozenset()
+    """The settings that a mixture's `members` gave this problem alone."""
 
     def __init__(self, was_reversed: bool = False, was_copy: bool = False, **settings: Any) -> None:
         """`settings` are the problem's gin names, without the class."""

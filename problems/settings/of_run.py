@@ -82,9 +82,12 @@ def _settings_of(problem: "Problem") -> ProblemSettings:
 def _members_settings(members: Sequence["Problem"]) -> list[ProblemSettings]:
     """Members of one class share its gin name, but each has prepared data of its own."""
     found = []
-    for own in map(_settings_of, members):
+    for member in members:
+        own = _settings_of(member)
+        # The mixture's settings hold these. Bound on the class, they would reach other members.
+        given = {n: v for n, v in own.given.items() if n not in member._own_as_member}
         notes = [f"It was prepared with {name} = {v!r}." for name, v in sorted(own.stored.items())]
-        found.append(replace(own, stored={}, notes=[*own.notes, *notes]))
+        found.append(replace(own, given=given, stored={}, notes=[*own.notes, *notes]))
     return found
 
 

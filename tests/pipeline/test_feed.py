@@ -40,7 +40,7 @@ def blend(setup, training, rank=0, world_size=1):
         feed = Feed(view, batching, training, "", setup["packed_length"])
         members.append(Member(str(number), feed, number=number, first_index=100 * number))
     passes = [Fraction(weight) for _, weight in setup["members"]]
-    return Blend(members, passes if training else None, setup["seed"])
+    return Blend(members, {0: passes} if training else None, setup["seed"])
 
 
 def run(setup, training, steps, world_size):

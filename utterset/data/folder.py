@@ -51,6 +51,8 @@ class DataFolder:
         """While set, a problem's code sees its own encoders, and nothing is looked up."""
         self.stage: Path | None = None
         """Stands in for `data_dir` while a problem's own code writes files for import."""
+        self.lent: dict[str, Any] = {}
+        """While a mixture prepares it: by feature, the encoders to use in place of training."""
         self.hparams: tuple[Any, ProblemHParams] | None = None
         """A model's, and the problem's that were last worked out for them."""
         self._adopted: Manifest | None = None

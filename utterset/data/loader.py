@@ -117,7 +117,8 @@ class Loader:
         found = {}
         for key, values in self.metadata_values().items():
             ids = {value: i for i, value in enumerate(values)}
-            found[key] = np.array([ids.get(v, -1) for v in self.table.metadata(key)], np.int32)
+            own = self.data.metadata(self.table, key)
+            found[key] = np.array([ids.get(v, -1) for v in own], np.int32)
         return found
 
     def fingerprints(self, view: View) -> dict[str, str]:

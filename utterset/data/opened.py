@@ -1,6 +1,6 @@
 """A problem's data, once it is opened."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from utterset.pipeline.preprocessing import Preprocessing
 from utterset.pipeline.resuming import digest
 from utterset.store.manifest import Origin
 from utterset.store.reader import Store, StoredSplit
+from utterset.store.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,11 +102,18 @@ class Data:
         feature = self.features.get(name)
         return bool(feature and type(feature.encoder) is TextEncoder and not self.spec.reader)
 
+    def metadata(self, table: Table, key: str) -> Sequence[Any]:
+        """Each row's value. One that names no `lang` has the problem's, or else its targets'."""
+        values, usual = table.metadata(key), self.spec.shaping.get("lang")
+        if not isinstance(usual, str):
+            usual = getattr(self.features.get("targets"), "lang", None)
+        return [value or usual for value in values] if key == "lang" and usual else values
+
     def metadata_values(self, key: str) -> list[list[Any]]:
         """The values of a key: those of training, and those of all the other splits."""
         found: list[list[Any]] = [[], []]
         for role in self.prepared.manifest.splits:
-            found[role != "train"] += {*self.split(role).metadata(key)} - {None}
+            found[role != "train"] += {*self.metadata(self.split(role), key)} - {None}
         return found
 
     def no_such_key(self, key: str) -> ConfigError:

@@ -6,6 +6,8 @@ import itertools
 import logging
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
@@ -16,6 +18,7 @@ from utterset.data.readers import Reader, Request, seeded
 from utterset.data.training import Training
 from utterset.encoders.identity import identity
 from utterset.errors import ConfigError, DataError, MismatchError, NotFoundError, StorageError
+from utterset.features.base import Features
 from utterset.features.storing import columns_of
 from utterset.paths import PathLike, absolute
 from utterset.preparing import labels, staging
@@ -95,6 +98,35 @@ def _is_up_to_date(folder: DataFolder, options: Options) -> bool:
         return _Run(folder, Transaction(Path(scratch)), options).execute()[1]
 
 
+def outlook(folder: DataFolder, options: Options) -> tuple[Features, dict[str, Any] | None]:
+    """The features as `prepare` would begin with them, and the encoders of data that it would keep.
+
+    There are no features if it would not encode the examples itself.
+    """
+    folder.close()
+    if options.overwrite:
+        folder.adopt(None)
+    else:
+        folder.refresh()
+    reader, importer, data_dir = folder.spec.reader, folder.spec.importer, folder.need_data_dir()
+    imports = importer and (importer.writes or (importer.files(data_dir) and not options.overwrite))
+    if imports or not reader or reader.writes_vocabulary:
+        return {}, None
+    kept = folder.data().encoders if folder.store else None
+    try:
+        with seeded():
+            return folder.declared(data_dir, folder.store).features, kept
+    except (FileNotFoundError, NotFoundError):
+        return {}, None  # An earlier member may yet write its vocabulary's file.
+
+
+@contextmanager
+def survey(folder: DataFolder, options: Options) -> Iterator[Scan]:
+    """Reads the source as `prepare` would, with no audio decoded and nothing stored."""
+    with transaction(folder.folder) as made:
+        yield _Run(folder, made, options).survey()
+
+
 class _Run:
     def __init__(self, folder: DataFolder, made: Transaction, options: Options) -> None:
         self.folder, self.made, self.options = folder, made, options
@@ -143,6 +175,14 @@ class _Run:
                 tmp_dir=self._tmp_dir(),
             )
             return self._from_samples(reader, request, origin, kept)
+
+    def survey(self) -> Scan:
+        earlier, spec = self._earlier(), self.folder.spec
+        request, origin = self._request(earlier.origin if earlier else None)
+        request = replace(request, encoding=spec.encoding, tmp_dir=self._tmp_dir())
+        assert spec.reader
+        with seeded(), self.folder.declaring():
+            return self._read(spec.reader, request, origin, None)[0]
 
     def _request(self, earlier: Origin | None) -> tuple[Request, Origin]:
         """Where the examples come from: the problem's settings say, or else its earlier data."""
@@ -227,7 +267,7 @@ class _Run:
         for feature, path in found.vocabularies.items():
             training.borrow(feature, path, self.faults.describe(str(path)))
         self._note_lapsed_encoders(training)
-        training.train(found)
+        training.train(found, self.folder.lent)
         files, spec = self.made.files, self.folder.spec
         builder = Builder.of(reader.stored_features(training.features), files)
         if not kept:

@@ -1,6 +1,6 @@
 """Completes a problem's encoders from its samples."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -27,6 +27,7 @@ class Training:
         self._spec, self._declared, self.given = spec, features, set(given)
         self.encoders = vocabularies.encoders_of(features)
         self._untrained: Encoders = {}
+        self._lent: Encoders = {}
         self._from_source: dict[str, str] = {}
 
     @property
@@ -45,10 +46,15 @@ class Training:
         self.encoders[feature], self._from_source[feature] = encoder, name
         self.given.add(feature)
 
-    def train(self, found: Scan) -> None:
-        """Features that share an encoder train it together, on the training split alone."""
+    def train(self, found: Scan, lent: Mapping[str, Any]) -> None:
+        """Features that share an encoder train it together, on the training split alone.
+
+        `lent` are those that a mixture has trained over all its members.
+        """
         spec = self._spec
         self._untrained = {f: e for f, e in self.encoders.items() if not is_trained(e)}
+        self._lent = {feature: lent[feature] for feature in self._untrained if feature in lent}
+        self.encoders |= self._lent
         for feature, encoder in self._untrained.items():
             if self.encoders[feature] is not encoder:
                 continue
@@ -64,7 +70,7 @@ class Training:
                 )
             sharing = [name for name, other in self._untrained.items() if other is encoder]
             rows = islice(found.rows("train"), spec.max_samples_for_vocab)
-            texts = _texts(rows, {name: self._declared[name] for name in sharing})
+            texts = texts_of(rows, {name: self._declared[name] for name in sharing})
             self.encoders.update(dict.fromkeys(sharing, encoder.train(texts)))
 
     def keep(self, generation: Path) -> dict[str, Vocabulary]:
@@ -80,6 +86,8 @@ class Training:
         encoder = self.encoders[feature]
         if feature in self._untrained:
             origin = "trained on the training split"
+            if feature in self._lent:
+                origin = "shared by the mixture's members"
             if file := self._file(feature):
                 origin += f", and kept with the data as {file.name}"
         elif feature in self._from_source:
@@ -95,7 +103,7 @@ class Training:
         return vocabularies.vocabulary_file(self._declared[feature], None)
 
 
-def _texts(rows: Iterable[Row], features: Features) -> Iterator[Any]:
+def texts_of(rows: Iterable[Row], features: Features) -> Iterator[Any]:
     for row in rows:
         for name, feature in features.items():
             # A text that cannot be normalised is a fault that encoding will report.

@@ -14,7 +14,7 @@ import numpy as np
 from utterset.errors import ConfigError, NoLengthError
 from utterset.pipeline import resuming
 from utterset.pipeline.batching import Batching
-from utterset.pipeline.blend import Blend, as_spec
+from utterset.pipeline.blend import Blend
 from utterset.pipeline.formatter import Formatter
 from utterset.pipeline.gather import Spec
 from utterset.pipeline.lookahead import ahead, gather_threads
@@ -136,11 +136,9 @@ class BatchPlan:
         """A batch of filler rows in each shape that `fixed_shapes` gives, to compile for."""
         if not self._batching.fixed_shapes:
             raise ConfigError("Shapes are known in advance only with Batching.fixed_shapes.")
-        blend, formatter, found = self._blend, self._formatter, {}
-        for member in blend.members:
-            for blank in member.feed.blanks():
-                batch = formatter.convert(as_spec(member.marked(blank), blend.spec))
-                found[tuple(np.shape(values) for values in batch.values())] = batch
+        formatter, found = self._formatter, {}
+        for batch in map(formatter.convert, self._blend.blanks()):
+            found[tuple(np.shape(values) for values in batch.values())] = batch
         return [formatter.nest(batch) for batch in found.values()]
 
     def padding(self, steps: int | None = None) -> dict[str, float]:
@@ -155,8 +153,7 @@ class BatchPlan:
         room: Counter[str] = Counter()
         steps = self.steps_per_epoch if steps is None else min(steps, self.steps_per_epoch)
         for step in range(self.start_step, self._stop_after(steps)):
-            number, own_step = self._blend.order.locate(step)
-            for name, cells in self._blend.members[number].feed.cells(own_step).items():
+            for name, cells in self._blend.cells(step).items():
                 used[name] += cells[0]
                 room[name] += cells[1]
         return as_joined({name: 1 - used[name] / room[name] for name in room if room[name]})
@@ -177,17 +174,11 @@ class BatchPlan:
             steps: How many batches to count. The default is the whole plan, or one epoch of an
                 endless one.
         """
-        start, order = self.start_step, self._blend.order
         if steps is None:
             steps = self.steps_per_epoch if self._stop is None else len(self)
-        stop, result = self._stop_after(steps), {}
-        for number, member in enumerate(self._blend.members):
-            first, last = order.given(number, start), order.given(number, stop)
-            result[member.name] = {
-                "batches": last - first,
-                **member.feed.amounts(first, last),
-                "passes": (last - first) / member.feed.steps_per_epoch,
-            }
+        names = (member.name for member in self._blend.members)
+        given = self._blend.amounts(self.start_step, self._stop_after(steps))
+        result = dict(zip(names, given, strict=True))
         for unit in _UNITS:
             total = sum(amounts[unit] for amounts in result.values())
             for amounts in result.values():

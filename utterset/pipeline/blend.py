@@ -1,6 +1,6 @@
 """The feeds of a mixture's members as one, or a lone problem's as it is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -11,7 +11,7 @@ import numpy as np
 from utterset.errors import ConfigError
 from utterset.pipeline.feed import Feed
 from utterset.pipeline.gather import Spec
-from utterset.pipeline.mixing import Interleaving, Succession
+from utterset.pipeline.mixing import Schedule, Succession
 from utterset.pipeline.ranks import INDEX, MEMBER, Batch
 
 
@@ -41,18 +41,28 @@ class Member:
 
 
 class Blend:
-    """`passes` says how fast training goes through each member. Without it, they take turns."""
+    """`passes` says how fast training goes through each member, from each of its steps on.
+
+    Without it, the members take turns.
+    """
 
     def __init__(
-        self, members: Sequence[Member], passes: Sequence[Fraction] | None = None, seed: int = 0
+        self,
+        members: Sequence[Member],
+        passes: Mapping[int, Sequence[Fraction]] | None = None,
+        seed: int = 0,
     ) -> None:
         self.members = list(members)
         self.is_hooked = any(member.hook for member in members)
         steps = [member.feed.steps_per_epoch for member in members]
-        self.order: Interleaving | Succession = Succession(steps)
+        self.order: Schedule | Succession = Succession(steps)
         if passes is not None:
-            steps = [count if rate else 0 for count, rate in zip(steps, passes, strict=True)]
-            self.order = Interleaving([n * r for n, r in zip(steps, passes, strict=True)], seed)
+            rates = {
+                start: [count * rate for count, rate in zip(steps, speeds, strict=True)]
+                for start, speeds in passes.items()
+            }
+            self.order = Schedule(rates, seed)
+            steps = [n for i, n in enumerate(steps) if any(each[i] for each in rates.values())]
         self.steps_per_epoch = sum(steps)
 
     @cached_property
@@ -84,6 +94,25 @@ class Blend:
         number, own_step = self.order.locate(step)
         member = self.members[number]
         return as_spec(member.marked(member.feed.batch(own_step)), self.spec)
+
+    def blanks(self) -> Iterator[Batch]:
+        """A batch of fillers in each of the fixed shapes."""
+        for member in self.members:
+            yield from (as_spec(member.marked(blank), self.spec) for blank in member.feed.blanks())
+
+    def cells(self, step: int) -> dict[str, tuple[int, int]]:
+        """As `Feed.cells`."""
+        number, own_step = self.order.locate(step)
+        return self.members[number].feed.cells(own_step)
+
+    def amounts(self, start: int, stop: int) -> list[dict[str, float]]:
+        """What each member gives in these steps, over all ranks."""
+        result = []
+        for number, member in enumerate(self.members):
+            first, last = self.order.given(number, start), self.order.given(number, stop)
+            amounts, passes = member.feed.amounts(first, last), member.feed.steps_per_epoch
+            result.append({"batches": last - first, **amounts, "passes": (last - first) / passes})
+        return result
 
 
 def as_spec(batch: Batch, spec: dict[str, Spec]) -> Batch:

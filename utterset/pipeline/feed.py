@@ -54,8 +54,10 @@ class Feed:
             self._keep = fitting(view, limit, label)
         self.left_out = 0 if self._keep is None else int(np.count_nonzero(~self._keep))
         self.spec = (self._packing or view).spec
+        self.lengths, self.most = (self._packing or limit).lengths, limit.most
+        """What each row counts for, and the most that rows times their longest may come to."""
         self.plan = Plan(
-            self._packing.lengths if self._packing else limit.lengths,
+            self.lengths,
             batch_size=batching.batch_size,
             max_length_sum=limit.most,
             seed=self._seed,
@@ -113,6 +115,11 @@ class Feed:
             batch = {name: values[:0] for name, values in batch.items()}
         return ranks.filled(batch, count, widths, self.view.pad_id)
 
+    def part(self, rows: Rows, epoch: int, widths: Mapping[str, int]) -> Batch:
+        """Some rows of a batch, with no fillers. Packed ones get these `widths`."""
+        batch = self._gathered(self.examples(rows, epoch), epoch)
+        return self._packing.pack(batch, rows, widths) if self._packing else batch
+
     def _gathered(
         self, examples: Rows, epoch: int, count: int = 0, widths: Mapping[str, int] | None = None
     ) -> Batch:
@@ -132,11 +139,11 @@ class Feed:
             pieces = next(iter(self.view.lengths().values()))[rows] // size
             parts = (ranks.share(len(rows), rank, world_size) for rank in range(world_size))
             return max(int(pieces[part].sum()) for part in parts), {}
-        widths = {name: int(lengths[rows].max()) for name, lengths in self._widths.items()}
+        widths = {name: int(lengths[rows].max()) for name, lengths in self.widths.items()}
         return ranks.rows_each(len(rows), world_size), widths
 
     @cached_property
-    def _widths(self) -> dict[str, NDArray[Any]]:
+    def widths(self) -> dict[str, NDArray[Any]]:
         """Of every row, for each entry that is padded."""
         if self._packing:
             return self._packing.widths
@@ -150,7 +157,7 @@ class Feed:
         buckets = self.plan.buckets
         widest = {
             name: np.maximum.reduceat(lengths[buckets.order], buckets.starts).tolist()
-            for name, lengths in self._widths.items()
+            for name, lengths in self.widths.items()
         }
         return [
             (ranks.rows_each(size, self.batching.world_size), {n: w[i] for n, w in widest.items()})
@@ -180,7 +187,10 @@ class Feed:
         }
 
     def _examples(self, step: int) -> Rows:
-        rows, epoch = self.plan.rows(step), step // self.steps_per_epoch
+        return self.examples(self.plan.rows(step), step // self.steps_per_epoch)
+
+    def examples(self, rows: Rows, epoch: int) -> Rows:
+        """The view's rows that these of the plan hold."""
         return self._packing.examples(rows, self._seed, epoch) if self._packing else rows
 
     def amounts(self, start: int, stop: int) -> dict[str, float]:
@@ -189,10 +199,10 @@ class Feed:
         # Whole epochs are all alike, so only the steps before and after them are looked at.
         first = min(start + -start % per_epoch, stop)
         passes = (stop - first) // per_epoch
-        whole = self._amounts(slice(None) if self._keep is None else self._keep)
+        whole = self.amounts_of(slice(None) if self._keep is None else self._keep)
         result = {unit: passes * amount for unit, amount in whole.items()}
         for step in (*range(start, first), *range(first + passes * per_epoch, stop)):
-            for unit, amount in self._amounts(self._examples(step)).items():
+            for unit, amount in self.amounts_of(self._examples(step)).items():
                 result[unit] += amount
         return result
 
@@ -200,7 +210,7 @@ class Feed:
     def _samples(self) -> dict[str, NDArray[Any]]:
         return {name: self.view.samples(name, as_stored=True) for name in self.view.sample_rates}
 
-    def _amounts(self, examples: Any) -> dict[str, float]:
+    def amounts_of(self, examples: Any) -> dict[str, float]:
         view, rates = self.view, self.view.sample_rates
         lengths = {name: values[examples] for name, values in view.lengths().items()}
         text = view.ragged - rates.keys()

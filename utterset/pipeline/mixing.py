@@ -5,8 +5,9 @@ members are halved again and again, and each halving deals its steps as evenly a
 allow. So the member at any step, and how many batches it has given, are a few divisions.
 """
 
+import bisect
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -52,6 +53,31 @@ class Interleaving:
     def _left(self, steps: int, low: int, middle: int, high: int) -> int:
         part, whole = (self._ends[end] - self._ends[low] for end in (middle, high))
         return (steps * part + (self._phases[middle] * whole >> 64)) // whole if whole else 0
+
+
+class Schedule:
+    """Rates that change: each list holds from its step until the next. The first step is 0.
+
+    A member goes on from where it was, so a change neither repeats nor skips a batch.
+    """
+
+    def __init__(self, rates: Mapping[int, Sequence[Fraction]], seed: int) -> None:
+        self._starts = sorted(rates)
+        self._stages = [Interleaving(rates[start], seed) for start in self._starts]
+        # Each stage is read at the run's own step. Starting each from 0 would round them all alike.
+        self._shifts = [[0] * len(rates[0])]
+        for start, old, new in zip(self._starts[1:], self._stages, self._stages[1:], strict=False):
+            before = enumerate(self._shifts[-1])
+            self._shifts.append([n + old.given(m, start) - new.given(m, start) for m, n in before])
+
+    def locate(self, step: int) -> tuple[int, int]:
+        stage = bisect.bisect_right(self._starts, step) - 1
+        member, own_step = self._stages[stage].locate(step)
+        return member, own_step + self._shifts[stage][member]
+
+    def given(self, member: int, step: int) -> int:
+        stage = bisect.bisect_right(self._starts, step) - 1
+        return self._stages[stage].given(member, step) + self._shifts[stage][member]
 
 
 class Succession:
