@@ -14,11 +14,13 @@ from utterset.data.opened import Data
 from utterset.data.readers import CorpusReader, Reader, SourceReader
 from utterset.data.spec import Declared, Importer, ModeSpec, ProblemSpec
 from utterset.data.subset import Subset
+from utterset.encoders.identity import vocab_size_of
 from utterset.encoders.text_encoder import TextEncoder
 from utterset.errors import ConfigError, suggestion
 from utterset.features import Feature, Text
 from utterset.features.base import TRANSCRIPT_SETTINGS, Features, changed
 from utterset.features.text import made_encoder
+from utterset.modalities import ModalityType
 from utterset.modalities.hparams import ProblemHParams
 from utterset.paths import PathLike
 from utterset.pipeline.preprocessing import Preprocessing
@@ -88,18 +90,12 @@ class Definition(CommonSettings):
             defaults: The problem's hparams so far.
             model_hparams: The model's own.
         """
-        features = self._current_features()
-        sources = Preprocessing(self._was_reversed, self._was_copy).sources(features)
-        changing = [
-            each
-            for each in self._all_transforms()
-            if type(each).output_features is not Transform.output_features
-        ]
-        seen = transformed({name: features[source] for name, source in sources.items()}, changing)
-        # The suffixes are applied afterwards, so these go back to their stored names.
-        unseen = {name: features[name] for name in features if name not in sources.values()}
-        for name, feature in (unseen | {sources.get(n, n): f for n, f in seen.items()}).items():
-            feature.hparams(name, defaults)
+        for name, feature in self._model_features().items():
+            if name not in self._left_to_base():
+                feature.hparams(name, defaults)
+            elif feature.modality is not None:
+                defaults.modality[name] = ModalityType.SYMBOL
+                defaults.vocab_size[name] = vocab_size_of(feature.encoder)
 
     def get_feature_encoders(self, data_dir: PathLike | None = None) -> dict[str, Any]:
         """The encoders of the stored features. `get_hparams().vocabulary` follows the suffixes.
@@ -119,6 +115,7 @@ class Definition(CommonSettings):
         super().__init_subclass__(**kwargs)
         if "name" not in vars(cls):
             cls.name = registry.default_name(cls)
+        hook_lookup.keep_mixins_names(cls)
         keep_overrides_settable(cls)
         if "__init__" in vars(cls):
             cls.__init__ = _noting_attributes(cls.__init__)  # type: ignore[method-assign]
@@ -163,7 +160,7 @@ class Definition(CommonSettings):
             stem=self.dataset_filename(),
             reverse=self._was_reversed,
             copy=self._was_copy,
-            declare=self._declared,
+            declare=self._declared_features,
             reader=self._sample_reader(),
             source=self.source,
             source_format=self.source_format,
@@ -195,7 +192,7 @@ class Definition(CommonSettings):
             settings["subset"] = subset
         transforms, packed_length = self._all_transforms(), self.packed_length
         return ModeSpec(
-            mode, self._configured, transforms, packed_length, metadata, subset, settings
+            mode, self._with_settings_applied, transforms, packed_length, metadata, subset, settings
         )
 
     def _loader_of(
@@ -228,8 +225,8 @@ class Definition(CommonSettings):
     def _class_features(self, data_dir: Path | None, store: Store | None) -> dict[str, Feature]:
         return vocabularies.with_files(self._hook_features(), data_dir)
 
-    def _declared(self, data_dir: Path | None, store: Store | None) -> Declared:
-        own = self._configured(self._class_features(data_dir, store))
+    def _declared_features(self, data_dir: Path | None, store: Store | None) -> Declared:
+        own = self._with_settings_applied(self._class_features(data_dir, store))
         return Declared(own, self._given_encoders(own))
 
     def _current_features(self, data_dir: PathLike | None = None) -> Features:
@@ -237,10 +234,10 @@ class Definition(CommonSettings):
         folder = self._prepared
         if folder.is_declaring:
             place = Path(data_dir) if data_dir else folder.stage or folder.data_dir
-            return self._declared(place, None).features
+            return self._declared_features(place, None).features
         return folder.described(data_dir).features
 
-    def _configured(self, features: Features) -> dict[str, Feature]:
+    def _with_settings_applied(self, features: Features) -> dict[str, Feature]:
         """With the values of the settings that replace their own."""
         result = {}
         for name, feature in features.items():
@@ -275,6 +272,28 @@ class Definition(CommonSettings):
         """A released subclass may have a `subset` of its own, which is never one of these."""
         subset = getattr(self, "subset", None)
         return subset if isinstance(subset, Subset) else None
+
+    def _left_to_base(self) -> set[str]:
+        """Features that a base's own `hparams` describes. If that is skipped, they are symbols."""
+        return set()
+
+    def _base_hparams(self, name: str, defaults: ProblemHParams) -> None:
+        if feature := self._model_features().get(name):
+            feature.hparams(name, defaults)
+
+    def _model_features(self) -> dict[str, Feature]:
+        """As the transforms leave them."""
+        features = self._current_features()
+        sources = Preprocessing(self._was_reversed, self._was_copy).sources(features)
+        changing = [
+            each
+            for each in self._all_transforms()
+            if type(each).output_features is not Transform.output_features
+        ]
+        seen = transformed({name: features[source] for name, source in sources.items()}, changing)
+        # The suffixes are applied afterwards, so these go back to their stored names.
+        unseen = {name: features[name] for name in features if name not in sources.values()}
+        return unseen | {sources.get(n, n): f for n, f in seen.items()}
 
     def _given_transforms(self) -> list[Transform]:
         return hook_lookup.transforms_of(self, self._is_on_hooks())

@@ -50,7 +50,7 @@ def _meanings(problem: Problem) -> dict[str, dict[str, Any]]:
     """What the values of each feature mean, by the names that the model sees."""
     data, meanings = problem._prepared.data(), dict[str, dict[str, Any]]()
     log_mel = next((t for t in problem._all_transforms() if isinstance(t, LogMel)), None)
-    for name, feature in problem._configured(data.features).items():
+    for name, feature in problem._with_settings_applied(data.features).items():
         if isinstance(feature, Audio):
             meanings[name] = {
                 "sample_rate": feature.sample_rate,

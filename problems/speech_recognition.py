@@ -1,12 +1,14 @@
 """The base for problems that go from audio to text."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from utterset.audio.features import Statistics
 from utterset.data.spec import ModeSpec
 from utterset.features import Audio, Feature, Text
+from utterset.modalities.hparams import ProblemHParams
 from utterset.paths import PathLike
 from utterset.pipeline.preprocessing import Preprocessing
 from utterset.problems.problem import Problem
@@ -31,6 +33,10 @@ class SpeechRecognitionProblem(AudioSettings, Problem):
     def own_transforms(self) -> list[Transform]:
         return [*super().own_transforms(), *self._audio_transforms()]
 
+    def hparams(self, defaults: ProblemHParams, model_hparams: Any) -> None:
+        super().hparams(defaults, model_hparams)
+        self._base_hparams("inputs", defaults)
+
     def eval_metrics(self) -> list[str]:
         return [*super().eval_metrics(), "edit_distance", "word_error_rate"]
 
@@ -44,6 +50,9 @@ class SpeechRecognitionProblem(AudioSettings, Problem):
         train = data.training and data.training.seen_by(Preprocessing())
         found = self._as_log_mel().statistics("inputs", data.features["inputs"], train)
         return Statistics(*map(np.copy, found))
+
+    def _left_to_base(self) -> set[str]:
+        return super()._left_to_base() | {"inputs"}
 
     def _mode_spec(self, mode: str) -> ModeSpec:
         self._check_idle_settings(self.name)

@@ -123,23 +123,28 @@ class Text2ClassProblem(Text2TextProblem):
         """Text of `vocab_type` as the inputs, and a class's number as the targets."""
         return {**super().features(), "targets": ClassNumber()}
 
-    def _read_features(self, data_dir: Path | None) -> dict[str, Feature]:
+    def _features_in_folder(self, data_dir: Path | None, cls: type) -> dict[str, Feature]:
+        features = super()._features_in_folder(data_dir, cls)
+        if not issubclass(cls, Text2ClassProblem):
+            return features
         labels = self.class_labels(data_dir and str(data_dir))  # type: ignore[arg-type]
         if len(labels) != self.num_classes:
             raise DataError(
                 f"{self.name} has {len(labels)} class_labels for {self.num_classes} classes."
             )
-        return super()._read_features(data_dir) | {
-            "targets": ClassNumber(ClassLabelEncoder(labels))
-        }
+        return features | {"targets": ClassNumber(ClassLabelEncoder(labels))}
 
     def hparams(self, defaults: ProblemHParams, model_hparams: Any) -> None:
         """Makes the inputs symbols, and the targets a class label."""
         Problem.hparams(self, defaults, model_hparams)
+        self._base_hparams("targets", defaults)
 
     def eval_metrics(self) -> list[str]:
         """The accuracies and the negative log-perplexity."""
         return Problem.eval_metrics(self)
+
+    def _left_to_base(self) -> set[str]:
+        return super()._left_to_base() | {"targets"}
 
 
 def txt_line_iterator(txt_path: str, encoding: str | None = None) -> Iterator[str]:

@@ -111,7 +111,7 @@ def constructor(cls):
 
 def method(cls, name, raw):
     """The member as it is called, or None if it is not a method."""
-    is_method = inspect.isfunction(raw) or isinstance(raw, classmethod | staticmethod)
+    is_method = inspect.isfunction(inspect.unwrap(raw))
     return getattr(cls, name) if is_method else None
 
 

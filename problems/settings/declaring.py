@@ -64,6 +64,8 @@ class Setting:
     def __init__(
         self, default: Any, check: Check | None, shapes_data: bool, name: str = ""
     ) -> None:
+        self.is_override = False
+        """Whether it stands for a subclass's plain attribute."""
         self.usual = default
         """The default that it was first declared with."""
         self.default, self.check, self.shapes_data, self.name = default, check, shapes_data, name
@@ -95,6 +97,8 @@ class Setting:
 
 class LaterSetting(Setting):
     def __get__(self, problem: Any, owner: type | None = None) -> Any:
+        if problem is None and self.is_override:
+            return self.default  # A dataclass takes this as its field's default.
         if problem is not None and self.name in vars(problem):
             return vars(problem)[self.name]
         if problem is not None and isinstance(self.default, list):
@@ -131,7 +135,7 @@ def keep_overrides_settable(cls: type) -> None:
         found = inspect.getattr_static(cls, name)
         if not isinstance(found, Setting):
             own = type(inherited)(found, inherited.check, inherited.shapes_data, name)
-            own.usual = inherited.usual
+            own.usual, own.is_override = inherited.usual, True
             setattr(cls, name, own)
 
 

@@ -165,6 +165,9 @@ class Settings:
             if name not in plumbing and not self._is_changed(name):
                 vars(problem)[name] = value
                 self._as_made[name] = twin._settings._as_made.get(name, (value, None))
+        for slot in (v for base in cls.__mro__ for v in vars(base).values()):
+            if inspect.ismemberdescriptor(slot) and hasattr(twin, slot.__name__):
+                slot.__set__(problem, slot.__get__(twin))
         self.given = twin._settings.given | self.given
         self._on_change()
 

@@ -1,8 +1,18 @@
 """Release 1.0.0 left `features`, `read` and `transforms` to its users."""
 
+from dataclasses import dataclass
+
 import pytest
 
-from utterset import ConfigError, Text2TextProblem, registry
+from utterset import (
+    ConfigError,
+    Problem,
+    SpeechRecognitionProblem,
+    Text2ClassProblem,
+    Text2TextProblem,
+    registry,
+)
+from utterset.encoders.text_encoder import ByteTextEncoder, ClassLabelEncoder, TextEncoder
 from utterset.problems.no_code import TextToText
 from utterset.transforms import Crop
 
@@ -82,3 +92,127 @@ def test_reading_takes_over_stored_arguments_and_keeps_the_users_attributes(tmp_
             problem.examples("train", tmp_path / folder)
             assert (problem.size, problem.double, problem.runs) == (size, 2 * size, 1)
             assert (problem.note, problem.log) == ("mine", ["kept"])
+
+
+class Speech(SpeechRecognitionProblem):
+    audio_format = "log_mel"
+
+
+class Classes(Text2ClassProblem):
+    vocab_type, num_classes = "character", 3
+
+
+@pytest.mark.parametrize(
+    ("base", "named", "expected"),
+    [
+        (Base, Problem, TextEncoder),
+        (Classes, Text2TextProblem, ByteTextEncoder),
+        (Classes, Text2ClassProblem, ClassLabelEncoder),
+        (type(registry.problem("timit_phones")), SpeechRecognitionProblem, ByteTextEncoder),
+    ],
+)
+def test_a_base_that_is_called_by_name_gives_its_own_encoders(base, named, expected):
+    class Mine(base):
+        def feature_encoders(self, data_dir):
+            return named.feature_encoders(self, data_dir)
+
+    assert type(Mine().get_feature_encoders()["targets"]) is expected
+
+
+@pytest.mark.parametrize("base", [Speech, Classes])
+def test_the_plain_hparams_called_by_name_give_symbols(base):
+    class Mine(base):
+        def hparams(self, defaults, model_hparams):
+            Problem.hparams(self, defaults, model_hparams)
+
+    hparams = Mine().get_hparams()
+    assert dict(hparams.modality) == {"inputs": "symbol", "targets": "symbol"}
+    assert not hasattr(hparams, "num_mel_bins")
+
+
+def test_one_class_that_fails_spoils_no_other():
+    class Nameless(Text2TextProblem):
+        @property
+        def vocab_filename(self):
+            raise NotImplementedError
+
+    class Replaced(Nameless):
+        def feature_encoders(self, data_dir):
+            return dict.fromkeys(("inputs", "targets"), ByteTextEncoder(3))
+
+    with pytest.raises(NotImplementedError):
+        Nameless().get_hparams()
+    assert Replaced().get_hparams().vocab_size["targets"] == 259
+    assert Base().get_hparams().vocab_size["targets"] == 258
+
+
+class Helpers:
+    splits, encoding, transforms = ("a",), "bio", (str.upper,)
+
+    def features(self):
+        return "mine"
+
+    def read(self, path):
+        return path
+
+
+class WithHelpers(Base, Helpers):
+    def generate_samples(self, data_dir, tmp_dir, dataset_split):
+        text = self.features() + self.read("/") + self.splits[0] + self.encoding
+        yield {"inputs": self.transforms[0](text), "targets": "b"}
+
+
+def test_a_mixin_after_the_base_keeps_its_names(tmp_path):
+    WithHelpers().prepare(tmp_path)
+    inputs = WithHelpers().examples("train", tmp_path)[0]["inputs"]
+    assert inputs.tolist() == [byte + 2 for byte in b"MINE/ABIO"] + [1]
+
+
+class Abstract(Base):
+    @property
+    def transforms(self):
+        raise NotImplementedError
+
+
+class Asking(Base):
+    @property
+    def transforms(self):
+        return [self.get_hparams().vocab_size["inputs"]]
+
+
+class Private(Base):
+    _configured = _declared = True
+
+    def _read_features(self, path):
+        raise AssertionError
+
+
+@pytest.mark.parametrize("cls", [Abstract, Asking, Private])
+def test_their_own_properties_and_private_names_change_nothing(tmp_path, cls):
+    cls().prepare(tmp_path)
+    assert next(cls().numpy_batches("train", tmp_path))["inputs"].tolist() == [[99, 1]] * 2
+
+
+def test_a_dataclass_keeps_the_defaults_of_its_fields():
+    @dataclass
+    class Fields(Base):
+        encoding: str = "utf-8"
+        transforms: tuple = ()
+        batch_metadata: list | None = None
+
+    problem = Fields()
+    assert (problem.encoding, problem.transforms, problem.batch_metadata) == ("utf-8", (), None)
+
+
+def test_stored_arguments_reach_slots(tmp_path):
+    class Slotted(Base):
+        __slots__ = ("size",)
+
+        def __init__(self, size=1):
+            super().__init__()
+            self.size = size
+
+    Slotted(4).prepare(tmp_path)
+    problem = Slotted()
+    problem.examples("train", tmp_path)
+    assert problem.size == 4

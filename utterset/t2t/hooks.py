@@ -17,6 +17,7 @@ from utterset.features import Audio, Feature, Text
 from utterset.features.base import changed
 from utterset.paths import PathLike
 from utterset.pipeline.preprocessing import Preprocessing
+from utterset.problems import hook_lookup
 from utterset.problems.definition import Definition
 from utterset.problems.settings import setting
 from utterset.store.reader import Store
@@ -75,11 +76,7 @@ class Hooks(Definition):
     @default_hook
     def feature_encoders(self, data_dir: str) -> dict[str, Any]:
         """An encoder per feature. `prepare` trains those that have no vocabulary."""
-        features = self._read_features(Path(data_dir) if data_dir else None)
-        vars(self).setdefault("_given_out", []).extend(features.values())
-        # Tensor2Tensor gives audio an encoder too, which is never used.
-        stand_ins = {name: TextEncoder() for name in features if isinstance(features[name], Audio)}
-        return stand_ins | vocabularies.encoders_of(features)
+        return self._encoders_by_class(data_dir, type(self))
 
     @default_hook
     def example_reading_spec(self) -> tuple[dict[str, Any], dict[str, Any] | None]:
@@ -101,7 +98,7 @@ class Hooks(Definition):
         if loader and loader.data.spec.name == self.name:
             return hooked.base_steps(example, steps, loader.features, loader.conversion)
         data = self._prepared.data() if self._prepared.is_in_use else None
-        features = self._configured(data.features if data else self._hook_features())
+        features = self._with_settings_applied(data.features if data else self._hook_features())
         train = data.training if data else None
         steady = [each for each in self._all_transforms() if each.applies("eval", "dev")]
         conversion = hooked.Conversion(self._record_layout(), features, steady, train)
@@ -147,8 +144,20 @@ class Hooks(Definition):
         if encoders is not None:
             raise ConfigError(f"{self.name} sets _encoders. Return them from feature_encoders.")
 
-    def _read_features(self, data_dir: Path | None) -> dict[str, Feature]:
-        return super()._class_features(data_dir, None)
+    def _encoders_by_class(self, data_dir: str, cls: type) -> dict[str, Any]:
+        features = self._features_in_folder(Path(data_dir) if data_dir else None, cls)
+        vars(self).setdefault("_given_out", []).extend(features.values())
+        # Tensor2Tensor gives audio an encoder too, which is never used.
+        stand_ins = {name: TextEncoder() for name in features if isinstance(features[name], Audio)}
+        return stand_ins | vocabularies.encoders_of(features)
+
+    def _features_in_folder(self, data_dir: Path | None, cls: type) -> dict[str, Feature]:
+        features = hook_lookup.features_of(self, self._is_on_hooks(), cls)
+        return vocabularies.with_files(features, data_dir)
+
+    def _hook_features(self) -> dict[str, Feature]:
+        is_needed = not overrides(self, "feature_encoders")
+        return hook_lookup.features_of(self, self._is_on_hooks(), is_needed=is_needed)
 
     def _class_features(self, data_dir: Path | None, store: Store | None) -> dict[str, Feature]:
         self._given_out = []
@@ -172,7 +181,7 @@ class Hooks(Definition):
         }
 
     def _record_layout(self) -> Layout:
-        return layout_of(self._configured(self._hook_features()), self.audio_in_records)
+        return layout_of(self._with_settings_applied(self._hook_features()), self.audio_in_records)
 
     def _file_importer(self) -> Records:
         return Records(self, self._record_layout, self._run_generate_data)
@@ -225,7 +234,25 @@ def _resolving(hook: Any) -> Any:
         return dict(self.get_feature_encoders(*args, *kwargs.values()))
 
     feature_encoders._resolves = True  # type: ignore[attr-defined]
-    return default_hook(feature_encoders) if hook is Hooks.feature_encoders else feature_encoders
+    return _ByClass(feature_encoders) if hook is Hooks.feature_encoders else feature_encoders
+
+
+class _ByClass:
+    """The default `feature_encoders`. `Base.feature_encoders(self, ...)` gives that base's."""
+
+    def __init__(self, method: Any) -> None:
+        self._method = default_hook(method)
+        functools.update_wrapper(self, method)  # type: ignore[arg-type]
+
+    def __get__(self, problem: Hooks | None, owner: type) -> Any:
+        if problem is not None:
+            return self._method.__get__(problem, owner)
+
+        @functools.wraps(Hooks.feature_encoders)
+        def of_owner(self: Hooks, data_dir: str) -> dict[str, Any]:
+            return self._encoders_by_class(data_dir, owner)
+
+        return _resolving(of_owner)
 
 
 def preprocess_example_common(example: dict[str, Any], mode: Any, hparams: Any) -> Any:
