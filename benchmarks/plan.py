@@ -19,11 +19,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from utterset import Batching, Text2TextProblem, registry
 from utterset.store.manifest import MANIFEST_FILE
-from utterset.store.shards import Ragged, write_shard
+from utterset.store.ragged import Ragged
+from utterset.store.writing import write_index, write_shard
 
 FIRST_BATCH_TARGET = 1.0
 LATE_START_TARGET = 1.5
@@ -46,10 +46,12 @@ def write_store(lengths: Any, data_dir: Path) -> None:
     problem = Sentences()
     problem.prepare(data_dir, workers=1)
     store = problem._open_data(data_dir).prepared
-    ids = pa.array(np.arange(len(lengths))).cast(pa.large_string())
+    ids = list(map(str, range(len(lengths))))
     data = {"targets": Ragged.from_lengths(np.full(lengths.sum(), 7, np.uint8), lengths)}
-    shard = write_shard(store.files / "large.arrow", ids, data, store.manifest.columns)
-    manifest = replace(store.manifest, splits={"train": [shard]})
+    shard = write_shard(store.files / "large", ids, data, store.manifest.columns)
+    splits = {"train": [shard]}
+    index = write_index(store.files, splits, store.manifest.columns)
+    manifest = replace(store.manifest, splits=splits, index=index)
     (store.folder / MANIFEST_FILE).write_text(manifest.to_json())
 
 

@@ -13,7 +13,8 @@ from utterset.encoders.text_encoder import (
     TokenTextEncoder,
 )
 from utterset.errors import ConfigError, DataError
-from utterset.features import Feature, Text
+from utterset.features import Audio, Feature, Text
+from utterset.features.base import changed
 from utterset.modalities.hparams import ProblemHParams
 from utterset.problems.problem import Problem
 from utterset.problems.settings import count, of_type, one_of, setting
@@ -86,6 +87,15 @@ class Text2TextProblem(Problem):
             for name, feature in super().features().items()
             if name != "inputs" or self.has_inputs
         }
+
+    def _features_in_folder(self, data_dir: Path | None, cls: type) -> dict[str, Feature]:
+        features = super()._features_in_folder(data_dir, cls)
+        sides = features.get("inputs"), features.get("targets")
+        bases = (base for base in cls.__mro__ if "features" in vars(base))
+        if isinstance(sides[0], Audio) and sides[1] and next(bases) is Text2TextProblem:
+            # Listed before a speech base, this class gives both sides its encoder, as data records.
+            features["inputs"] = changed(sides[0], encoder=sides[1].encoder)
+        return features
 
     def hparams(self, defaults: ProblemHParams, model_hparams: Any) -> None:
         """Sets `stop_at_eos`, and doubles the loss for characters."""

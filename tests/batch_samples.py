@@ -8,8 +8,8 @@ from utterset.features import Text
 from utterset.pipeline.preprocessing import Preprocessing
 from utterset.pipeline.view import View
 from utterset.store.manifest import Column
-from utterset.store.shards import Ragged
-from utterset.store.table import Fetched, Located, StoredFeature
+from utterset.store.ragged import Ragged
+from utterset.store.table import Fetched, Located, Parts
 
 EOS, BOS = 1, 2
 
@@ -30,13 +30,14 @@ class MemorySplit:
     def __init__(self, rows, columns=None, shards=1):
         self.count = len(next(iter(rows.values())))
         self.starts = np.linspace(0, self.count, min(shards, self.count) + 1).astype(np.int64)
-        self.features = {}
+        self.features, self.parts, self.decodes = {}, {}, False
         for name, values in rows.items():
             column = (columns or {}).get(name, Column("int"))
             arrays = [np.asarray(row, np.int32 if column.kind == "int" else None) for row in values]
             cuts = zip(self.starts, self.starts[1:], strict=False)
             parts = [Ragged.from_rows(arrays[a:b], column) for a, b in cuts]
-            self.features[name] = StoredFeature(column, parts)
+            self.parts[name] = Parts(parts)
+            self.features[name] = self.parts[name].sizes(column)
 
     def __len__(self):
         return self.count
@@ -47,7 +48,8 @@ class MemorySplit:
 
     def fetch(self, rows):
         where = self.locate(rows)
-        return Fetched({n: Located(f, f.lengths[rows], *where) for n, f in self.features.items()})
+        lengths = {name: feature.lengths[rows] for name, feature in self.features.items()}
+        return Fetched({n: Located(lengths[n], self.parts[n], *where) for n in lengths})
 
     def id(self, row):
         return f"row{row}"

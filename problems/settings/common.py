@@ -4,7 +4,14 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from utterset.problems.settings.declaring import Check, count, later_setting, of_type, setting
+from utterset.problems.settings.declaring import (
+    Check,
+    count,
+    later_setting,
+    of_type,
+    one_of,
+    setting,
+)
 from utterset.problems.settings.reading import ReadingSettings
 from utterset.sources.base import Source
 from utterset.sources.choose import Location
@@ -52,6 +59,10 @@ class CommonSettings(ReadingSettings):
     """What reads the files, where that is not to be recognised."""
     encoding: str | None = later_setting(_encoding)
     """Of the source's text files, where that is not UTF-8: one of Python's codecs."""
+    compression: str | None = later_setting(one_of(None, "lossless"))
+    """Of stored audio. `lossless` keeps the same samples in less room, and reads more slowly."""
+    sample_bits: int | None = later_setting(one_of(None, 16))
+    """16 rounds stored audio that resampling or mixing has made finer, which halves its size."""
 
     # The manifest keeps these four as vocabularies, by fingerprint.
     inputs_encoder: Any = setting(None, _encoder, shapes_data=False)

@@ -201,7 +201,7 @@ def test_overlaps_are_found_across_shards_of_different_types(tmp_path, monkeypat
     monkeypatch.setattr(scan, "_TASK_BYTES", 150_000)
     changes = {"clip12": {"inputs": CLIP3["inputs"]}, "clip13": {"inputs": voice(70) * 1.2345}}
     problem = speech(tmp_path, changes)
-    assert len(list((tmp_path / "data").glob("*/*/train*.arrow"))) > 1
+    assert len(list((tmp_path / "data").glob("*/*/train*.audio"))) > 1
     report = problem.check()
     assert found(report) == {"shared_audio": ("serious", ["clip12"])}
     assert report.findings[0].examples[0].detail == "as clip3 in train"
@@ -255,7 +255,7 @@ def _flip(path):
 def test_a_damaged_shard_is_a_finding_and_the_rest_is_checked(tmp_path, monkeypatch, damage):
     monkeypatch.setattr(scan, "_TASK_BYTES", 150_000)
     problem = speech(tmp_path, {"clip11": {"inputs": LOUD}})
-    first, *others = sorted((tmp_path / "data").glob("*/*/train*.arrow"))
+    first, *others = sorted((tmp_path / "data").glob("*/*/train*.audio"))
     assert others
     damage(first)
     report = problem.check(html=tmp_path / "page.html")
@@ -267,14 +267,16 @@ def test_a_damaged_shard_is_a_finding_and_the_rest_is_checked(tmp_path, monkeypa
     assert report.findings[0].count + report.splits["train"]["examples"] == 12
 
 
-@pytest.mark.parametrize("pattern", ["manifest.json", "*/vocabularies/targets/*", "*/*.arrow"])
+@pytest.mark.parametrize(
+    "pattern", ["manifest.json", "*/vocabularies/targets/*", "*/*.rows", "*/*.index"]
+)
 def test_a_store_in_ruins_is_a_finding(tmp_path, pattern):
     problem = speech(tmp_path, targets_encoder=CharTokenizer())
     for path in problem._prepared.folder.glob(pattern):
         path.write_text("{")
     report = problem.check(html=tmp_path / "page.html")
     assert {f.kind for f in report.findings} == {
-        "damaged_shard" if "arrow" in pattern else "damaged_store"
+        "damaged_shard" if "rows" in pattern else "damaged_store"
     }
 
 

@@ -127,7 +127,7 @@ def test_a_wrong_flag_is_one_message(cli, tmp_path, monkeypatch, flag, message):
     (tmp_path / "file").touch()
     error = cli("prepare", "--gin_file=demo_parsing.gin", flag, status=1).err
     assert message in error and error.count("\n") == 1
-    assert not list(tmp_path.rglob("*.arrow"))
+    assert not list(tmp_path.rglob("*.rows"))
 
 
 def test_a_flags_value_may_be_a_commands_name(cli):

@@ -112,7 +112,7 @@ def test_channels_and_the_audio_chain_survive(tmp_path):
 
 def test_a_damaged_store_is_not_exported(speech, tmp_path, monkeypatch):
     monkeypatch.setattr("utterset.store.reader.VERIFIED_ON_OPEN_BYTES", 0)
-    shard = next((tmp_path / "data").glob("*/*/train*.arrow"))
+    shard = next((tmp_path / "data").glob("*/*/train*.rows"))
     content = bytearray(shard.read_bytes())
     content[len(content) // 2] ^= 1
     shard.write_bytes(content)

@@ -14,8 +14,8 @@ PEAK = """
 import sys
 from utterset import registry
 from utterset.preparing import scan
-from utterset.store import shards
-scan._ROOM, shards._WRITTEN_BYTES = 0.25, 1 << 20
+from utterset.store import packs
+scan._ROOM, packs._WRITTEN_BYTES = 0.25, 1 << 20
 for name in "few", "many":
     problem = registry.problem("speech_to_text")
     problem.prepare(f"{sys.argv[1]}/{name}", f"{sys.argv[1]}/{name}.jsonl", workers=1)
@@ -33,7 +33,7 @@ def test_audio_that_waits_on_disk_gives_the_same_shards(tmp_path, monkeypatch, o
         monkeypatch.setattr(scan, "_ROOM", most_bytes / scan._TASK_BYTES)
         problem = registry.problem("speech_to_text", min_duration=0.027)
         problem.prepare(tmp_path / name, manifest, workers=1, on_error="skip")
-        shards.append([path.read_bytes() for path in sorted((tmp_path / name).rglob("*.arrow"))])
+        shards.append([path.read_bytes() for path in sorted((tmp_path / name).rglob("*.audio"))])
     assert shards[0] and shards[0] == shards[1]
 
 

@@ -55,7 +55,7 @@ def test_shards_of_other_settings_are_not_used(tmp_path, made):
 
 def test_a_shard_that_is_damaged_or_whose_audio_changed_is_made_again(tmp_path, made):
     clips = interrupt(tmp_path, made)
-    (shard,) = tmp_path.rglob("train-00001.arrow")
+    (shard,) = tmp_path.rglob("train-00001-0.audio")
     shard.write_bytes(shard.read_bytes()[:-1])
     _, other = write_clips(tmp_path / "other", 2, seed=1)
     (tmp_path / "other/clip0001.wav").replace(tmp_path / "corpus/clip0001.wav")

@@ -55,7 +55,7 @@ def test_segments_equal_the_whole_file_with_any_number_of_workers(tmp_path):
         for line in lines:
             whole = to_float(read_clip(Clip(tmp_path / line["audio_filepath"]), RATE))
             assert np.array_equal(found[line["id"]], whole[int(line["offset"] * RATE) :][:12000])
-    one, two = ([p.read_bytes() for p in sorted(tmp_path.glob(f"{n}/*/*/*.arrow"))] for n in "12")
+    one, two = ([p.read_bytes() for p in sorted(tmp_path.glob(f"{n}/*/*/*.audio"))] for n in "12")
     assert len(one) > 10 and one == two
 
 

@@ -42,7 +42,7 @@ def test_workers_give_the_same_store_and_the_corpus_is_untouched(tmp_path, small
     before, stores = snapshot(manifest.parent), []
     for workers in (1, 3):
         speech().prepare(tmp_path / str(workers), manifest, workers=workers)
-        stores.append({p.name: p.read_bytes() for p in (tmp_path / str(workers)).rglob("*.arrow")})
+        stores.append({p.name: p.read_bytes() for p in (tmp_path / str(workers)).rglob("*-000*")})
     assert stores[0] == stores[1] and len(stores[0]) > 3
     assert same(read_back(speech(), tmp_path / "3"), clips)
     assert snapshot(manifest.parent) == before

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 
 from utterset import (
@@ -216,3 +217,16 @@ def test_stored_arguments_reach_slots(tmp_path):
     problem = Slotted()
     problem.examples("train", tmp_path)
     assert problem.size == 4
+
+
+def test_a_text_base_before_a_speech_base_gives_both_sides_its_encoder(tmp_path):
+    class Both(Text2TextProblem, SpeechRecognitionProblem):
+        approx_vocab_size = 40
+
+        def generate_samples(self, data_dir, tmp_dir, dataset_split):
+            return [{"inputs": np.zeros(9, np.float32), "targets": "a b"}] * 3
+
+    Both().prepare(tmp_path)
+    encoders = Both().get_feature_encoders(tmp_path)
+    assert encoders["inputs"] is encoders["targets"]
+    assert Both().examples("train", tmp_path)[0]["inputs"].tolist() == [0] * 9

@@ -129,6 +129,13 @@ def test_what_cannot_follow_a_subset_says_so(data_dir, tmp_path, caplog):
         text.examples("train")
 
 
+def test_examples_that_name_no_language_have_their_problems(tmp_path):
+    examples = [{"targets": "a"}, {"targets": "b", "lang": "fr"}, {"targets": "c", "lang": "de"}]
+    settings = {"lang": "de", "subset": Subset(where={"lang": "de"})}
+    problem = prepared(tmp_path, lambda: {"targets": Text()}, examples, **settings)
+    assert [example["targets"][0] - 2 for example in problem.examples("train")] == list(b"ac")
+
+
 def test_a_released_subclass_keeps_its_own_subset(data_dir):
     class Mine(Clips):
         name = "clips"

@@ -1,57 +1,12 @@
 import errno
 import json
-import os
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from spoken import read_back, same, write_clips
 
 from utterset import DataError, StorageError, registry
 from utterset.demo import demo_trees
-from utterset.store.manifest import Column
-from utterset.store.reader import StoredSplit
-from utterset.store.shards import Ragged, merge_shards, write_shard
-
-COLUMNS = {"ids": Column("int")}
-ROWS = st.lists(st.integers(-(2**63), 2**63 - 1) | st.integers(0, 300), max_size=5)
-
-
-def write(path, rows):
-    data = {"ids": Ragged.from_rows([np.array(row, np.int64) for row in rows], COLUMNS["ids"])}
-    return write_shard(
-        path,
-        [str(row) for row in rows],
-        data,
-        COLUMNS,
-        [json.dumps({"n": len(row)}) for row in rows],
-    )
-
-
-@given(st.lists(st.lists(ROWS, min_size=1, max_size=4), min_size=1, max_size=4), st.booleans())
-def test_rows_come_back_whatever_their_shards(tmp_path_factory, parts, merge):
-    folder = tmp_path_factory.mktemp("shards")
-    shards = [write(folder / f"{i}.arrow", rows) for i, rows in enumerate(parts)]
-    split = StoredSplit(folder, merge_shards(folder, shards, COLUMNS) if merge else shards, COLUMNS)
-    split.verify()
-    rows = [row for part in parts for row in part]
-    places = zip(*split.locate(np.arange(len(split))), strict=True)
-    assert [split.features["ids"].row(*place).tolist() for place in places] == rows
-    assert [(split.id(i), split.extras(i)["n"]) for i in range(len(rows))] == [
-        (str(r), len(r)) for r in rows
-    ]
-
-
-def test_a_shard_is_plain_arrow_in_the_narrowest_type_and_holds_no_descriptor(tmp_path):
-    shards = [write(tmp_path / f"{i}.arrow", [[1, 300]]) for i in range(20)]
-    column = pa.ipc.open_file(tmp_path / "0.arrow").read_all()["ids"]
-    assert (column.to_pylist(), column.type.value_type) == ([[1, 300]], pa.uint16())
-    before = len(os.listdir("/dev/fd"))  # noqa: PTH208
-    split = StoredSplit(tmp_path, shards, COLUMNS)
-    assert len(split) == 20 and len(os.listdir("/dev/fd")) <= before  # noqa: PTH208
 
 
 def edit(path, **fields):
@@ -67,9 +22,11 @@ def flip(path):
 @pytest.mark.parametrize(
     ("pattern", "damage", "message"),
     [
-        ("train*.arrow", lambda path: path.write_bytes(path.read_bytes()[:-9]), "is cut off"),
-        ("train*.arrow", lambda path: path.unlink(), "is missing"),
-        ("train*.arrow", flip, "checksum has changed"),
+        ("train*.rows", lambda path: path.write_bytes(path.read_bytes()[:-9]), "is cut off"),
+        ("train*.rows", lambda path: path.unlink(), "is missing"),
+        ("train*.audio", flip, "checksum has changed"),
+        ("train*.rows", flip, "checksum has changed"),
+        ("*.index", flip, "checksum has changed"),
         ("manifest.json", lambda path: path.write_text("{"), "is damaged"),
         ("manifest.json", lambda path: edit(path, generation=3), "is damaged"),
         ("manifest.json", lambda path: edit(path, splits={"train": []}), "is damaged"),
@@ -83,7 +40,10 @@ def test_damage_is_named_and_overwrite_mends_it(tmp_path, pattern, damage, messa
     (path,) = data.rglob(pattern)
     damage(path)
     problem = registry.problem("speech_to_text")
-    for use in (lambda: problem.examples("train", data), lambda: problem.prepare(data, manifest)):
+    for use in (
+        lambda: list(problem.examples("train", data)),
+        lambda: problem.prepare(data, manifest),
+    ):
         with pytest.raises(
             DataError, match=f"{path.name} .*{message}.*--overwrite|{path.name} {message}"
         ):
@@ -101,7 +61,7 @@ def test_a_newer_format_is_neither_read_nor_replaced(tmp_path):
     for use in (problem.examples, lambda _: problem.prepare(tmp_path / "data", overwrite=True)):
         with pytest.raises(DataError, match=r"version 99.*Upgrade utterset"):
             use("train")
-    assert list((tmp_path / "data").rglob("*.arrow"))
+    assert list((tmp_path / "data").rglob("*.rows"))
 
 
 @pytest.mark.parametrize(
@@ -121,11 +81,11 @@ def test_a_damaged_copy_of_a_vocabulary_says_how_to_mend_it(tmp_path, name, dama
 
 def test_a_manifest_that_misnames_its_folder_costs_no_shard(tmp_path):
     registry.problem("parsing_english_ptb8k").prepare(tmp_path, demo_trees())
-    shards = set(tmp_path.rglob("*.arrow"))
+    shards = set(tmp_path.rglob("*.rows"))
     edit(*tmp_path.rglob("manifest.json"), generation="data-000000000000")
     with pytest.raises(DataError, match="--overwrite"):
         registry.problem("parsing_english_ptb8k").prepare(tmp_path)
-    assert set(tmp_path.rglob("*.arrow")) == shards
+    assert set(tmp_path.rglob("*.rows")) == shards
 
 
 @pytest.mark.parametrize(("method", "name"), [("exists", "stage"), ("read_bytes", "encoder.json")])

@@ -27,6 +27,8 @@ def parts(file: BinaryIO, start: int, size: int) -> tuple[list[Part], int]:
     # Only from the last frame on, since the metadata may hold the header of a WAV file.
     frames = _frames_backward(file, start, end) if count else ()
     if final := next((position for number, position in frames if number == last), None):
+        if end - final <= _TAIL_BYTES and _is_one_frame(at(file, final, end - final)):
+            return [Part((range(start, end),))], end
         end = next_of_any_format(file, final, end)
     if not 0 < count <= _last_frame_number(file, start, end) * block:
         return [Part((range(start, end),))], end
@@ -34,6 +36,22 @@ def parts(file: BinaryIO, start: int, size: int) -> tuple[list[Part], int]:
     unknown = bytes([head[_COUNT.start] & 0xF0, 0, 0, 0, 0])
     pieces = range(start, start + _COUNT.start), unknown, range(start + _COUNT.stop, end)
     return [Part(pieces, is_mended=True)], end
+
+
+def _is_one_frame(data: bytes) -> bool:
+    """Whether the bytes end in their own CRC-16, which spares the usual file a search of them.
+
+    The CRC's polynomial is (x + 1)(x^15 + x + 1), and both factors must divide the frame.
+    """
+    rest = int.from_bytes(data)
+    if rest.bit_count() % 2:
+        return False
+    while (bits := rest.bit_length()) > 15:
+        # Squaring keeps the rule: x^(15n) is x^n + 1 wherever n is a power of two.
+        n = 1 << ((bits - 1) // 15).bit_length() - 1
+        high = rest >> 15 * n
+        rest ^= high << 15 * n ^ high << n ^ high
+    return not rest
 
 
 def _is_one_stream(file: BinaryIO, start: int, size: int, last: int) -> bool:

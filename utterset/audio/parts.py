@@ -66,11 +66,16 @@ def occurrences(file: BinaryIO, mark: bytes, start: int, stop: int) -> Iterator[
     """Yields the positions, from `start` and before `stop`, at which `mark` begins."""
     for position in range(start, stop, _READ_BYTES):
         chunk = at(file, position, min(stop - position, _READ_BYTES) + len(mark) - 1)
-        # Every FLAC file is searched, and this is several times as fast as `bytes.find`.
-        values, count = np.frombuffer(chunk, np.uint8), max(len(chunk) - len(mark) + 1, 0)
-        ends_fit = values[:count] == mark[0]
-        ends_fit &= values[len(mark) - 1 :] == mark[-1]
-        for found in ends_fit.nonzero()[0].tolist():
+        # Every FLAC file is searched, and this is twice as fast as `bytes.find`.
+        if len(mark) > 2:
+            # A mark has its first two bytes at an even place, or else its second and third.
+            pairs = np.frombuffer(chunk, "<u2", len(chunk) // 2)
+            even, odd = ((pairs == int.from_bytes(mark[i : i + 2], "little")) for i in (0, 1))
+            places = [2 * i for i in even.nonzero()[0].tolist()]
+            places = sorted(places + [2 * i - 1 for i in odd.nonzero()[0].tolist() if i])
+        else:
+            places = (np.frombuffer(chunk, np.uint8) == mark[0]).nonzero()[0].tolist()
+        for found in places:
             if chunk.startswith(mark, found):
                 yield position + found
 

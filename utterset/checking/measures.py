@@ -1,4 +1,4 @@
-"""One pass over a split, a shard at a time, that keeps a few numbers for each example."""
+"""One pass over a split, that keeps a few numbers for each example."""
 
 import hashlib
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from utterset.checking import sound
 from utterset.checking.round_trip import RoundTrips, bare, decoded
 from utterset.checking.subject import Meaning, Split, audio_feature
 from utterset.encoders.spans import is_spans
-from utterset.store.reader import StoredSplit
+from utterset.store.table import read_rows
 
 
 class Names:
@@ -52,34 +52,29 @@ class Measures:
         """Rows with an id outside the vocabulary, or a number that is not finite."""
 
     def take(self, advance: Callable[[int], None]) -> None:
-        split, row = self.split, 0
-        for shard in split.shards:
-            # Mapped apart, so that its pages are let go of before the next is read.
-            stored = StoredSplit(split.folder, [shard], split.columns)
-            for position in range(shard.rows):
-                self._add(row + position, stored, position)
-                advance(1)
-            for name in split.columns:
-                self.invalid[name][row + self._invalid(stored, name)] = True
-            row += shard.rows
+        for row, features in read_rows(self.split.stored, np.arange(len(self.split))):
+            self._add(row, features)
+            advance(1)
 
     @property
     def seconds(self) -> NDArray[Any]:
         feature = self.split.stored.features[str(self.audio)]
         return feature.lengths / np.float32(feature.column.sample_rate or 1)
 
-    def _add(self, row: int, stored: StoredSplit, position: int) -> None:
-        extras = stored.extras(position)
+    def _add(self, row: int, features: dict[str, NDArray[Any]]) -> None:
+        stored = self.split.stored
+        extras = stored.extras(row)
         self.speaker[row] = self._speakers.number(extras.get("speaker"))
         self.lang[row] = self._langs.number(extras.get("lang"))
         for name, feature in stored.features.items():
-            values = feature.row(0, position)
+            values = features[name]
             if name == self.audio:
                 digest, *levels = sound.measure(values.reshape(-1, feature.item_size))
                 self.swing[row], self.clipped[row] = levels
                 self.invalid[name][row] = np.isnan(levels[0])
             else:
                 digest = _digest(values, feature.column.kind)
+                self.invalid[name][row] = self._is_invalid(name, values)
             self.digests[name][row] = int.from_bytes(digest)
             if trips := self.round_trips.get(name):
                 result = decoded(trips.way, values)
@@ -90,19 +85,11 @@ class Measures:
                     labels = bare(trips.way, values)
                     self.ctc_frames[row] = len(labels) + np.count_nonzero(labels[1:] == labels[:-1])
 
-    def _invalid(self, stored: StoredSplit, name: str) -> NDArray[Any]:
-        """Positions in the shard."""
-        (values, offsets), kind = stored.features[name].parts[0], stored.features[name].column.kind
+    def _is_invalid(self, name: str, values: NDArray[Any]) -> bool:
+        if values.dtype.kind == "f":
+            return not np.isfinite(values).all()
         size = self._meaning.vocab_sizes.get(name)
-        if kind == "float":
-            wrong = ~np.isfinite(values)
-        elif (
-            kind == "int" and size and values.size and not 0 <= values.min() <= values.max() < size
-        ):
-            wrong = (values < 0) | (values >= size)
-        else:
-            return np.zeros(0, np.int64)
-        return np.asarray(offsets.searchsorted(np.flatnonzero(wrong), side="right") - 1)
+        return bool(size and values.size and not 0 <= values.min() <= values.max() < size)
 
 
 def _digest(values: NDArray[Any], kind: str) -> bytes:

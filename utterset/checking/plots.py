@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
 from utterset.audio.log_mel import LogMel
-from utterset.store.shards import as_pcm16
+from utterset.store.ragged import as_pcm16
 
 _COLOURS = {"train": "#2f6fb2", "dev": "#e08a1e", "test": "#2e9469"}
 _FLAGGED, _INK = "#c62f3b", "#5b6472"

@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from utterset.checking.findings import MOST_LISTED, Finding, Instance, Severity
 from utterset.encoders.transcript import TranscriptEncoder
 from utterset.errors import DataError
-from utterset.store.manifest import Column, Shard
-from utterset.store.reader import Store, StoredSplit
+from utterset.store.manifest import Column
+from utterset.store.reader import Store
+from utterset.store.table import Table, read_row
 
 
 @dataclass(frozen=True)
@@ -30,22 +30,17 @@ class Meaning:
 
 
 class Split:
-    """The shards of one split whose checksums hold."""
+    """The examples of one split whose checksums hold."""
 
-    def __init__(self, name: str, store: Store, shards: list[Shard]) -> None:
-        self.name, self.shards = name, shards
-        self.folder, self.stored = (
-            store.files,
-            StoredSplit(store.files, shards, store.manifest.columns),
-        )
+    def __init__(self, name: str, stored: Table) -> None:
+        self.name, self.stored = name, stored
         self.columns = {name: feature.column for name, feature in self.stored.features.items()}
 
     def __len__(self) -> int:
         return len(self.stored)
 
     def values(self, feature: str, row: int) -> NDArray[Any]:
-        shards, positions = self.stored.locate(np.array([row]))
-        return self.stored.features[feature].row(int(shards[0]), int(positions[0]))
+        return read_row(self.stored, row, feature)
 
     def finding(
         self,
@@ -74,17 +69,13 @@ def audio_feature(columns: Mapping[str, Column]) -> str | None:
 def whole_splits(store: Store) -> tuple[list[Split], list[Finding]]:
     """Reads every byte. The shards that fail are findings, and are left out of the splits."""
     splits, findings = [], []
-    for name, shards in store.manifest.splits.items():
-        whole = []
-        for shard in shards:
-            try:
-                StoredSplit(store.files, [shard], store.manifest.columns).verify()
-                whole.append(shard)
-            except DataError as error:
-                message = str(error)
-                findings.append(
-                    Finding("damaged_shard", "serious", message, name, None, shard.rows)
-                )
-        if whole:
-            splits.append(Split(name, store, whole))
+    for name in store.manifest.splits:
+        try:
+            whole, damage = store.sound_part(name)
+        except DataError as error:
+            return [], [Finding("damaged_store", "serious", str(error), count=0)]
+        for file, cause in damage:
+            findings.append(Finding("damaged_shard", "serious", str(cause), name, None, file.rows))
+        if whole is not None:
+            splits.append(Split(name, whole))
     return splits, findings

@@ -17,6 +17,7 @@ from utterset.features.storing import as_stored, called
 from utterset.features.text import has_own_decode
 from utterset.paths import PathLike
 from utterset.problems.problem import Problem
+from utterset.store.table import read_rows
 
 
 def _define_flags(values: flags.FlagValues) -> None:
@@ -48,16 +49,14 @@ def _splits(problem: Problem, data_dir: PathLike | None, asked: str) -> list[str
 
 def _decoded(problem: Problem, split: str) -> Iterator[dict[str, Any]]:
     loader = problem._open_loader(split, None)
-    stored, data = loader.data.split(loader.split), loader.data
+    stored, data, names = loader.table, loader.data, loader.split_names()
     features = as_stored(loader.features, data.prepared.manifest.columns)
     sources = loader.steps.sources(stored.features)
     decoders = {name: _decoder(s, features[s], data.stands_in(s)) for name, s in sources.items()}
-    for row in range(len(stored)) if loader.chosen is None else loader.chosen.tolist():
-        (shard,), (position,) = stored.locate(np.array([row]))
-        example = {"id": stored.id(row), "split": stored.shards[shard].split or split}
+    for row, held in read_rows(stored, np.arange(len(stored))):
+        example = {"id": stored.id(row), "split": names[row]}
         for name, source in sources.items():
-            feature = stored.features[source]
-            values = feature.row(shard, position).reshape([n or -1 for n in feature.column.shape])
+            values = held[source].reshape([n or -1 for n in stored.features[source].column.shape])
             # A feature of the user's may be called `id` or `split` too.
             key = f"{name}_feature" if name in example else name
             example[key] = decoders[name](example["id"], values)

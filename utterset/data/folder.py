@@ -127,7 +127,7 @@ class DataFolder:
             if self.store.manifest.origin.kind == "samples":
                 self.check_source(self.store)
             if mapped:
-                self.store.map()
+                self.store.hold()
             return data
 
         return self.retrying(checked)
@@ -141,7 +141,7 @@ class DataFolder:
                 try:
                     return read()
                 except UttersetError:
-                    if store is None or store.is_mapped or store.is_current():
+                    if store is None or store.is_held or store.is_current():
                         raise
 
     def refresh(self) -> None:
@@ -153,7 +153,7 @@ class DataFolder:
         earlier = self.store
         if store and earlier and store.manifest.generation == earlier.manifest.generation:
             store = earlier
-        elif store and earlier and earlier.is_mapped and _other_ids(store, earlier):
+        elif store and earlier and earlier.is_held and _other_ids(store, earlier):
             _log.warning(
                 "%s was prepared again, with another vocabulary. This problem object reads on in "
                 "the earlier data; make a new one for the new data.",

@@ -179,7 +179,7 @@ def _chosen(subset: Subset, data: Data, split: str) -> Rows | None:
             f"Subset.splits names {name!r}, which {data.spec.name} lacks. {suggestion(name, known)}"
         )
     return chosen_rows(
-        subset, data.split(split), _parts(data, split), f"{data.spec.name} ({split})"
+        subset, data.split(split), _parts(data, split), data.metadata, f"{data.spec.name} ({split})"
     )
 
 

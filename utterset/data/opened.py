@@ -18,8 +18,9 @@ from utterset.features import Feature
 from utterset.pipeline.preprocessing import Preprocessing
 from utterset.pipeline.resuming import digest
 from utterset.store.manifest import Origin
-from utterset.store.reader import Store, StoredSplit
-from utterset.store.table import Table
+from utterset.store.reader import Store
+from utterset.store.split import StoredSplit
+from utterset.store.table import Table, read_row
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +44,9 @@ class StoredTraining:
         return self.store.split("train").features[self.sides.stored_name(feature)].lengths
 
     def read(self, feature: str, index: int) -> NDArray[Any]:
-        split = self.store.split("train")
-        stored = split.features[self.sides.stored_name(feature)]
-        (shard,), (position,) = split.locate(np.array([index]))
-        values = stored.row(shard, position).reshape([n or -1 for n in stored.column.shape])
+        split, name = self.store.split("train"), self.sides.stored_name(feature)
+        stored = split.features[name]
+        values = read_row(split, index, name).reshape([n or -1 for n in stored.column.shape])
         return to_float(values) if stored.column.kind == "audio" else values
 
 

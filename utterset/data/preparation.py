@@ -4,15 +4,16 @@ import functools
 import hashlib
 import itertools
 import logging
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from utterset.audio.clip import to_float
 from utterset.data.folder import DataFolder, feature_facts
 from utterset.data.readers import Reader, Request, seeded
 from utterset.data.training import Training
@@ -26,6 +27,7 @@ from utterset.preparing.build import Builder, Built
 from utterset.preparing.cluster import run_on_cluster
 from utterset.preparing.faults import SKIPPED_FILE, Faults
 from utterset.preparing.losses import refuse_losses
+from utterset.preparing.reuse import EarlierAudio, link, version
 from utterset.preparing.run import Runner, build_shards, forget_unfinished
 from utterset.preparing.scan import Scan, scan
 from utterset.preparing.summary import IN_SUMMARY, summarise
@@ -33,10 +35,12 @@ from utterset.preparing.workers import run_tasks, usable_cores
 from utterset.sources.choose import make_source
 from utterset.sources.sample import Note, Samples
 from utterset.sources.standard import recounted
-from utterset.store.manifest import Manifest, NewerFormatError, Origin, Vocabulary
-from utterset.store.reader import Store, StoredSplit
+from utterset.store.manifest import Manifest, NewerFormatError, Origin, Shard, Vocabulary
+from utterset.store.reader import Store, open_split
 from utterset.store.setting_values import restored
+from utterset.store.table import read_rows
 from utterset.store.transaction import NOT_WRITABLE, Transaction, transaction
+from utterset.store.writing import write_index
 
 _log = logging.getLogger(__name__)
 
@@ -135,6 +139,7 @@ class _Run:
         self.notes: list[str] = []
         self.replaced: dict[str, Vocabulary] = {}
         self.stage: staging.Stage | None = None
+        self.earlier: Store | None = None
 
     def execute(self) -> tuple[Manifest, bool]:
         """The manifest that is to stand, and whether its data is what was there before."""
@@ -203,7 +208,7 @@ class _Run:
 
     def _earlier(self) -> Manifest | None:
         try:
-            earlier = Store.open(self.folder.folder)
+            earlier = self.earlier = Store.open(self.folder.folder)
         except DataError as error:
             if not self.options.overwrite or isinstance(error, NewerFormatError):
                 raise
@@ -270,6 +275,8 @@ class _Run:
         training.train(found, self.folder.lent)
         files, spec = self.made.files, self.folder.spec
         builder = Builder.of(reader.stored_features(training.features), files)
+        if self.earlier and builder.audio:
+            builder = replace(builder, earlier=EarlierAudio.of(self.earlier, self.made.scratch))
         if not kept:
             _refuse_losses(builder, found)
         names = labels.label_names({n: way.encoder for n, way in builder.transcripts.items()})
@@ -287,14 +294,14 @@ class _Run:
         if self.stage:
             self.stage.seal()
         if kept:
-            # Only the files' place or times differed. The checksums tell whether the audio does.
-            if built.splits != kept.manifest.splits:
+            # Only the files' place or times differed. The values tell whether the audio does.
+            if not _holds_the_same(kept, files, built.splits):
                 raise self._other_source(kept, origin)
-            _keep_vocabulary_files(kept, files)
+            _take_over_files(kept, files, built.splits)
             return replace(kept.manifest, generation=self.made.generation, origin=origin), True
         summary = self._summary(builder, built, found, training, origin)
         if names:
-            splits = {n: StoredSplit(files, s, builder.columns) for n, s in built.splits.items()}
+            splits = {n: open_split(files, s, builder.columns) for n, s in built.splits.items()}
             summary["labels"] = {f: labels.count_labels(splits, f, names[f]) for f in names}
             summary["warnings"] = warnings
         manifest = Manifest(
@@ -308,6 +315,7 @@ class _Run:
             origin,
             recounted(summary | {"facts": found.facts}),
             feature_facts(training.features),
+            write_index(files, built.splits, builder.columns),
         )
         return manifest, False
 
@@ -359,7 +367,7 @@ class _Run:
         self, builder: Builder, found: Scan, encoders: dict[str, Any], origin: Origin
     ) -> Built:
         identities = list(map(identity, encoders.values()))
-        facts = _version(), self.folder.spec.shaping, feature_facts(builder.features), identities
+        facts = version(), self.folder.spec.shaping, feature_facts(builder.features), identities
         key = hashlib.sha256(ascii(facts).encode()).hexdigest()
         built, resumed = build_shards(builder, found.tasks, self.faults, self._runner(origin), key)
         if not built.splits:
@@ -411,11 +419,34 @@ class _Run:
         return named or (reader.label if reader else None)
 
 
-def _keep_vocabulary_files(earlier: Store, generation: Path) -> None:
-    """Brings along the trained vocabularies that lie beside the shards under their own names."""
-    for path in earlier.files.iterdir():
-        if path.is_file() and path.suffix != ".arrow" and not (generation / path.name).exists():
-            shutil.copyfile(path, generation / path.name)
+def _holds_the_same(kept: Store, folder: Path, splits: dict[str, list[Shard]]) -> bool:
+    columns = kept.manifest.columns
+    for role in splits.keys() | kept.manifest.splits.keys():
+        if role not in splits or role not in kept.manifest.splits:
+            return False
+        old = open_split(kept.files, kept.manifest.splits[role], columns)
+        new = open_split(folder, splits[role], columns)
+        if len(old) != len(new):
+            return False
+        rows = np.arange(len(old))
+        for (row, one), (_, other) in zip(read_rows(old, rows), read_rows(new, rows), strict=True):
+            if old.id(row) != new.id(row):
+                return False
+            for name, values in one.items():
+                sides = values, other[name]
+                first, second = map(to_float, sides) if columns[name].kind == "audio" else sides
+                if not np.array_equal(first, second, equal_nan=first.dtype.kind == "f"):
+                    return False
+    return True
+
+
+def _take_over_files(kept: Store, generation: Path, built: dict[str, list[Shard]]) -> None:
+    """The earlier files stay, in their own version of the format, so that runs can resume."""
+    for file in (file for shards in built.values() for shard in shards for file in shard.files):
+        (generation / file.file).unlink()
+    for path in kept.files.iterdir():
+        if path.is_file() and not (generation / path.name).exists():
+            link(path, generation / path.name)
 
 
 def _refuse_losses(builder: Builder, found: Scan) -> None:
@@ -433,10 +464,3 @@ def _started(samples: Samples) -> Samples:
         if not isinstance(item, Note):
             break
     return itertools.chain(taken, rest)
-
-
-def _version() -> str:
-    try:
-        return metadata.version("utterset")
-    except metadata.PackageNotFoundError:
-        return ""

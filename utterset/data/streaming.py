@@ -29,7 +29,7 @@ from utterset.preparing.losses import refuse_losses
 from utterset.preparing.rows import Row, split_role, to_row
 from utterset.sources.sample import Fault
 from utterset.store.held import Chosen, Held, blank
-from utterset.store.shards import Ragged
+from utterset.store.ragged import Ragged
 from utterset.store.table import Rows, Table
 
 _log = logging.getLogger(__name__)
@@ -197,7 +197,8 @@ class _Planner:
         if subset := loader.reading.subset:
             roles = loader.data.spec.split_roles
             parts = [(name, split_role(name, roles) or loader.role, 1) for name in splits]
-            if (chosen := chosen_rows(subset, table, parts, loader.name, False)) is not None:
+            chosen = chosen_rows(subset, table, parts, loader.data.metadata, loader.name, False)
+            if chosen is not None:
                 table, indices = Chosen(table, chosen), indices[[*chosen, -1]]
         loader = planning.with_targets(replace(loader, table=table), self._format)
         if not len(table) or not self._any_fits(loader):

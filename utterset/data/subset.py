@@ -3,7 +3,7 @@
 import logging
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -76,6 +76,7 @@ def chosen_rows(
     subset: Subset,
     table: Table,
     parts: Sequence[tuple[str, str, int]],
+    metadata: Callable[[Table, str], Sequence[Any]],
     label: str,
     is_whole: bool = True,
 ) -> Rows | None:
@@ -92,7 +93,7 @@ def chosen_rows(
         if key == "split":
             values: Sequence[Any] = [name for name, _, count in parts for _ in range(count)]
         else:
-            values = table.metadata(key)
+            values = metadata(table, key)
         keep &= _matching(key, _listed(given), values, label if is_whole else None)
     needs_audio = (subset.min_seconds, subset.max_seconds, subset.hours) != (None, None, None)
     seconds = _seconds(table, label) if needs_audio else np.zeros(len(table))

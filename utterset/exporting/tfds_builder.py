@@ -11,11 +11,11 @@ import numpy as np
 
 from utterset.audio.clip import to_float
 from utterset.errors import ConfigError, MismatchError
-from utterset.exporting.parts import Parts, read_rows
+from utterset.exporting.parts import Parts
 from utterset.store.description import description_folder, write_description
 from utterset.store.manifest import Column
 from utterset.store.reader import Store
-from utterset.store.table import Rows
+from utterset.store.table import Rows, read_rows
 from utterset.tfds_offline import import_tfds
 
 tfds = import_tfds()

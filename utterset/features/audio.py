@@ -48,10 +48,12 @@ class Audio(Feature):
         max_duration: In seconds. Longer clips are left out, and counted.
         raw_sample_rate: Has `.raw` and `.pcm` files read as mono, 16-bit and little-endian.
         audio_format: `waveform` gives floats. `pcm_bytes` gives `[frames, 2, 1]` integers.
+        compression: `lossless` stores the same samples in less room, and reads more slowly.
+        sample_bits: 16 rounds samples that resampling or mixing has made finer, which halves them.
     """
 
     dtype = "audio"
-    settings = (*_CHAIN, "audio_format")
+    settings = (*_CHAIN, "audio_format", "compression", "sample_bits")
     source_kind = "audio"
 
     def __init__(
@@ -66,7 +68,15 @@ class Audio(Feature):
         max_duration: float | None = None,
         raw_sample_rate: int | None = None,
         audio_format: str = "waveform",
+        compression: str | None = None,
+        sample_bits: int | None = None,
     ) -> None:
+        if compression not in (None, "lossless") or sample_bits not in (None, 16):
+            raise ConfigError(
+                f"Audio takes compression='lossless' and sample_bits=16, or None for either, not "
+                f"{compression!r} and {sample_bits!r}."
+            )
+        self.compression, self.sample_bits = compression, sample_bits
         if type(sample_rate) is not int or sample_rate < 1:
             raise ConfigError(f"Audio's sample_rate is a whole number, not {sample_rate!r}.")
         if audio_format not in ("waveform", "pcm_bytes"):

@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from utterset.features import Feature, Tags
 from utterset.store.buffers import BufferPool
 from utterset.store.manifest import Column
-from utterset.store.read_ahead import ReadAhead
-from utterset.store.shards import PCM_SCALE, as_pcm16
-from utterset.store.table import Located, Rows, StoredFeature
+from utterset.store.ragged import PCM_SCALE, as_pcm16
+from utterset.store.table import Located, Rows, Sizes
 
 _LONG_ROW = 512
 """From about this many values a row, a copy per row beats indexing the whole batch at once."""
@@ -78,9 +77,9 @@ class FeatureGather:
     `as_bytes` gives mono audio as PCM bytes, without going through floats.
     """
 
-    def __init__(self, stored: StoredFeature, reading: Reading, as_bytes: bool = False) -> None:
+    def __init__(self, stored: Sizes, reading: Reading, as_bytes: bool = False) -> None:
         self._kind, self._reading, self._as_bytes = stored.column.kind, reading, as_bytes
-        self._pool, self._read_ahead = BufferPool(), ReadAhead()
+        self._pool, self._item_size = BufferPool(), stored.item_size
         self.spec = spec_of(stored.column, stored.needs_int64)
         self._padding = padding_of(self.spec.dtype, reading.pad_id)
         if as_bytes:
@@ -97,8 +96,7 @@ class FeatureGather:
 
         The values, but not the lengths, may be padded up to `at_least`, which saves a copy later.
         """
-        stored, whole, shards, positions = rows
-        item, found = stored.item_size, len(whole)
+        whole, item, found = rows.lengths, self._item_size, len(rows.lengths)
         lengths = capped(window.sizes if window else whole, limit)
         starts = window.starts * item if window else np.zeros(found, np.int64)
         count, width = max(found, at_least[0]), max(int(lengths.max()), at_least[1])
@@ -111,7 +109,7 @@ class FeatureGather:
             self._by_row(flat, _rows(rows, starts, sizes))
         else:
             beyond = _windows(_BEYOND, flat.shape[1])[_LONG_ROW - sizes]
-            if len(stored.parts) * 16 <= found:
+            if len(rows.parts) * 16 <= found:
                 _by_shard(flat, rows, starts)
             else:
                 flat[~beyond] = np.concatenate(_rows(rows, starts, sizes))
@@ -120,7 +118,7 @@ class FeatureGather:
         if (limit or window) and self._kind == "int" and len(self.spec.shape) == 1:
             piece = window if window and not window.keeps_ends else None
             for i in np.flatnonzero(((piece.sizes if piece else whole) > lengths) & (lengths > 0)):
-                row = stored.row(shards[i], positions[i])
+                row = rows.row(int(i))
                 if piece:
                     row = row[piece.starts[i] :][: piece.sizes[i]]
                 if row[0] == self._reading.bos_id:
@@ -131,8 +129,6 @@ class FeatureGather:
 
     def _by_row(self, out: NDArray[Any], rows: list[Any]) -> None:
         kind, padding = self._kind, self._padding
-        if kind == "audio":
-            self._read_ahead(rows)
         if kind == "bytes":
             rows = [row.to_pylist() for row in rows]
         elif self._as_bytes:
@@ -150,8 +146,11 @@ class FeatureGather:
 
 
 def _rows(rows: Located, starts: Rows, sizes: Rows) -> list[Any]:
+    if rows.arrays is not None:
+        cuts = zip(rows.arrays, starts.tolist(), sizes.tolist(), strict=True)
+        return [row if size == len(row) else row[start : start + size] for row, start, size in cuts]
     # Python's own cost in these loops is a large part of a batch's, so they call little.
-    parts, found = rows.feature.quick_parts, []
+    parts, found = rows.parts.quick, []
     places = (part.tolist() for part in (rows.shards, rows.positions, starts, sizes))
     for shard, position, start, size in zip(*places, strict=True):
         values, offsets = parts[shard]
@@ -162,7 +161,7 @@ def _rows(rows: Located, starts: Rows, sizes: Rows) -> list[Any]:
 
 def _by_shard(out: NDArray[Any], rows: Located, starts: Rows) -> None:
     """Copies each row with whatever follows it in its shard, for the caller to pad over."""
-    parts, width = rows.feature.parts, out.shape[1]
+    parts, width = rows.parts, out.shape[1]
     for shard, (values, offsets) in enumerate(parts):
         mine = slice(None) if len(parts) == 1 else np.flatnonzero(rows.shards == shard)
         firsts = offsets[rows.positions[mine]] + starts[mine]

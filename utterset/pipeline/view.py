@@ -184,7 +184,7 @@ class View:
     @property
     def computes(self) -> bool:
         """Whether making a batch is more than copying."""
-        return bool(self._steps)
+        return bool(self._steps) or self.table.decodes
 
     @property
     def needs_keys(self) -> bool:
@@ -210,6 +210,8 @@ class View:
     def _limit(self, name: str) -> int:
         """How much of a feature to keep."""
         steps = self.steps
+        if not (steps.max_input_seq_length or steps.max_target_seq_length):
+            return 0
         limits = {
             "inputs": [steps.max_input_seq_length],
             "targets": [steps.max_target_seq_length, steps.max_input_seq_length * steps.copy],

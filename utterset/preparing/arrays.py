@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from utterset.store.buffers import BufferPool
 from utterset.store.manifest import Column
-from utterset.store.shards import PCM_SCALE, Ragged
+from utterset.store.ragged import PCM_SCALE, Ragged
 
 
 class Arrays:

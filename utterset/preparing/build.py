@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset.audio.chain import AudioChain
+from utterset.audio.clip import Clip
 from utterset.audio.decoding import decode
 from utterset.encoders.base import EncodedBatch
 from utterset.encoders.spans import is_spans
@@ -32,12 +33,15 @@ from utterset.features.storing import (
 )
 from utterset.preparing import segments
 from utterset.preparing.arrays import Arrays
+from utterset.preparing.reuse import EarlierAudio, EarlierClips, provenance, recipe
 from utterset.preparing.rows import Row
 from utterset.preparing.scan import Task
 from utterset.sources.sample import Fault
+from utterset.store.audio_packs import Provenance, write_audio
 from utterset.store.buffers import BufferPool
 from utterset.store.manifest import Column, Shard
-from utterset.store.shards import Ragged, write_shard
+from utterset.store.ragged import Ragged, as_pcm16
+from utterset.store.writing import audio_path, write_shard
 
 Counts = Counter[tuple[str, str]]
 """By feature, and by `items`, `characters`, `unknown` or `dropped`.
@@ -45,6 +49,8 @@ Counts = Counter[tuple[str, str]]
 Examples that a filter left out are under `FILTERED` and the filter's name.
 """
 FILTERED = "__filtered__"
+Stored = Callable[[str, int], NDArray[Any] | None]
+"""Gives a row's samples for a feature, if earlier data has them."""
 
 # A user's own encoder refuses a text in whatever way comes to hand.
 _REFUSALS = (UttersetError, ValueError, LookupError)
@@ -96,6 +102,7 @@ class Builder:
     pool: BufferPool = field(default_factory=BufferPool)
     exact: bool = True
     """As for `decode`."""
+    earlier: EarlierAudio | None = None
 
     @classmethod
     def of(cls, features: Features, folder: Path = Path()) -> Self:
@@ -106,9 +113,12 @@ class Builder:
         return columns_of(self.features)
 
     @cached_property
+    def audio(self) -> dict[str, Audio]:
+        return {n: f for n, f in self.features.items() if isinstance(f, Audio)}
+
+    @cached_property
     def chains(self) -> dict[str, AudioChain]:
-        """For the features that are audio."""
-        return {n: chain_of(f) for n, f in self.features.items() if isinstance(f, Audio)}
+        return {name: chain_of(audio) for name, audio in self.audio.items()}
 
     @cached_property
     def texts(self) -> dict[str, Text]:
@@ -125,15 +135,52 @@ class Builder:
     def shard(self, task: Task) -> Outcome:
         """Writes one task's shard. Run again, here or in another process, it writes the same."""
         rows, builder = task.rows(), self.without(task.absent)
-        kept, data, counts, faults = builder.encode(rows, task)
+        earlier = EarlierClips(self.earlier) if self.earlier else None
+        sources = {
+            name: [builder._provenance(name, row.fields[name], task.path.parent) for row in rows]
+            for name in builder.chains
+        }
+
+        def stored(name: str, row: int) -> NDArray[Any] | None:
+            return earlier.samples(sources[name][row].key) if earlier and name in sources else None
+
+        kept, data, counts, faults = builder.encode(rows, task, stored)
         if not kept:
             return Outcome(None, counts, faults)
-        path = self.folder / f"{task.path.name}.arrow"
-        extras = [rows[i].kept(builder.features) for i in kept]
-        shard = write_shard(path, [rows[i].id for i in kept], data, builder.columns, extras)
+        stem, audio = self.folder / task.path.name, {}
+        for name, own in ((name, [each[i] for i in kept]) for name, each in sources.items()):
+            path, compression = (
+                audio_path(stem, name, builder.columns),
+                self.audio[name].compression,
+            )
+            file = earlier and earlier.linked([each.key for each in own], bool(compression), path)
+            audio[name] = file or write_audio(
+                path, data[name], self.columns[name], own, compression
+            )
+        written = [rows[i].kept(builder.features) for i in kept]
+        shard = write_shard(stem, [rows[i].id for i in kept], data, builder.columns, written, audio)
         return Outcome(replace(shard, split=task.name, absent=task.absent), counts, faults)
 
-    def encode(self, rows: list[Row], task: Task | None = None) -> Encoded:
+    def is_stored(self, name: str, clip: Clip, scratch: Path) -> bool:
+        """Whether the earlier data has the clip."""
+        key = self._provenance(name, clip, scratch).key if self.earlier else b""
+        return bool(self.earlier and self._finder.find(key))
+
+    @cached_property
+    def _finder(self) -> EarlierClips:
+        assert self.earlier is not None
+        return EarlierClips(self.earlier)
+
+    @cached_property
+    def _recipes(self) -> dict[str, str]:
+        return {name: recipe(audio) for name, audio in self.audio.items()}
+
+    def _provenance(self, name: str, value: Any, scratch: Path) -> Provenance:
+        return provenance(value, self._recipes[name], self.audio[name].sample_rate, scratch)
+
+    def encode(
+        self, rows: list[Row], task: Task | None = None, stored: Stored | None = None
+    ) -> Encoded:
         """Decodes, filters and encodes. Unless the rows are a task's, all is done in memory."""
         room = (task.path.parent, task.most_bytes) if task else (self.folder, math.inf)
         with ExitStack() as stack:
@@ -142,14 +189,21 @@ class Builder:
                 for name, column in self.columns.items()
                 if name not in self.texts
             }
-            return self._encoded(rows, task, arrays)
+            return self._encoded(rows, task, arrays, stored)
 
-    def _encoded(self, rows: list[Row], task: Task | None, arrays: Mapping[str, Arrays]) -> Encoded:
+    def _encoded(
+        self,
+        rows: list[Row],
+        task: Task | None,
+        arrays: Mapping[str, Arrays],
+        stored: Stored | None,
+    ) -> Encoded:
         refused: dict[int, str] = {}
         filtered = self._filtered_unread(rows, task)
         for name, held in arrays.items():
-            for i, array in self._each(name, rows, filtered, refused, task):
-                held.add(i, array)
+            narrows = name in self.audio and self.audio[name].sample_bits == 16
+            for i, array in self._each(name, rows, filtered, refused, task, stored):
+                held.add(i, as_pcm16(array) if narrows else array)
         filtered |= self._filtered(arrays)
         try:
             texts = self._texts(rows, {*refused, *filtered})
@@ -200,6 +254,7 @@ class Builder:
         filtered: Container[int],
         refused: dict[int, str],
         task: Task | None = None,
+        stored: Stored | None = None,
     ) -> Iterator[tuple[int, NDArray[Any]]]:
         """Yields a feature's arrays, by row. What is wrong with the others goes into `refused`."""
         for i, row in enumerate(rows):
@@ -208,6 +263,8 @@ class Builder:
             try:
                 if name in self.texts:
                     yield i, self._ids(name, [row]).ids
+                elif stored and (samples := stored(name, i)) is not None:
+                    yield i, samples.reshape([n or -1 for n in self.columns[name].shape])
                 elif task and segments.is_cut(task, i, name):
                     yield i, segments.taken(task, i, name)
                 else:

@@ -11,7 +11,7 @@ import numpy as np
 from utterset.encoders.class_label import ClassLabelEncoder
 from utterset.preparing.scan import Scan
 from utterset.sources.sample import SPLITS
-from utterset.store.reader import StoredSplit
+from utterset.store.table import Table, read_rows
 
 LabelCounts = dict[str, dict[str, int]]
 """By label, and then by each split that has it."""
@@ -24,16 +24,15 @@ _MOST_GRADES = 11
 """Ratings go from 0 to 10, or from 0 to 5 by halves."""
 
 
-def count_labels(
-    splits: Mapping[str, StoredSplit], feature: str, names: Sequence[str]
-) -> LabelCounts:
+def count_labels(splits: Mapping[str, Table], feature: str, names: Sequence[str]) -> LabelCounts:
     """`names` are the labels in the order of their ids."""
     counts: LabelCounts = {name: {} for name in names}
     for split, stored in splits.items():
-        for ids, _ in stored.features[feature].parts if feature in stored.features else ():
-            for i, count in zip(*np.unique(ids, return_counts=True), strict=True):
-                if 0 <= i < len(names):
-                    counts[names[i]][split] = counts[names[i]].get(split, 0) + int(count)
+        rows = np.arange(len(stored) if feature in stored.features else 0)
+        held = read_rows(stored, rows, [feature]) if len(rows) else ()
+        for i, count in Counter(i for _, row in held for i in row[feature].tolist()).items():
+            if 0 <= i < len(names):
+                counts[names[i]][split] = count
     return counts
 
 

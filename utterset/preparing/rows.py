@@ -1,6 +1,5 @@
 """From a source's samples to rows that their features have accepted."""
 
-import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -21,15 +20,14 @@ class Row(NamedTuple):
     def metadata(self) -> dict[str, Any]:
         return dict(self.extras or {}) | ({} if self.lang is None else {"lang": self.lang})
 
-    def kept(self, features: Features) -> str:
-        """What is stored beside the row, as JSON: its metadata, and text as it was given."""
+    def kept(self, features: Features) -> dict[str, Any]:
+        """What is stored beside the row: its metadata, and text as it was given."""
         kept = self.metadata()
         for name, feature in features.items():
             written = called(name, feature, "as_written", self.place, self.fields[name])
             if written is not None:
                 kept[name] = written
-        text = json.dumps(kept, ensure_ascii=False, separators=(",", ":"), default=str)
-        return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+        return kept
 
 
 def split_role(split: Any, declared: Mapping[str, str]) -> str | None:

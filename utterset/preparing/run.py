@@ -23,9 +23,9 @@ from utterset.preparing.faults import Faults
 from utterset.preparing.progress import progress
 from utterset.preparing.scan import Task
 from utterset.store.manifest import Shard
-from utterset.store.reader import StoredSplit
-from utterset.store.shards import merge_shards
+from utterset.store.reader import open_split
 from utterset.store.transaction import sync
+from utterset.store.writing import merge_shards
 
 UNFINISHED = "unfinished"
 _OUTCOME = "outcome.json"
@@ -52,7 +52,8 @@ class _Work:
             outcome = replace(self.builder, folder=draft).shard(task)
             # On its own machine, the process that waits for the workers does this while they go on.
             if outcome.shard and platform.node() != self.host:
-                sync(draft / outcome.shard.file)
+                for file in outcome.shard.files:
+                    sync(draft / file.file)
             # A fault may be gone by the next run, so its task is not one to go on from.
             if not outcome.faults:
                 counts = [[*name, int(count)] for name, count in outcome.counts.items()]
@@ -72,7 +73,7 @@ class _Work:
             facts = json.loads((self.folder(task) / _OUTCOME).read_bytes())
             shard = facts["shard"] and Shard.from_json(facts["shard"])
             if shard:
-                StoredSplit(self.folder(task), [shard], dict(self.builder.columns)).verify()
+                open_split(self.folder(task), [shard], self.builder.columns).verify()
         except (OSError, ValueError):
             return None
         return Outcome(shard, Counter({(a, b): count for a, b, count in facts["counts"]}), [])
@@ -100,8 +101,11 @@ def build_shards(
             for fault in found:
                 faults.add(fault)
             if shard:
-                _link(work.folder(task) / shard.file, builder.folder / shard.file)
-                sync(builder.folder / shard.file)
+                for file in shard.files:
+                    _link(work.folder(task) / file.file, builder.folder / file.file)
+                # The shard's own file is about to be merged with others.
+                for file in shard.files[1:]:
+                    sync(builder.folder / file.file)
                 built.splits.setdefault(task.split, []).append(shard)
             built.counts[task.split].update(counts)
             task.path.unlink()
@@ -109,16 +113,15 @@ def build_shards(
             advance(task.count)
     if not built.splits and (notes := built.filter_notes()):
         raise DataError(f"No example is left. {' '.join(notes)} Widen the limits.")
-    if all(column.kind in ("int", "float") for column in builder.columns.values()):
-        for split, shards in built.splits.items():
-            built.splits[split] = merge_shards(builder.folder, shards, builder.columns)
+    for split, shards in built.splits.items():
+        built.splits[split] = merge_shards(builder.folder, shards, builder.columns)
     return built, sum(task.count for task in done)
 
 
 def _outcomes(run: Runner, work: _Work, tasks: list[Task]) -> Generator[Outcome]:
     for jobs, some in segments.rounds(tasks):
         if jobs:
-            list(run(partial(segments.cut, work.builder.chains), jobs))
+            list(run(partial(segments.cut, work.builder.chains, work.builder.is_stored), jobs))
         yield from run(work, some)
 
 

@@ -10,7 +10,7 @@ import os
 import pickle
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import groupby
@@ -52,9 +52,13 @@ def rounds(tasks: Sequence[Task]) -> Iterator[Round]:
     yield current
 
 
-def cut(chains: Mapping[str, AudioChain], job: Path) -> None:
+def cut(
+    chains: Mapping[str, AudioChain], is_stored: Callable[[str, Clip, Path], bool], job: Path
+) -> None:
     """Leaves the samples of each segment, or its error, in that segment's file."""
     segments: list[tuple[Clip, str, Path]] = list(map(pickle.loads, pickle.loads(job.read_bytes())))
+    if not (segments := [s for s in segments if not is_stored(s[1], s[0], job.parent)]):
+        return
     # A worker that was given up for lost may still be writing.
     draft = job.with_suffix(f".{secrets.token_hex(6)}")
     first = segments[0][0]

@@ -39,7 +39,9 @@ def summarise(
     summary = {
         "splits": splits,
         "vocabularies": described,
-        "size_bytes": sum(shard.size_bytes for shards in built.splits.values() for shard in shards),
+        "size_bytes": sum(
+            shard.total_bytes for shards in built.splits.values() for shard in shards
+        ),
         "skipped": skipped,
     }
     if filtered := built.filtered():

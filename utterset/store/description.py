@@ -32,7 +32,12 @@ def write_description(store: Store, folder: Path, files: Mapping[str, Mapping[Pa
     }
     # An export is made to be passed on, so it names no path of this machine.
     manifest = replace(
-        store.manifest, generation=".", splits=splits, origin=Origin("records"), summary={}
+        store.manifest,
+        generation=".",
+        splits=splits,
+        origin=Origin("records"),
+        summary={},
+        index=None,
     )
     folder.mkdir()
     for saved in {vocabulary.folder for vocabulary in manifest.vocabularies.values()}:

@@ -1,7 +1,7 @@
 """Tables that are in no file."""
 
-import copy
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from utterset.errors import DataError
 from utterset.store.manifest import Column
-from utterset.store.shards import Ragged
-from utterset.store.table import Fetched, Located, Rows, StoredFeature, Table
+from utterset.store.ragged import Ragged
+from utterset.store.table import Fetched, Located, Names, Parts, Rows, Sizes, Table
 
 Decode = Callable[[Rows], tuple[list[int], dict[str, Ragged]]]
 """Gives the places, among these rows, of those that could be decoded, and their audio."""
@@ -31,10 +31,9 @@ class Held:
         decode: Decode | None = None,
     ) -> None:
         self._ids, self._extras, self._decode = ids, extras, decode
-        self.features = {
-            name: StoredFeature(column, [_as_stored(ids, name, column, data[name])])
-            for name, column in columns.items()
-        }
+        self.decodes = False
+        self._parts = {n: Parts([_as_stored(ids, n, c, data[n])]) for n, c in columns.items()}
+        self.features = {name: self._parts[name].sizes(column) for name, column in columns.items()}
 
     def __len__(self) -> int:
         return len(self._ids)
@@ -48,16 +47,17 @@ class Held:
     def metadata(self, key: str) -> list[Any]:
         return [self._extras(row).get(key) for row in range(len(self))]
 
-    def fetch(self, rows: Rows) -> Fetched:
+    def fetch(self, rows: Rows, names: Names = None) -> Fetched:
         kept, decoded = self._decode(rows) if self._decode else (None, {})
         rows = rows if kept is None else rows[kept]
         shard, located = np.zeros_like(rows), {}
         for name, feature in self.features.items():
             if name in decoded:
-                feature = StoredFeature(feature.column, [decoded[name]])
-                located[name] = Located(feature, feature.lengths, shard, np.arange(len(rows)))
+                parts = Parts([decoded[name]])
+                lengths = parts.sizes(feature.column).lengths
+                located[name] = Located(lengths, parts, shard, np.arange(len(rows)))
             else:
-                located[name] = Located(feature, feature.lengths[rows], shard, rows)
+                located[name] = Located(feature.lengths[rows], self._parts[name], shard, rows)
         return Fetched(located, kept)
 
 
@@ -66,9 +66,14 @@ class Chosen:
 
     def __init__(self, table: Table, rows: Rows) -> None:
         self._table, self._rows = table, rows
-        self.features = {name: copy.copy(feature) for name, feature in table.features.items()}
-        for feature in self.features.values():
-            feature.lengths = feature.lengths[rows]
+        self.features = {
+            name: Sizes(each.column, partial(each.lengths.__getitem__, rows), each.needs_int64)
+            for name, each in table.features.items()
+        }
+
+    @property
+    def decodes(self) -> bool:
+        return self._table.decodes
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -83,8 +88,8 @@ class Chosen:
         values = self._table.metadata(key)
         return [values[row] for row in self._rows.tolist()]
 
-    def fetch(self, rows: Rows) -> Fetched:
-        return self._table.fetch(self._rows[rows])
+    def fetch(self, rows: Rows, names: Names = None) -> Fetched:
+        return self._table.fetch(self._rows[rows], names)
 
 
 class WithEmpty:
@@ -93,17 +98,18 @@ class WithEmpty:
     def __init__(self, table: Table, name: str, column: Column) -> None:
         self._table, self._name = table, name
         nothing = Ragged(np.empty(0, np.float32), np.zeros(len(table) + 1, np.int64))
-        self._empty = StoredFeature(column, [_as_stored([], name, column, nothing)])
-        self.features = {**table.features, name: self._empty}
+        self._empty = Parts([_as_stored([], name, column, nothing)])
+        self.features = {**table.features, name: self._empty.sizes(column)}
+        self.decodes = table.decodes
         self.id, self.extras, self.metadata = table.id, table.extras, table.metadata
 
     def __len__(self) -> int:
         return len(self._table)
 
-    def fetch(self, rows: Rows) -> Fetched:
+    def fetch(self, rows: Rows, names: Names = None) -> Fetched:
         features, kept = self._table.fetch(rows)
         first = np.zeros(len(rows if kept is None else kept), np.int64)
-        empty = Located(self._empty, self._empty.lengths[first], first, first)
+        empty = Located(first.astype(np.int32), self._empty, first, first)
         return Fetched(features | {self._name: empty}, kept)
 
 

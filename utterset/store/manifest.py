@@ -10,6 +10,7 @@ from utterset.errors import DataError, StorageError
 FORMAT_VERSION = 2
 MANIFEST_FILE = "manifest.json"
 REBUILD = "Run prepare again with --overwrite."
+_FIRST_KEYS = ("file", "rows", "size_bytes", "crc32")
 _SUMMARY_KEYS = {"splits", "vocabularies", "size_bytes", "skipped", "notes"}
 
 
@@ -32,20 +33,42 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Shard:
+class File:
     file: str
     rows: int
     size_bytes: int
     crc32: int
-    # A TFDS export is recognised by a digest of the shards' repr.
+    """Of its tail, which holds the checksums of the rest. With no tail, of the whole file."""
+    # A TFDS export is recognised by a digest of the shards' repr, as version 1 had it.
+    tail_bytes: int = field(default=0, repr=False)
+
+
+@dataclass(frozen=True)
+class Shard(File):
+    """Neighbouring examples of one split. Its own file holds all but their audio."""
+
     split: str = field(default="", repr=False)
     """The name of its split, where that is not its role."""
     absent: tuple[str, ...] = field(default=(), repr=False)
-    """The features that it has no column for."""
+    """The features that it lacks."""
+    wide: tuple[str, ...] = field(default=(), repr=False)
+    """The features whose integers go beyond 32 bits."""
+    audio: dict[str, list[File]] = field(default_factory=dict, repr=False)
+    """By feature, the files that hold its examples' audio, in their order."""
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(**{**fields, "absent": tuple(fields.get("absent", ()))})
+        lists = {name: tuple(fields.get(name, ())) for name in ("absent", "wide")}
+        audio = {n: [File(**each) for each in fs] for n, fs in fields.get("audio", {}).items()}
+        return cls(**{**fields, **lists, "audio": audio})
+
+    @property
+    def files(self) -> list[File]:
+        return [self, *(file for files in self.audio.values() for file in files)]
+
+    @property
+    def total_bytes(self) -> int:
+        return sum(file.size_bytes for file in self.files)
 
 
 @dataclass(frozen=True)
@@ -100,6 +123,8 @@ class Manifest:
     summary: dict[str, Any]
     features: dict[str, dict[str, Any]] | None = None
     """Each feature's kind and options. None in version 1, which has no named splits either."""
+    index: File | None = None
+    """Holds every example's lengths."""
 
     def roles(self) -> dict[str, str]:
         """By every name that can be asked for: the roles themselves, then the named splits."""
@@ -112,7 +137,14 @@ class Manifest:
         return shards if split in self.splits else [s for s in shards if s.split == split]
 
     def to_json(self) -> str:
-        return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=1) + "\n"
+        version, fields = FORMAT_VERSION, asdict(self)
+        if self.features is None:
+            # Data of version 1 stays that, so that the release that made it can read it.
+            version = 1
+            del fields["features"], fields["index"]
+            for shards in fields["splits"].values():
+                shards[:] = [{key: shard[key] for key in _FIRST_KEYS} for shard in shards]
+        return json.dumps({"format_version": version, **fields}, indent=1) + "\n"
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
@@ -151,6 +183,7 @@ class Manifest:
             },
             "vocabularies": {n: Vocabulary(**v) for n, v in fields["vocabularies"].items()},
             "origin": Origin(**fields["origin"]),
+            "index": File(**fields["index"]) if fields.get("index") else None,
         }
         if not isinstance(fields["generation"], str) or not all(fields["splits"].values()):
             raise ValueError("it names no files")

@@ -1,84 +1,33 @@
 """Opens prepared data."""
 
-import json
-import zlib
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from utterset.errors import DataError
-from utterset.store.manifest import REBUILD, Column, Manifest, Shard
-from utterset.store.shards import MappedShard, map_shard
-from utterset.store.table import Fetched, Located, Rows, StoredFeature
+from utterset.store.audio_packs import AudioPack
+from utterset.store.first_version import ArrowSplit
+from utterset.store.held import Chosen
+from utterset.store.holding import hold
+from utterset.store.manifest import Column, File, Manifest, Shard
+from utterset.store.packed import PackedSplit
+from utterset.store.packs import Pack
+from utterset.store.split import StoredSplit
+from utterset.store.table import Table
 
 VERIFIED_ON_OPEN_BYTES = 32 << 20
-"""A split up to this size has its checksums verified on opening, which takes some milliseconds."""
+"""Version 1 has no checksums for blocks. A split of it up to this size is verified on opening."""
+_FEW_FILES = 16
+"""So many are opened at once, which finds a missing one before a run starts."""
 
 
-class StoredSplit:
-    """A split's shards, mapped: a `Table`. It has the features that all of them have."""
-
-    def __init__(
-        self,
-        folder: Path,
-        shards: list[Shard],
-        columns: dict[str, Column],
-        mapped: list[MappedShard] | None = None,
-    ) -> None:
-        self.shards, self._folder, self._columns = shards, folder, columns
-        self._shards = mapped or [map_shard(folder, shard, columns) for shard in shards]
-        self._metadata: dict[str, list[Any]] = {}
-        self._starts = np.cumsum([0, *(shard.rows for shard in shards)])
-        self.size_bytes = sum(shard.size_bytes for shard in shards)
-        self.features = {
-            name: StoredFeature(column, [shard.columns[name] for shard in self._shards])
-            for name, column in columns.items()
-            if not any(name in shard.absent for shard in shards)
-        }
-
-    def named(self, name: str) -> "StoredSplit":
-        """One of the named splits of a role, on the same mapped files."""
-        own = [i for i, shard in enumerate(self.shards) if shard.split == name]
-        shards, mapped = [self.shards[i] for i in own], [self._shards[i] for i in own]
-        return StoredSplit(self._folder, shards, self._columns, mapped)
-
-    def __len__(self) -> int:
-        return int(self._starts[-1])
-
-    def locate(self, rows: Rows) -> tuple[Rows, Rows]:
-        """Each row's shard, and its position there."""
-        shards = self._starts.searchsorted(rows, side="right") - 1
-        return shards, rows - self._starts[shards]
-
-    def fetch(self, rows: Rows) -> Fetched:
-        where = self.locate(rows)
-        return Fetched({n: Located(f, f.lengths[rows], *where) for n, f in self.features.items()})
-
-    def id(self, row: int) -> str:
-        shards, positions = self.locate(np.array([row]))
-        return str(self._shards[shards[0]].ids[int(positions[0])].as_py())
-
-    def extras(self, row: int) -> dict[str, Any]:
-        """What is kept beside a row: `lang`, its text before encoding, and what its source adds."""
-        shards, positions = self.locate(np.array([row]))
-        extras: dict[str, Any] = json.loads(
-            self._shards[shards[0]].extras[int(positions[0])].as_py() or "{}"
-        )
-        return extras
-
-    def metadata(self, key: str) -> list[Any]:
-        if key not in self._metadata:
-            kept = (text.as_py() for shard in self._shards for text in shard.extras)
-            self._metadata[key] = [json.loads(text or "{}").get(key) for text in kept]
-        return self._metadata[key]
-
-    def verify(self) -> None:
-        """Reads every byte, and compares checksums."""
-        for shard, mapped in zip(self.shards, self._shards, strict=True):
-            if zlib.crc32(mapped.content) != shard.crc32:
-                path = self._folder / shard.file
-                raise DataError(f"{path} is damaged: its checksum has changed. {REBUILD}")
+def open_split(folder: Path, shards: list[Shard], columns: Mapping[str, Column]) -> StoredSplit:
+    return (PackedSplit if shards[0].tail_bytes else ArrowSplit)(folder, shards, columns)
 
 
 class Store:
@@ -90,6 +39,7 @@ class Store:
         self.files = folder / manifest.generation
         self._splits: dict[str, StoredSplit] = {}
         self._verified: set[str] = set()
+        self._index: _Index | None = None
 
     @classmethod
     def open(cls, folder: Path) -> Self | None:
@@ -101,30 +51,96 @@ class Store:
         manifest = Manifest.read(self.folder)
         return manifest is not None and manifest.generation == self.manifest.generation
 
-    def map(self) -> None:
-        """Maps every split, so that a reader keeps them when a `prepare` replaces the files."""
-        self._splits = self._splits or self._map()
+    def hold(self) -> None:
+        """Sees to it that the files can still be read once a `prepare` has replaced them."""
+        if self._splits:
+            return
+        if self.manifest.index:
+            self._index = _Index(Pack(self.files, self.manifest.index))
+        splits = {role: self._open(role) for role in self.manifest.splits}
+        packed = (split for split in splits.values() if isinstance(split, PackedSplit))
+        if len(packs := [pack for split in packed for pack in split.packs]) <= _FEW_FILES:
+            for pack in packs:
+                pack.notes  # noqa: B018
+        self._splits = splits
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self._splits)
 
     def split(self, name: str) -> StoredSplit:
         """A role's splits end to end, or one named split."""
-        self.map()
-        if name not in self._splits:
-            self._splits[name] = self._splits[self.manifest.roles()[name]].named(name)
-        split = self._splits[name]
-        if name not in self._verified and split.size_bytes <= VERIFIED_ON_OPEN_BYTES:
+        self.hold()
+        split = self._splits[name] = self._splits.get(name) or self._open(name)
+        is_unchecked = isinstance(split, ArrowSplit) and name not in self._verified
+        if is_unchecked and split.size_bytes <= VERIFIED_ON_OPEN_BYTES:
             split.verify()
             self._verified.add(name)
         return split
 
-    @property
-    def is_mapped(self) -> bool:
-        return bool(self._splits)
-
     def verify(self) -> None:
-        """Checks the files as they are now, whatever was mapped before."""
-        for split in self._map().values():
-            split.verify()
+        """Checks the files as they are now, whatever was read before."""
+        if self.manifest.index:
+            Pack(self.files, self.manifest.index).verify()
+        for shards in self.manifest.splits.values():
+            open_split(self.files, shards, self.manifest.columns).verify()
 
-    def _map(self) -> dict[str, StoredSplit]:
-        splits, columns = self.manifest.splits, self.manifest.columns
-        return {name: StoredSplit(self.files, shards, columns) for name, shards in splits.items()}
+    def sound_part(self, role: str) -> tuple[Table | None, list[tuple[File, DataError]]]:
+        """Reads every byte. Gives the examples whose files are whole, and the other files."""
+        shards, columns, damage = self.manifest.splits[role], self.manifest.columns, []
+        is_sound = np.ones(sum(shard.rows for shard in shards), bool)
+        for file, first, verify in _verifiers(self.files, shards, columns):
+            try:
+                verify()
+            except DataError as error:
+                damage.append((file, error))
+                is_sound[first : first + file.rows] = False
+        if not is_sound.any():
+            return None, damage
+        if not self.manifest.index:
+            whole = [shard for shard in shards if all(shard is not file for file, _ in damage)]
+            return ArrowSplit(self.files, whole, columns), damage
+        self._index = self._index or _Index(Pack(self.files, self.manifest.index))
+        split = self._open(role)
+        for feature in split.features.values():
+            feature.lengths  # noqa: B018  Without its index, nothing of the store can be read.
+        return Chosen(split, np.flatnonzero(is_sound)) if damage else split, damage
+
+    def _open(self, name: str) -> StoredSplit:
+        manifest = self.manifest
+        shards, role = manifest.shards(name), manifest.roles()[name]
+        if self._index is None:
+            return ArrowSplit(self.files, shards, manifest.columns)
+        before = manifest.splits[role][: manifest.splits[role].index(shards[0])]
+        first = sum(shard.rows for shard in before)
+        rows = slice(first, first + sum(shard.rows for shard in shards))
+        lengths = partial(self._index.lengths, role, rows)
+        return PackedSplit(self.files, shards, manifest.columns, lengths)
+
+
+def _verifiers(
+    folder: Path, shards: list[Shard], columns: Mapping[str, Column]
+) -> Iterator[tuple[File, int, Callable[[], None]]]:
+    """Yields each file, its first row, and what checks it."""
+    first = 0
+    for shard in shards:
+        if shard.tail_bytes:
+            yield shard, first, Pack(folder, shard).verify
+        else:
+            yield shard, first, lambda one=shard: ArrowSplit(folder, [one], columns).verify()  # type: ignore[misc]
+        for files in shard.audio.values():
+            starts = accumulate((file.rows for file in files), initial=first)
+            for file, start in zip(files, starts, strict=False):
+                yield file, start, AudioPack(folder, file).verify
+        first += shard.rows
+
+
+class _Index:
+    """Every split refers to it, so the generation is held for as long as one of them is in use."""
+
+    def __init__(self, pack: Pack) -> None:
+        self._pack, self._hold = pack, hold(pack.path)
+        pack.notes  # noqa: B018  A prepare may have taken it away just before it was held.
+
+    def lengths(self, role: str, rows: slice, feature: str) -> NDArray[Any]:
+        return self._pack.array(f"{role}/{feature}")[rows]

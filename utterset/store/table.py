@@ -1,7 +1,7 @@
 """What batches are planned from and gathered from, wherever the examples are."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
@@ -9,48 +9,65 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset.store.manifest import Column
-from utterset.store.shards import Ragged
+from utterset.store.ragged import Ragged
 
 Rows = NDArray[np.int64]
+Names = Collection[str] | None
+"""The features that are needed. None is all."""
+
+_READ_ROWS, _READ_CLIPS = 4096, 8
 
 
-class StoredFeature:
-    """One feature of a split, over all its shards."""
+class Sizes:
+    """What is known of one feature before any of its values is read."""
 
-    def __init__(self, column: Column, parts: list[Ragged]) -> None:
-        self.column = column
-        self.parts = parts
+    def __init__(
+        self, column: Column, lengths: Callable[[], NDArray[np.int32]], needs_int64: bool = False
+    ) -> None:
+        self.column, self._lengths, self.needs_int64 = column, lengths, needs_int64
         self.item_size = math.prod(n or 1 for n in column.shape[1:])
 
     @cached_property
     def lengths(self) -> NDArray[np.int32]:
         """The size of each row's first axis; 1 for a scalar."""
-        sizes = [np.diff(part.offsets) // self.item_size for part in self.parts]
-        return np.concatenate(sizes, dtype=np.int32)
+        return self._lengths()
+
+
+class Parts(list[Ragged]):
+    """A feature's values, in one piece for each shard."""
 
     @cached_property
-    def needs_int64(self) -> bool:
-        return self.column.kind == "int" and any(p.values.dtype == np.int64 for p in self.parts)
-
-    @cached_property
-    def quick_parts(self) -> list[tuple[Any, memoryview]]:
+    def quick(self) -> list[tuple[Any, memoryview]]:
         """A memoryview gives Python integers, several times faster than an array gives its own."""
-        return [(values, offsets.data) for values, offsets in self.parts]
+        return [(values, offsets.data) for values, offsets in self]
 
-    def row(self, shard: int, position: int) -> NDArray[Any]:
-        """A row's values, flat, as stored. Numbers are a read-only view of the file."""
-        values, offsets = self.parts[shard]
-        row = values[offsets[position] : offsets[position + 1]]
-        return np.array(row.to_pylist(), object) if self.column.kind == "bytes" else row
+    def sizes(self, column: Column) -> Sizes:
+        item_size = math.prod(n or 1 for n in column.shape[1:])
+
+        def lengths() -> NDArray[np.int32]:
+            sizes = [np.diff(part.offsets) // item_size for part in self]
+            return np.concatenate(sizes, dtype=np.int32)
+
+        is_wide = column.kind == "int" and any(part.values.dtype == np.int64 for part in self)
+        return Sizes(column, lengths, is_wide)
 
 
 class Located(NamedTuple):
-    """Where some rows of a feature lie."""
+    """Some rows of a feature: each at a position of one of the `parts`, or else in `arrays`."""
 
-    feature: StoredFeature
     lengths: NDArray[np.int32]
+    parts: Parts
     shards: Rows
     positions: Rows
+    arrays: list[NDArray[Any]] | None = None
+
+    def row(self, i: int) -> NDArray[Any]:
+        """Its values, flat, as stored. Numbers may be a read-only view of a file."""
+        if self.arrays is not None:
+            return self.arrays[i]
+        values, offsets = self.parts[self.shards[i]]
+        row = values[offsets[self.positions[i]] : offsets[self.positions[i] + 1]]
+        return row if isinstance(row, np.ndarray) else np.array(row.to_pylist(), object)
 
 
 class Fetched(NamedTuple):
@@ -63,8 +80,7 @@ class Table(Protocol):
     """Examples by index. Their lengths are known before any is read."""
 
     @property
-    def features(self) -> Mapping[str, StoredFeature]:
-        """For their columns and lengths. Values may be missing until they are fetched."""
+    def features(self) -> Mapping[str, Sizes]: ...
 
     def __len__(self) -> int: ...
 
@@ -76,5 +92,25 @@ class Table(Protocol):
     def metadata(self, key: str) -> Sequence[Any]:
         """Each row's value, or None."""
 
-    def fetch(self, rows: Rows) -> Fetched:
+    @property
+    def decodes(self) -> bool:
+        """Whether fetching is work that threads can share."""
+
+    def fetch(self, rows: Rows, names: Names = None) -> Fetched:
         """Brings the rows within reach. It may be called from several threads at once."""
+
+
+def read_rows(
+    table: Table, rows: Rows, names: Names = None
+) -> Iterator[tuple[int, dict[str, NDArray[Any]]]]:
+    """Yields each row's number, and its features, flat and as stored."""
+    has_audio = any(table.features[name].column.kind == "audio" for name in names or table.features)
+    size = _READ_CLIPS if has_audio else _READ_ROWS
+    for start in range(0, len(rows), size):
+        located = table.fetch(rows[start : start + size], names).features
+        for i, row in enumerate(rows[start : start + size].tolist()):
+            yield row, {name: each.row(i) for name, each in located.items()}
+
+
+def read_row(table: Table, row: int, name: str) -> NDArray[Any]:
+    return table.fetch(np.array([row]), [name]).features[name].row(0)

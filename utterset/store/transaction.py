@@ -1,7 +1,7 @@
 """Replaces a problem's prepared data all at once, or not at all.
 
 New files go into a folder of their own, a generation. Renaming the manifest into place makes it
-the current one. Only then are the others deleted; a reader that has mapped them reads on.
+the current one. Only then are the others deleted. One that a reader holds waits for a later run.
 """
 
 import errno
@@ -17,8 +17,10 @@ from pathlib import Path
 import filelock
 
 from utterset.errors import DataError, StorageError, UttersetError
+from utterset.store.holding import is_held
 from utterset.store.lock import lock
 from utterset.store.manifest import MANIFEST_FILE, Manifest
+from utterset.store.packed import INDEX_FILE
 
 NOT_WRITABLE = (errno.EACCES, errno.EPERM, errno.EROFS)
 
@@ -103,7 +105,8 @@ def _sweep(folder: Path) -> None:
     if manifest and not (folder / manifest.generation).is_dir():
         return  # The damage may be in the name, and the data whole.
     for path in folder.iterdir():
-        if _GENERATION.fullmatch(path.name) and (not manifest or path.name != manifest.generation):
+        is_current = manifest and path.name == manifest.generation
+        if _GENERATION.fullmatch(path.name) and not is_current and not is_held(path / INDEX_FILE):
             shutil.rmtree(path, ignore_errors=True)
 
 

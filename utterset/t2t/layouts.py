@@ -12,7 +12,7 @@ from utterset.features.audio import chain_of
 from utterset.features.base import Features, Misfit
 from utterset.features.storing import column_of
 from utterset.store.manifest import Column
-from utterset.store.shards import Ragged
+from utterset.store.ragged import Ragged
 from utterset.t2t.fields import ClassNumber, with_class_number
 
 WAVEFORMS, COUNT, WIDTH = "waveforms", "audio/sample_count", "audio/sample_width"

@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from utterset.audio.clip import to_float
 from utterset.errors import ConfigError
-from utterset.exporting.parts import read_rows
 from utterset.store.manifest import Column
-from utterset.store.reader import StoredSplit
-from utterset.store.shards import as_pcm16
-from utterset.store.table import Rows
+from utterset.store.ragged import as_pcm16
+from utterset.store.split import StoredSplit
+from utterset.store.table import Rows, read_rows
 from utterset.t2t.tf_records import field_column
 
 _Values = Callable[[Mapping[str, NDArray[Any]]], NDArray[Any]]

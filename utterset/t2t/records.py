@@ -23,6 +23,7 @@ from utterset.store.description import description_folder, read_description, wri
 from utterset.store.manifest import Column, Manifest, Origin
 from utterset.store.reader import Store
 from utterset.store.transaction import Transaction
+from utterset.store.writing import write_index
 from utterset.t2t.layouts import Layout
 
 if TYPE_CHECKING:
@@ -225,6 +226,7 @@ class Records:
             origin,
             summary,
             {},
+            write_index(made.files, built.splits, columns),
         )
 
     def export(

@@ -10,7 +10,7 @@ from utterset.pipeline.gather import Reading
 from utterset.pipeline.preprocessing import Preprocessing
 from utterset.pipeline.tf_handover import Tensors
 from utterset.pipeline.view import JOINED, Join
-from utterset.store.shards import PCM_SCALE
+from utterset.store.ragged import PCM_SCALE
 
 Readings = Mapping[str, Reading]
 

@@ -12,7 +12,8 @@ from utterset.preparing.build import Built
 from utterset.preparing.progress import progress
 from utterset.preparing.record_files import Records
 from utterset.store.manifest import Column
-from utterset.store.shards import Ragged, write_shard
+from utterset.store.ragged import Ragged
+from utterset.store.writing import merge_shards, write_shard
 
 Data = dict[str, Ragged]
 
@@ -118,7 +119,7 @@ def copy_records(
     def flush(split: str, ids: list[str], parts: list[Data]) -> None:
         data = {name: Ragged.join([part[name] for part in parts]) for name in columns}
         shards = built.splits.setdefault(split, [])
-        shards.append(write_shard(folder / f"{split}-{len(shards):05d}.arrow", ids, data, columns))
+        shards.append(write_shard(folder / f"{split}-{len(shards):05d}", ids, data, columns))
         built.counts[split].update({(name, "items"): len(data[name].values) for name in data})
         ids.clear()
         parts.clear()
@@ -139,6 +140,7 @@ def copy_records(
                         size = 0
             if ids:
                 flush(split, ids, parts)
+    built.splits = {n: merge_shards(folder, shards, columns) for n, shards in built.splits.items()}
     return built, counts
 
 

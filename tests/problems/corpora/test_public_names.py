@@ -103,6 +103,7 @@ def test_a_built_in_corpus_uses_public_names_alone(name):
 def test_every_built_in_problem_is_in_a_file_that_is_checked():
     problems = surface.built_in(surface.registry.PROBLEMS)
     assert len(problems) >= 13
+    del problems["mixture"]  # A base, which reads no corpus.
     assert {cls.__module__ for cls in problems.values()} <= MODULES.keys()
 
 

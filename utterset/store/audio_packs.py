@@ -1,0 +1,186 @@
+"""A pack of one feature's audio. Its blocks end where clips do, and each has a checksum.
+
+Clips that overlap in one recording share their blocks, so those samples are stored once.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from utterset.store import lossless
+from utterset.store.manifest import Column, File
+from utterset.store.packs import Pack, PackWriter, checksum, let_go
+from utterset.store.ragged import Ragged
+
+KEY = np.dtype("S16")
+_COMPARED_VALUES = 1 << 22
+
+
+class Provenance(NamedTuple):
+    """Where one clip is from."""
+
+    key: bytes = b""
+    """Equal for two clips if decoding them gives the same samples. Empty is unknown."""
+    recording: Hashable = None
+    start: int = 0
+    """The frame of its recording at which it should begin."""
+
+
+def write_audio(
+    path: Path,
+    clips: Ragged,
+    column: Column,
+    sources: Sequence[Provenance] | None = None,
+    compression: str | None = None,
+) -> File:
+    channels = (*column.shape, 1)[1] or 1
+    rows = [clips.values[a:b] for a, b in pairwise(clips.offsets.tolist())]
+    sources = sources or [Provenance()] * len(rows)
+    blocks, spans = _blocks(rows, sources, channels)
+    order = lossless.best_order(clips.values, channels) if compression else None
+    sums, sizes = [], []
+
+    def stored() -> Iterator[NDArray[np.uint8]]:
+        for block in blocks:
+            data = (
+                block.view(np.uint8) if order is None else lossless.compress(block, channels, order)
+            )
+            sums.append(checksum(data.data))
+            sizes.append(len(data))
+            let_go(block)
+            yield data
+
+    with PackWriter(path, in_blocks=False) as writer:
+        writer.add("blocks", np.uint8, stored())
+        tail = {
+            "block_bytes": np.cumsum([0, *sizes], dtype="<i8"),
+            "block_values": np.cumsum([0, *map(len, blocks)], dtype="<i8"),
+            "block_sums": np.array(sums, "<u8"),
+            "spans": spans.ravel(),
+            "keys": np.array([source.key for source in sources], KEY),
+        }
+        notes = {"dtype": clips.values.dtype.str, "channels": channels, "differences": order}
+        return writer.finish(len(rows), tail, notes)
+
+
+def _blocks(
+    rows: list[NDArray[Any]], sources: Sequence[Provenance], channels: int
+) -> tuple[list[NDArray[Any]], NDArray[Any]]:
+    """The blocks, and for each row its first block and the one after its last."""
+    by_recording: dict[Hashable, list[int]] = defaultdict(list)
+    for i, source in enumerate(sources):
+        by_recording[(i,) if source.recording is None else source.recording].append(i)
+    starts = [source.start * channels for source in sources]
+    blocks: list[NDArray[Any]] = []
+    spans = np.zeros((len(rows), 2), "<i8")
+    for clips in by_recording.values():
+        if len(clips) == 1:
+            spans[clips[0]] = len(blocks), len(blocks) + 1
+            blocks.append(rows[clips[0]])
+            continue
+        for run in _runs(sorted(clips, key=starts.__getitem__), rows, starts):
+            cuts = sorted({at for i in run for at in (starts[i], starts[i] + len(rows[i]))})
+            number, done = {at: len(blocks) + n for n, at in enumerate(cuts)}, 0
+            for i in run:
+                spans[i] = number[starts[i]], number[starts[i] + len(rows[i])]
+                while cuts[done] < starts[i] + len(rows[i]):
+                    blocks.append(rows[i][cuts[done] - starts[i] : cuts[done + 1] - starts[i]])
+                    done += 1
+    return blocks, spans
+
+
+def _runs(clips: list[int], rows: list[NDArray[Any]], starts: list[int]) -> Iterator[list[int]]:
+    """Yields clips that agree wherever they overlap. Resampled or levelled ones may not."""
+    run, furthest = clips[:1], clips[0]
+    for i in clips[1:]:
+        rest = rows[furthest][starts[i] - starts[furthest] :]
+        shared = min(len(rest), len(rows[i]))
+        if not shared or not _same(rest[:shared], rows[i][:shared]):
+            yield run
+            run, furthest = [], i
+        elif len(rows[i]) > shared:
+            furthest = i
+        run.append(i)
+    yield run
+
+
+def _same(one: NDArray[Any], other: NDArray[Any]) -> bool:
+    for at in range(0, len(one), _COMPARED_VALUES):
+        is_same = np.array_equal(one[at:][:_COMPARED_VALUES], other[at:][:_COMPARED_VALUES])
+        let_go(one)
+        if not is_same:
+            return False
+    return True
+
+
+class AudioPack(Pack):
+    def __init__(self, folder: Path, file: File) -> None:
+        super().__init__(folder, file)
+        self._checked_clips = bytearray(file.rows)
+
+    @property
+    def is_compressed(self) -> bool:
+        return self.notes["differences"] is not None
+
+    def sizes(self) -> NDArray[Any]:
+        """Of each clip, in values."""
+        ends = self.unchecked("block_values")[self.unchecked("spans")]
+        return np.asarray(ends[1::2] - ends[::2])
+
+    def stored(self, row: int) -> NDArray[Any]:
+        """A clip as it lies in the file, not yet checked. `clip` takes it from here."""
+        # Python's own cost here is a part of every batch's, so little is called.
+        data, ends = self.derived.get("clips") or self._clips()
+        result: NDArray[Any] = data[ends[2 * row] : ends[2 * row + 1]]
+        return result
+
+    def clip(self, row: int, stored: NDArray[Any]) -> NDArray[Any]:
+        """Its samples, flat."""
+        if not self._checked_clips[row]:
+            for block, data in self._blocks(row):
+                if checksum(data.data) != self._tables()[3][block]:
+                    raise self.damaged()
+            self._checked_clips[row] = True
+        if stored.itemsize > 1:
+            return stored
+        notes, counts = self.notes, self._tables()[4]
+        how = np.dtype(notes["dtype"]), notes["channels"], notes["differences"]
+        parts = [
+            lossless.decompress(data, counts[block + 1] - counts[block], *how)
+            for block, data in self._blocks(row)
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate([*parts, np.empty(0, how[0])])
+
+    def verify(self) -> None:
+        data, _, ends, sums, _ = self._tables()
+        for block, (start, stop) in enumerate(pairwise(ends)):
+            if checksum(data[start:stop]) != sums[block]:
+                raise self.damaged()
+
+    def _clips(self) -> tuple[NDArray[Any], memoryview]:
+        data, ends = self.unchecked("blocks"), self.unchecked("block_bytes")
+        if not self.is_compressed:
+            data, ends = data.view(self.notes["dtype"]), self.unchecked("block_values")
+        found = self.derived["clips"] = data, _quick(ends[self.unchecked("spans")])
+        return found
+
+    def _tables(self) -> tuple[Any, ...]:
+        if (tables := self.derived.get("tables")) is None:
+            names = ("spans", "block_bytes", "block_sums", "block_values")
+            quick = [_quick(self.unchecked(name)) for name in names]
+            tables = self.derived["tables"] = (self.unchecked("blocks"), *quick)
+        return tuple(tables)
+
+    def _blocks(self, row: int) -> list[tuple[int, NDArray[np.uint8]]]:
+        data, spans, ends = self._tables()[:3]
+        return [(b, data[ends[b] : ends[b + 1]]) for b in range(spans[2 * row], spans[2 * row + 1])]
+
+
+def _quick(values: NDArray[Any]) -> memoryview:
+    """A memoryview gives Python integers, several times faster than an array gives its own."""
+    return values.astype(values.dtype.newbyteorder("="), copy=False).data
