@@ -2,6 +2,9 @@
 
 from utterset.audio.clip import Clip, Waveform
 from utterset.sources import timit_phones, trees
+from utterset.sources.annotations.conll import read_conll
+from utterset.sources.annotations.conllu import read_conllu
+from utterset.sources.annotations.squad import read_squad
 from utterset.sources.base import Source
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.files import portable
@@ -64,6 +67,9 @@ __all__ = [
     "fixed_split",
     "named_splits",
     "portable",
+    "read_conll",
+    "read_conllu",
+    "read_squad",
     "split_named",
     "timit_phones",
     "trees",

@@ -1,0 +1,1 @@
+"""Parsers of annotated text, which both corpora and metrics read."""
