@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 from utterset import registry
 from utterset.data import vocabularies
+from utterset.data.benchmark_reader import BenchmarkReader
 from utterset.data.folder import DataFolder
 from utterset.data.loader import Loader
 from utterset.data.opened import Data
@@ -31,6 +32,7 @@ from utterset.problems.settings.declaring import LaterSetting, declared, keep_ov
 from utterset.problems.settings.gin_bindings import expose_to_gin
 from utterset.problems.settings.reading import split_list
 from utterset.problems.settings.values import Settings
+from utterset.sources.benchmark import Benchmark
 from utterset.sources.corpus import Corpus
 from utterset.sources.sample import SPLITS
 from utterset.store.manifest import Manifest
@@ -70,6 +72,13 @@ class Definition(CommonSettings):
             corpus: What `--source` names, unpacked if it is an archive. It is path-like.
         """
         raise NotImplementedError(f"{type(self).__name__} does not define read.")
+
+    def benchmark(self) -> Benchmark | None:
+        """The published corpus that `read` reads: its licence, its files and its splits' sizes.
+
+        With it, `prepare` can download the corpus, and scores say whether they are the standard.
+        """
+        return None
 
     def own_transforms(self) -> list[Transform]:
         """Those that follow from its other settings. They come before the setting `transforms`."""
@@ -210,7 +219,10 @@ class Definition(CommonSettings):
 
     def _sample_reader(self) -> Reader | None:
         if read := self._read_method():
-            return CorpusReader(functools.partial(read, self), type(self).__name__)
+            read, owner = functools.partial(read, self), type(self).__name__
+            if benchmark := hook_lookup.benchmark_of(self):
+                return BenchmarkReader(read, owner, benchmark)
+            return CorpusReader(read, owner)
         return SourceReader() if self.from_sources else None
 
     def _is_on_hooks(self) -> bool:

@@ -16,11 +16,12 @@ from utterset.errors import ConfigError
 from utterset.features import Feature
 from utterset.problems.settings.reading import transform_list
 from utterset.registry import gin_names
+from utterset.sources.benchmark import Benchmark
 from utterset.transforms import Transform
 
 _LATER_NAMES = (
     *("features", "read", "transforms", "splits", "make_batch"),
-    *("encoding", "batch_metadata", "metadata_values"),
+    *("encoding", "batch_metadata", "metadata_values", "benchmark"),
 )
 
 _log = logging.getLogger(__name__)
@@ -45,6 +46,16 @@ def read_method(cls: type, default: Any, has_other_data: bool) -> Callable[..., 
     methods = [method for method in _methods(cls, "read", 1) if method is not default]
     named = (m for m in methods if "corpus" in inspect.signature(m).parameters)
     return next(named, None if has_other_data else next(iter(methods), None))
+
+
+def benchmark_of(problem: Any) -> Benchmark | None:
+    """For a problem that has the hook `read`, and so is newer than release 1.0.0."""
+    method = next(_methods(type(problem), "benchmark", 0))
+    if not isinstance(found := method(problem), Benchmark | None):
+        raise ConfigError(
+            f"{method.__qualname__} must give a sources.Benchmark, not {reprlib.repr(found)}."
+        )
+    return found
 
 
 def features_of(

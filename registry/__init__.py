@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 from utterset.errors import ConfigError, UnknownNameError, suggestion
-from utterset.registry import built_ins, gin_files, plugins
+from utterset.registry import built_ins, catalogue, gin_files, plugins
 from utterset.registry.plugins import import_usr_dir
 from utterset.registry.table import Table, default_name
 
@@ -45,7 +45,7 @@ __all__ = [
 
 _Class = TypeVar("_Class", bound=type)
 
-PROBLEMS = Table("problem")
+PROBLEMS = Table("problem", catalogue.problems)
 ENCODERS = Table("encoder")
 SOURCES = Table("source")
 MODALITIES = Table("modality")
@@ -142,8 +142,10 @@ def _decorator(table: Table, name_or_class: Any) -> Any:
                 f"{cls.__name__} cannot be registered as {name!r}: a name is not empty, and a "
                 "problem's does not end in _rev or _copy, which are suffixes."
             )
-        table.add(name, cls)
-        cls._registered_as(name)  # type: ignore[attr-defined]
+        # A corpus's module may be imported at any time, and by anyone.
+        with built_ins.registering(ours=built_ins.is_registering() or catalogue.holds(cls)):
+            table.add(name, cls)
+            cls._registered_as(name)  # type: ignore[attr-defined]
         return cls
 
     if name_or_class is None or isinstance(name_or_class, str):

@@ -28,6 +28,11 @@ def registering(*, ours: bool) -> Iterator[None]:
         _is_ours = before
 
 
+def is_registering() -> bool:
+    """Whether what is being registered now is a built-in."""
+    return _is_ours
+
+
 def gives_way(kind: str, name: str) -> bool:
     """Whether what is being registered now is a built-in that a user's of its name replaces."""
     return _is_ours and not first_release.had(kind, name)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import gin
 
 from utterset.errors import ConfigError
-from utterset.registry import built_ins, gin_selectors
+from utterset.registry import built_ins, catalogue, gin_selectors
 
 MODULE = "utterset"
 ASIDE = "utterset.builtin"
@@ -159,6 +159,7 @@ def is_exposed(cls: type) -> bool:
 
 
 def known_names() -> set[str]:
+    catalogue.load_all()
     return {configurable.name for _, configurable in gin.config._REGISTRY.items()}
 
 

@@ -10,6 +10,8 @@ from typing import Any
 import gin
 from gin.selector_map import SelectorMap
 
+from utterset.registry import catalogue
+
 _log = logging.getLogger(__name__)
 
 
@@ -24,6 +26,12 @@ class _Selectors(SelectorMap):  # type: ignore[misc]
         if selector in self.hidden:
             self.hide(selector)
         self.settle(selector.rpartition(".")[2])
+
+    def matching_selectors(self, partial_selector: str) -> list[str]:
+        """A name that nothing has may be that of a corpus which is not imported yet."""
+        if not super().matching_selectors(partial_selector):
+            catalogue.load_class(partial_selector.rpartition(".")[2])
+        return list(super().matching_selectors(partial_selector))
 
     def settle(self, name: str) -> None:
         ours = self.yielding.get(name)

@@ -1,9 +1,10 @@
 """A table of classes by name."""
 
+import importlib
 import logging
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -35,12 +36,15 @@ def _origin(cls: type) -> str:
 
 
 class Table:
-    """The registered classes of one kind."""
+    """The registered classes of one kind.
+
+    `modules` gives, by name, the module of each built-in that is imported only on demand.
+    """
 
     _deferring: ClassVar[bool] = False
 
-    def __init__(self, kind: str) -> None:
-        self.kind = kind
+    def __init__(self, kind: str, modules: Callable[[], Mapping[str, str]] = dict) -> None:
+        self.kind, self._modules = kind, modules
         self.conflicts: dict[str, str] = {}
         self._entries: dict[str, _Entry] = {}
 
@@ -55,6 +59,8 @@ class Table:
             Table._deferring = before
 
     def add(self, name: str, cls: type) -> None:
+        if not built_ins.is_registering():
+            self._load(name)
         entry = _Entry(cls, _origin(cls), built_ins.gives_way(self.kind, name))
         earlier = self._entries.get(name)
         if earlier is None or earlier.origin == entry.origin:
@@ -78,10 +84,11 @@ class Table:
         self.conflicts[name] = message
 
     def get(self, name: str, hint: str = "") -> type[Any]:
+        self._load(name)
         if name in self.conflicts:
             raise ConfigError(self.conflicts[name])
         if name not in self._entries:
-            offer = suggestion(name, self._entries)
+            offer = suggestion(name, self.names())
             raise UnknownNameError(f"There is no {self.kind} named {name!r}. {offer}{hint}")
         return self._entries[name].cls
 
@@ -89,4 +96,8 @@ class Table:
         return name in self._entries and self._entries[name].cls is cls
 
     def names(self) -> list[str]:
-        return sorted(self._entries)
+        return sorted({*self._entries, *self._modules()})
+
+    def _load(self, name: str) -> None:
+        if name not in self._entries and name in self._modules():
+            importlib.import_module(self._modules()[name])

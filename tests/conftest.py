@@ -11,7 +11,7 @@ from hypothesis import settings
 
 from utterset import registry
 from utterset.cli import main
-from utterset.registry import plugins
+from utterset.registry import catalogue, plugins
 from utterset.registry.table import Table
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -61,6 +61,7 @@ def _clean_gin():
 @pytest.fixture
 def own_registry(monkeypatch):
     """Lets a test register names and load plug-ins that no later test sees."""
+    catalogue.load_all()  # A module registers its problems only once.
     for table in vars(registry).values():
         if isinstance(table, Table):
             monkeypatch.setattr(table, "_entries", dict(table._entries))

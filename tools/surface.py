@@ -14,7 +14,7 @@ from utterset import registry
 from utterset.cli.command import define_common_flags
 from utterset.cli.main import COMMANDS
 from utterset.problems.settings import declaring, gin_bindings
-from utterset.registry import gin_names
+from utterset.registry import catalogue, gin_names
 
 # Modules that users import by name. The others are reached through an `__all__`.
 ROOTS = [
@@ -144,6 +144,7 @@ def command_flags():
 
 def gin_arguments():
     modules()
+    catalogue.load_all()
     registered = gin.config._REGISTRY.items()
     ours = [c for _, c in registered if c.module == gin_names.MODULE and is_ours(c.wrapped)]
     problems = {cls.__name__ for cls in problem_classes()}

@@ -107,7 +107,7 @@ def test_loss_can_be_allowed():
 
 
 @pytest.mark.parametrize(
-    "name", [n for n in registry.list_problems() if "timit" in n or "ptb" in n]
+    "name", [n for n in registry.list_problems() if "timit" in n or "parsing" in n]
 )
 def test_the_built_in_problems_pass_on_the_made_up_corpora(tmp_path, name):
     corpus = (

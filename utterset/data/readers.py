@@ -125,7 +125,10 @@ class CorpusReader(Reader):
             raise ConfigError(f"{request.problem} reads its own corpus. Give it only a path.")
         if request.location is None:
             return Supply(partial(self._samples, _NoCorpus(request.no_source), features))
-        corpus = replace(open_corpus(request.location, request.scratch), encoding=request.encoding)
+        return self._supply(open_corpus(request.location, request.scratch), request, features)
+
+    def _supply(self, corpus: Corpus, request: Request, features: Features) -> Supply:
+        corpus = replace(corpus, encoding=request.encoding)
         return Supply(partial(self._samples, corpus, features), partial(described, corpus))
 
     def _samples(self, corpus: "Corpus | _NoCorpus", features: Features) -> Samples:

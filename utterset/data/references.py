@@ -60,7 +60,7 @@ class Split:
             return "the problem is reversed or copied"
         if self.loader.chosen is not None:
             return "a subset of the split is scored"
-        return why_not_standard(self.loader.data.prepared.manifest)
+        return why_not_standard(self.loader.data.prepared.manifest, self.name)
 
     def default_metrics(self) -> list[Any]:
         if chosen := self.metrics or self._features[self.targets].metrics:

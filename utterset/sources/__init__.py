@@ -6,6 +6,7 @@ from utterset.sources.annotations.conll import read_conll
 from utterset.sources.annotations.conllu import read_conllu
 from utterset.sources.annotations.squad import read_squad
 from utterset.sources.base import Source
+from utterset.sources.benchmark import Benchmark, Download
 from utterset.sources.corpus import Corpus, counted
 from utterset.sources.files import portable
 from utterset.sources.layouts.audio_folders import SidecarSource
@@ -32,10 +33,12 @@ from utterset.sources.splits import fixed_split, named_splits, split_named
 from utterset.sources.standard import verdict
 
 __all__ = [
+    "Benchmark",
     "Clip",
     "CommonVoiceSource",
     "Corpus",
     "CsvSource",
+    "Download",
     "Fault",
     "HuggingFaceSource",
     "JsonLinesSource",

@@ -7,12 +7,12 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
-from utterset.errors import DataError, NotFoundError, StorageError
+from utterset.errors import DataError, NotFoundError, StorageError, UttersetError
 from utterset.registry.plugins import expanded
 from utterset.sources.archives import bare_name, is_archive, unpack
 from utterset.sources.files import Files, files_under, portable
@@ -46,12 +46,14 @@ class Corpus:
     encoding: str | None = None
     """Of its text files, if the user named one."""
     _open_lines: OpenLines = field(default_factory=OpenLines, repr=False, compare=False)
+    _is_at_top: bool = False
+    """Whether `root` is known to be the corpus's top folder, whatever it holds."""
 
     @functools.cached_property
     def _path(self) -> Path:
         if self.is_one_file:
             return self.files[0]
-        if self._unpacked:
+        if self._unpacked and not self._is_at_top:
             tops = {name.partition("/")[0] for name in self.files.names()}
             top = self.root / min(tops, default="")
             # An archive of one split is not wrapped in that split's folder.
@@ -210,7 +212,7 @@ def open_corpus(source: str | os.PathLike[str], scratch: Path) -> Corpus:
         raise NotFoundError("The source is empty. Give a folder, file or archive with --source.")
     named = Path(source)
     path = expanded(named)
-    try:
+    with storage_errors(named):
         if path.is_dir():
             root = path.resolve()
             return Corpus(named, root, files_under(root))
@@ -225,14 +227,20 @@ def open_corpus(source: str | os.PathLike[str], scratch: Path) -> Corpus:
         prefixed = [root / f"{path.name}_{split}.trees" for split in SPLITS]
         if names := [file.name for file in prefixed if file.is_file()]:
             return Corpus(named, root, Files(root, names))
-    except StorageError:
+    raise NotFoundError(f"The source {os.fspath(source)} is not there. {_advice(source, path)}")
+
+
+@contextmanager
+def storage_errors(named: Path) -> Iterator[None]:
+    try:
+        yield
+    except UttersetError:
         raise
     except OSError as error:
         raise StorageError(
             f"{error.filename or named} cannot be used: {error.strerror}. "
             "Check the path and its permissions."
         ) from error
-    raise NotFoundError(f"The source {os.fspath(source)} is not there. {_advice(source, path)}")
 
 
 def _advice(source: str | os.PathLike[str], path: Path) -> str:

@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from utterset.sources.sample import Note
+from utterset.sources.corpus import counted
+from utterset.sources.sample import Note, role_of
 from utterset.store.manifest import Manifest
+
+_STILL_WHOLE = "Scores still compare with published ones on the splits that are whole: "
 
 
 def verdict(
@@ -25,9 +28,19 @@ def verdict(
     return Note(text, facts={**facts, "standard_sizes": dict(sizes or {})})
 
 
+def verdict_by_split(benchmark: str, sizes: Mapping[str, int]) -> Note:
+    """As `verdict`, where a split that is whole is the standard whatever the others lack."""
+    if not sizes:
+        return verdict(benchmark, "the sizes of its splits are not known")
+    note = verdict(benchmark, None, sizes)
+    return Note(note.text, {**(note.facts or {}), "standard_splits": list(sizes)})
+
+
 def recounted(summary: dict[str, Any]) -> dict[str, Any]:
     """A reader's verdict is on the source. Examples can still be skipped or filtered after it."""
     facts = summary.get("facts") or {}
+    if "standard_splits" in facts:
+        return _recounted_by_split(summary, facts)
     for split, size in facts.get("standard_sizes", {}).items() if facts.get("standard") else ():
         if (stored := _size(summary, split)) != size:
             reason = f"prepare kept {stored:,} of the {size:,} examples of {split}"
@@ -39,6 +52,30 @@ def recounted(summary: dict[str, Any]) -> dict[str, Any]:
     return summary
 
 
+def _recounted_by_split(summary: dict[str, Any], facts: dict[str, Any]) -> dict[str, Any]:
+    name, sizes = facts["benchmark"], facts["standard_sizes"]
+    whole = [split for split, size in sizes.items() if _size(summary, split) == size]
+    absent = [split for split in sizes if split not in whole and not _size(summary, split)]
+    clauses = [_shortfall(summary, sizes, split) for split in sizes if split not in whole + absent]
+    clauses += [f"there is no {', '.join(absent)}"] if absent else []
+    before, now = verdict(name, facts["reason"]), verdict(name, "; ".join(clauses) or None)
+    notes = [now.text if note == before.text else note for note in summary["notes"]]
+    notes = [note for note in notes if not note.startswith(_STILL_WHOLE)]
+    if clauses and whole:
+        notes.append(f"{_STILL_WHOLE}{', '.join(whole)}.")
+    changes = {"standard": not clauses, "reason": "; ".join(clauses) or None}
+    return summary | {"facts": facts | changes | {"standard_splits": whole}, "notes": notes}
+
+
+def _shortfall(summary: dict[str, Any], sizes: Mapping[str, int], split: str) -> str:
+    if split in sizes:
+        found = counted(_size(summary, split), "example")
+        return f"{split} has {found}, where the standard has {sizes[split]:,}"
+    if parts := [name for name in sizes if role_of(name) == split]:
+        return f"the standard's splits are {', '.join(parts)}, and not {split} as a whole"
+    return f"the standard has no split {split}"
+
+
 def _size(summary: dict[str, Any], split: str) -> int:
     """Of a role, or of a named split within one."""
     roles = summary["splits"]
@@ -47,8 +84,12 @@ def _size(summary: dict[str, Any], split: str) -> int:
     return sum(role.get("splits", {}).get(split, 0) for role in roles.values())
 
 
-def why_not_standard(manifest: Manifest) -> str | None:
+def why_not_standard(manifest: Manifest, split: str) -> str | None:
+    """Why a score on this split does not compare with published ones."""
     facts = recounted(manifest.summary).get("facts") or {}
+    if "standard_splits" in facts:
+        is_whole = split in facts["standard_splits"]
+        return None if is_whole else _shortfall(manifest.summary, facts["standard_sizes"], split)
     if facts.get("standard"):
         return None
     if manifest.origin.kind == "records":
