@@ -69,7 +69,7 @@ def test_clips_of_one_recording_come_back_and_share_what_is_equal(
     recording = np.nan_to_num(recording) + 0  # Without -0.0, which equals 0.0.
     clips = [recording[a:b][:: -1 if is_changed else 1] for a, b, is_changed in cuts]
     sources = [Provenance(b"", "one", a) for a, _, _ in cuts]
-    file = write_audio(folder / "a", Ragged.from_rows(clips, column), column, sources, compression)
+    file = write_audio(folder / "a", [c.ravel() for c in clips], column, sources, compression)
     pack = AudioPack(folder, file)
     for row, clip in enumerate(clips):
         assert pack.clip(row, pack.stored(row)).tobytes() == clip.tobytes()

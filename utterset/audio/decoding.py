@@ -177,9 +177,10 @@ def _identity(clip: Clip) -> Hashable:
 
 def _parts(clip: Clip, file: BinaryIO) -> tuple[Part, ...]:
     """Finding them may take a pass over the file, which later reads of it are spared."""
-    is_read_once = not clip.offset_seconds and file.seek(0, io.SEEK_END) < _SMALL_BYTES
-    if is_read_once or clip.content is not None:
+    if clip.content is not None:
         return parts_of(file, _is_named_mp3(clip))
+    if not clip.offset_seconds and (size := file.seek(0, io.SEEK_END)) < _SMALL_BYTES:
+        return parts_of(io.BytesIO(at(file, 0, size)), _is_named_mp3(clip))
     return _known_parts(Clip(clip.path), _identity(clip))
 
 

@@ -35,7 +35,7 @@ def make_batch(loader: Loader, examples: Iterable[Any], batch_format: BatchForma
     named = {key for each in dicts for key in each}
     builder = Builder.of(features).without(features.keys() - named if named & {*features} else ())
     rows = [_row(each, builder.features, number) for number, each in enumerate(dicts)]
-    _, data, _, faults = builder.encode(rows)
+    _, data, _, faults, _ = builder.encode(rows)
     for fault in faults:
         raise DataError(f"{fault.place}: {fault.reason}")
     table = Held([row.id for row in rows], data, builder.columns, lambda i: rows[i].metadata())

@@ -161,7 +161,7 @@ class _Planner:
                 splits.append(sample.split)
         if not window.place.epoch and not window.place.window:
             refuse_losses(self._encoder.transcripts, rows[:100], lambda: [rows])
-        kept, data, _, faults = self._encoder.encode(rows)
+        kept, data, _, faults, _ = self._encoder.encode(rows)
         for fault in faults:
             self._supply.fault(fault)
         if not kept:

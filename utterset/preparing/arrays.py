@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from utterset.store.buffers import BufferPool
 from utterset.store.manifest import Column
-from utterset.store.ragged import PCM_SCALE, Ragged
+from utterset.store.ragged import PCM_SCALE, Ragged, of_one_type
 
 
 class Arrays:
@@ -39,7 +39,7 @@ class Arrays:
         self._places[row] = self._file.tell(), array.nbytes, array.dtype
         self._file.write(np.ascontiguousarray(array).data)
 
-    def joined(self, rows: list[int], pool: BufferPool) -> Ragged:
+    def joined(self, rows: list[int], pool: BufferPool | None = None) -> Ragged:
         """These rows, as `Ragged.from_rows` gives them. Its values may be a mapped file."""
         if self._places.keys().isdisjoint(rows):
             return Ragged.from_rows([self._held[row] for row in rows], self._column, pool)
@@ -49,6 +49,12 @@ class Arrays:
             sizes = [file.write(self._read(row, dtype).data) // dtype.itemsize for row in rows]
             file.flush()
             return Ragged.from_lengths(np.memmap(file, dtype, "r"), sizes)
+
+    def clips(self, rows: list[int]) -> list[NDArray[Any]]:
+        """The same rows of audio, each flat, without the copy that joining them is."""
+        if self._places.keys().isdisjoint(rows):
+            return [np.ravel(clip) for clip in of_one_type([self._held[row] for row in rows])]
+        return self.joined(rows).rows()
 
     def close(self) -> None:
         if self._file:

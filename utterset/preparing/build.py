@@ -86,6 +86,8 @@ class Encoded(NamedTuple):
     """Empty if no row is kept."""
     counts: Counts
     faults: list[Fault]
+    clips: dict[str, list[NDArray[Any]]]
+    """A task's audio, which `data` then lacks."""
 
 
 class Outcome(NamedTuple):
@@ -144,7 +146,7 @@ class Builder:
         def stored(name: str, row: int) -> NDArray[Any] | None:
             return earlier.samples(sources[name][row].key) if earlier and name in sources else None
 
-        kept, data, counts, faults = builder.encode(rows, task, stored)
+        kept, data, counts, faults, clips = builder.encode(rows, task, stored)
         if not kept:
             return Outcome(None, counts, faults)
         stem, audio = self.folder / task.path.name, {}
@@ -155,7 +157,7 @@ class Builder:
             )
             file = earlier and earlier.linked([each.key for each in own], bool(compression), path)
             audio[name] = file or write_audio(
-                path, data[name], self.columns[name], own, compression
+                path, clips[name], self.columns[name], own, compression
             )
         written = [rows[i].kept(builder.features) for i in kept]
         shard = write_shard(stem, [rows[i].id for i in kept], data, builder.columns, written, audio)
@@ -216,8 +218,9 @@ class Builder:
         kept = [i for i in range(len(rows)) if i not in refused and i not in filtered]
         counts: Counts = Counter((FILTERED, name) for name in filtered.values())
         if not kept:
-            return Encoded(kept, {}, counts, faults)
-        data = {name: held.joined(kept, self.pool) for name, held in arrays.items()}
+            return Encoded(kept, {}, counts, faults, {})
+        clips = {name: arrays[name].clips(kept) for name in self.audio if task}
+        data = {n: held.joined(kept, self.pool) for n, held in arrays.items() if n not in clips}
         for name, batch in texts.items():
             data[name] = Ragged.from_lengths(batch.ids, batch.lengths)
             written = (
@@ -227,7 +230,8 @@ class Builder:
             counts[name, "characters"] = sum(map(count_characters, written))
             counts[name, "unknown"], counts[name, "dropped"] = batch.unknown, batch.dropped
         counts.update({(name, "items"): len(ragged.values) for name, ragged in data.items()})
-        return Encoded(kept, data, counts, faults)
+        counts.update({(name, "items"): sum(map(len, each)) for name, each in clips.items()})
+        return Encoded(kept, data, counts, faults, clips)
 
     def _filtered_unread(self, rows: list[Row], task: Task | None) -> dict[int, str]:
         return {

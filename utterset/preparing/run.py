@@ -24,7 +24,7 @@ from utterset.preparing.progress import progress
 from utterset.preparing.scan import Task
 from utterset.store.manifest import Shard
 from utterset.store.reader import open_split
-from utterset.store.transaction import sync
+from utterset.store.transaction import begin_sync, sync
 from utterset.store.writing import merge_shards
 
 UNFINISHED = "unfinished"
@@ -50,10 +50,13 @@ class _Work:
         draft.mkdir()
         try:
             outcome = replace(self.builder, folder=draft).shard(task)
-            # On its own machine, the process that waits for the workers does this while they go on.
-            if outcome.shard and platform.node() != self.host:
-                for file in outcome.shard.files:
-                    sync(draft / file.file)
+            files = [draft / file.file for file in outcome.shard.files] if outcome.shard else []
+            if platform.node() != self.host:
+                for path in files:
+                    sync(path)  # The commit can do so only for what its own machine wrote.
+            else:
+                for path in files[1:]:  # The first is yet to be merged with others.
+                    begin_sync(path)
             # A fault may be gone by the next run, so its task is not one to go on from.
             if not outcome.faults:
                 counts = [[*name, int(count)] for name, count in outcome.counts.items()]
@@ -103,9 +106,6 @@ def build_shards(
             if shard:
                 for file in shard.files:
                     _link(work.folder(task) / file.file, builder.folder / file.file)
-                # The shard's own file is about to be merged with others.
-                for file in shard.files[1:]:
-                    sync(builder.folder / file.file)
                 built.splits.setdefault(task.split, []).append(shard)
             built.counts[task.split].update(counts)
             task.path.unlink()

@@ -1,5 +1,6 @@
 """Runs one function over many tasks, on several cores."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -58,6 +59,7 @@ def _start(work: Callable[[Any], Any], parent: int) -> None:
     global _work
     _work = work
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.freeze()  # A collection would write to every inherited object, and so copy its page.
     # Once glibc has freed a block this large, it keeps freed memory for the next task (mallopt(3),
     # the dynamic threshold). Otherwise each task pays for fresh pages.
     bytes(30 << 20)

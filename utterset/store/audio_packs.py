@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from utterset.store import lossless
 from utterset.store.manifest import Column, File
 from utterset.store.packs import Pack, PackWriter, checksum, let_go
-from utterset.store.ragged import Ragged
 
 KEY = np.dtype("S16")
 _COMPARED_VALUES = 1 << 22
@@ -33,16 +32,16 @@ class Provenance(NamedTuple):
 
 def write_audio(
     path: Path,
-    clips: Ragged,
+    rows: Sequence[NDArray[Any]],
     column: Column,
     sources: Sequence[Provenance] | None = None,
     compression: str | None = None,
 ) -> File:
+    """`rows` are the clips: flat, contiguous, and of one type."""
     channels = (*column.shape, 1)[1] or 1
-    rows = [clips.values[a:b] for a, b in pairwise(clips.offsets.tolist())]
     sources = sources or [Provenance()] * len(rows)
     blocks, spans = _blocks(rows, sources, channels)
-    order = lossless.best_order(clips.values, channels) if compression else None
+    order = lossless.best_order(rows, channels) if compression else None
     sums, sizes = [], []
 
     def stored() -> Iterator[NDArray[np.uint8]]:
@@ -64,12 +63,12 @@ def write_audio(
             "spans": spans.ravel(),
             "keys": np.array([source.key for source in sources], KEY),
         }
-        notes = {"dtype": clips.values.dtype.str, "channels": channels, "differences": order}
+        notes = {"dtype": rows[0].dtype.str, "channels": channels, "differences": order}
         return writer.finish(len(rows), tail, notes)
 
 
 def _blocks(
-    rows: list[NDArray[Any]], sources: Sequence[Provenance], channels: int
+    rows: Sequence[NDArray[Any]], sources: Sequence[Provenance], channels: int
 ) -> tuple[list[NDArray[Any]], NDArray[Any]]:
     """The blocks, and for each row its first block and the one after its last."""
     by_recording: dict[Hashable, list[int]] = defaultdict(list)
@@ -94,7 +93,7 @@ def _blocks(
     return blocks, spans
 
 
-def _runs(clips: list[int], rows: list[NDArray[Any]], starts: list[int]) -> Iterator[list[int]]:
+def _runs(clips: list[int], rows: Sequence[NDArray[Any]], starts: list[int]) -> Iterator[list[int]]:
     """Yields clips that agree wherever they overlap. Resampled or levelled ones may not."""
     run, furthest = clips[:1], clips[0]
     for i in clips[1:]:

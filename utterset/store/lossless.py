@@ -1,5 +1,6 @@
 """Compresses samples without loss: differences, with their low and high bytes apart, then zstd."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,14 +8,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 _CODEC = pa.Codec("zstd", 1)
-_TRIED_VALUES = 1 << 16
+_TRIED_CLIPS, _TRIED_VALUES = 4, 1 << 14
 
 
-def best_order(samples: NDArray[Any], channels: int) -> int:
+def best_order(clips: Sequence[NDArray[Any]], channels: int) -> int:
     """How often to take differences. Twice suits clean speech, and once suits noise."""
-    if samples.dtype != np.int16:
+    if clips[0].dtype != np.int16:
         return 0
-    start = samples[: _TRIED_VALUES * channels]
+    start = np.concatenate([clip[: _TRIED_VALUES * channels] for clip in clips[:_TRIED_CLIPS]])
     return min((1, 2), key=lambda order: len(compress(start, channels, order)))
 
 

@@ -1,6 +1,7 @@
 """Rows of unlike lengths in one array, and the scale of 16-bit audio."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,6 +18,13 @@ def as_pcm16(samples: NDArray[Any]) -> NDArray[np.int16]:
     if samples.dtype.kind == "f":
         samples = np.clip(np.rint(samples / PCM_SCALE), -32768, 32767)
     return samples.astype("<i2", copy=False)
+
+
+def of_one_type(clips: Sequence[NDArray[Any]]) -> Sequence[NDArray[Any]]:
+    """16 bits if all have them, and otherwise floats."""
+    if all(clip.dtype == np.int16 for clip in clips):
+        return clips
+    return [clip * PCM_SCALE if clip.dtype == np.int16 else clip for clip in clips]
 
 
 class Ragged(NamedTuple):
@@ -36,13 +44,15 @@ class Ragged(NamedTuple):
     def from_rows(
         cls, rows: Sequence[NDArray[Any]], column: Column, pool: BufferPool | None = None
     ) -> Self:
-        if column.kind == "audio" and any(row.dtype != np.int16 for row in rows):
-            rows = [row * PCM_SCALE if row.dtype == np.int16 else row for row in rows]
+        rows = of_one_type(rows) if column.kind == "audio" else rows
         sizes = [row.size for row in rows]
         out = None
         if pool:
             out = pool.empty((sum(sizes),), np.result_type(*{row.dtype for row in rows}))
         return cls.from_lengths(np.concatenate([row.reshape(-1) for row in rows], out=out), sizes)
+
+    def rows(self) -> list[NDArray[Any]]:
+        return [self.values[a:b] for a, b in pairwise(self.offsets.tolist())]
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:

@@ -10,8 +10,9 @@ import os
 import re
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import filelock
@@ -108,6 +109,14 @@ def _sweep(folder: Path) -> None:
         is_current = manifest and path.name == manifest.generation
         if _GENERATION.fullmatch(path.name) and not is_current and not is_held(path / INDEX_FILE):
             shutil.rmtree(path, ignore_errors=True)
+
+
+def begin_sync(path: Path) -> None:
+    """Has the disk start on a file now, so that `sync` will find little to wait for."""
+    if sys.platform == "linux":
+        with suppress(OSError), path.open("rb") as file:
+            # This advice writes out changed pages, without waiting, and drops only the others.
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def sync(path: Path) -> None:

@@ -44,7 +44,8 @@ def write_shard(
         for name, column in columns.items():
             if column.kind == "audio":
                 if name not in files:
-                    files[name] = write_audio(audio_path(stem, name, columns), data[name], column)
+                    path = audio_path(stem, name, columns)
+                    files[name] = write_audio(path, data[name].rows(), column)
                 continue
             values, offsets = data[name]
             if column.kind == "bytes":
