@@ -55,6 +55,7 @@ bench-parts: $(VENV)/dev .peers/t2t
 	$(BIN)/python benchmarks/audio_batches.py $(REFERENCE)/data/an4
 	$(BIN)/python benchmarks/plan.py $(REFERENCE)/data/ptb_sample
 	$(BIN)/python benchmarks/segments.py
+	$(BIN)/python benchmarks/size.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/stream_scaling.py
 

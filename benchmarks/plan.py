@@ -8,6 +8,7 @@ misses its target.
 
 import argparse
 import itertools
+import os
 import statistics
 import sys
 import tempfile
@@ -21,6 +22,7 @@ from typing import Any
 import numpy as np
 
 from utterset import Batching, Text2TextProblem, registry
+from utterset.pipeline.sharing import FOLDER_VARIABLE
 from utterset.store.manifest import MANIFEST_FILE
 from utterset.store.ragged import Ragged
 from utterset.store.writing import write_index, write_shard
@@ -56,7 +58,8 @@ def write_store(lengths: Any, data_dir: Path) -> None:
 
 
 def first_batch(data_dir: Path, step: int) -> Any:
-    """From nothing: a new problem opens its store, and plans."""
+    """From nothing: a new problem opens its store, and plans, with no other rank's plan to take."""
+    os.environ[FOLDER_VARIABLE] = tempfile.mkdtemp(dir=data_dir)
     batches = Sentences().numpy_batches("train", data_dir, Batching(start_step=step))
     next(batches)
     return batches

@@ -18,7 +18,7 @@ _SORT_ROWS = 1 << 16
 class Buckets:
     """Bucket `b` is `order[starts[b]:starts[b] + counts[b]]`, in batches of `batch_sizes[b]`."""
 
-    order: NDArray[np.int64]
+    order: NDArray[Any]
     starts: NDArray[np.int64]
     counts: NDArray[np.int64]
     batch_sizes: NDArray[np.int64]
@@ -74,7 +74,7 @@ def make_buckets(
 
 def _longest_first(
     lengths: NDArray[Any], longest: int, shift: int
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+) -> tuple[NDArray[Any], NDArray[np.int64]]:
     """The stable order by `lengths >> shift`, and how many examples have each key, from the top.
 
     On 16-bit keys NumPy's stable sort is a radix sort, several times faster than on lengths. It
@@ -86,7 +86,7 @@ def _longest_first(
     per_key = np.zeros(top + 1, np.int64)
     for keys in chunks:
         per_key += np.bincount(keys, minlength=top + 1)
-    order = np.empty(len(lengths), np.int64)
+    order = np.empty(len(lengths), np.int32 if len(lengths) < 2**31 else np.int64)
     ends = np.cumsum(per_key) - per_key
     for first, keys in zip(firsts, chunks, strict=True):
         counts = np.bincount(keys, minlength=top + 1)
@@ -98,7 +98,7 @@ def _longest_first(
 
 def _few_buckets(
     lengths: NDArray[Any],
-    order: NDArray[np.int64],
+    order: NDArray[Any],
     run_ends: NDArray[np.int64],
     batch_size: int | None,
     max_length_sum: int,

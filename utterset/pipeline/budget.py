@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from utterset.errors import ConfigError
 from utterset.pipeline.batching import DEFAULT_MAX_SECONDS, DEFAULT_MAX_TOKENS, Batching
+from utterset.pipeline.sharing import one_by_row
 from utterset.pipeline.view import View
 
+_SEARCHED_ROWS = 1 << 20
 _log = logging.getLogger(__name__)
 
 
@@ -38,15 +40,19 @@ def budget(view: View, batching: Batching, label: str) -> Budget:
         seconds = seconds or DEFAULT_MAX_SECONDS
         # The margin keeps 4.35 s at 69,600 samples, though the product falls a hair short.
         samples = int(min(float(seconds) * min(audio.values()) + 1e-6, 2**62))
-        longest = reduce(np.maximum, map(view.samples, audio))
+        longest = one_by_row(_largest, *map(view.samples, audio))
         return Budget(longest, samples, f"max_seconds={seconds}", "samples")
     if seconds:
         raise ConfigError(f"{label} has no audio for max_seconds. Use max_tokens or batch_size.")
     tokens, lengths = tokens or DEFAULT_MAX_TOKENS, view.lengths()
     fixed = view.declared.keys() - view.ragged
     varying = [value for name, value in lengths.items() if name not in fixed]
-    longest = reduce(np.maximum, varying or lengths.values())
+    longest = one_by_row(_largest, *varying or lengths.values())
     return Budget(longest, tokens, f"max_tokens={tokens}", "frames" if audio else "tokens")
+
+
+def _largest(*lengths: NDArray[Any]) -> NDArray[Any]:
+    return reduce(np.maximum, lengths)
 
 
 def fitting(view: View, limit: Budget, label: str) -> NDArray[np.bool_] | None:
@@ -54,7 +60,7 @@ def fitting(view: View, limit: Budget, label: str) -> NDArray[np.bool_] | None:
     lengths = limit.lengths
     if (longest := int(lengths.max())) <= limit.most:
         return None
-    keep: NDArray[np.bool_] = lengths <= limit.most
+    keep = one_by_row(lambda some: some <= limit.most, lengths)
     if not keep.any():
         raise ConfigError(
             f"{label}: every example is too long for {limit.name}; the shortest has "
@@ -64,6 +70,13 @@ def fitting(view: View, limit: Budget, label: str) -> NDArray[np.bool_] | None:
         "%s: %s of %s examples are too long for %s, and are left out of training. "
         "The longest, %s, has %s %s.",
         *(label, f"{len(keep) - np.count_nonzero(keep):,}", f"{len(keep):,}", limit.name),
-        *(view.id(int(lengths.argmax())), f"{longest:,}", limit.unit),
+        *(view.id(_place_of(longest, lengths)), f"{longest:,}", limit.unit),
     )
     return keep
+
+
+def _place_of(value: int, lengths: NDArray[Any]) -> int:
+    """`argmax` would copy an array that is mapped from a file."""
+    starts = range(0, len(lengths), _SEARCHED_ROWS)
+    start = next(at for at in starts if lengths[at:][:_SEARCHED_ROWS].max() == value)
+    return start + int(lengths[start:][:_SEARCHED_ROWS].argmax())

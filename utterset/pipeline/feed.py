@@ -14,6 +14,7 @@ from utterset.pipeline.batching import Batching
 from utterset.pipeline.budget import Budget, budget, fitting
 from utterset.pipeline.plan import Plan
 from utterset.pipeline.ranks import INDEX, Batch
+from utterset.pipeline.sharing import one_by_row
 from utterset.pipeline.view import View
 from utterset.store.table import Rows
 
@@ -52,7 +53,7 @@ class Feed:
             self._packing = self._pack(packed_length, limit)
         elif training and batching.batch_size is None:
             self._keep = fitting(view, limit, label)
-        self.left_out = 0 if self._keep is None else int(np.count_nonzero(~self._keep))
+        self.left_out = 0 if self._keep is None else len(view) - int(np.count_nonzero(self._keep))
         self.spec = (self._packing or view).spec
         self.lengths, self.most = (self._packing or limit).lengths, limit.most
         """What each row counts for, and the most that rows times their longest may come to."""
@@ -82,10 +83,10 @@ class Feed:
         lengths, keep = self.view.lengths(), None
         for name, most in capacity.items():
             # What an earlier feature left out is not reported again.
-            own = lengths[name] if keep is None else lengths[name] * keep
+            own = lengths[name] if keep is None else one_by_row(np.multiply, lengths[name], keep)
             limit = Budget(own, most, f"packed_length={most}", f"ids in its {name}")
             if (fits := fitting(self.view, limit, self.label)) is not None:
-                keep = fits if keep is None else keep & fits
+                keep = fits if keep is None else one_by_row(np.logical_and, keep, fits)
         if keep is not None and not keep.any():
             raise ConfigError(
                 f"{self.label}: every example is too long for packed_length in one feature or "
@@ -155,10 +156,7 @@ class Feed:
     @cached_property
     def _fixed(self) -> list[tuple[int, dict[str, int]]]:
         buckets = self.plan.buckets
-        widest = {
-            name: np.maximum.reduceat(lengths[buckets.order], buckets.starts).tolist()
-            for name, lengths in self.widths.items()
-        }
+        widest = {name: self.plan.longest(lengths) for name, lengths in self.widths.items()}
         return [
             (ranks.rows_each(size, self.batching.world_size), {n: w[i] for n, w in widest.items()})
             for i, size in enumerate(buckets.batch_sizes.tolist())

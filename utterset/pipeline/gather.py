@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset.features import Feature, Tags
-from utterset.store.buffers import BufferPool
+from utterset.store.buffers import pool_for
 from utterset.store.manifest import Column
 from utterset.store.ragged import PCM_SCALE, as_pcm16
 from utterset.store.table import Located, Rows, Sizes
@@ -79,7 +79,7 @@ class FeatureGather:
 
     def __init__(self, stored: Sizes, reading: Reading, as_bytes: bool = False) -> None:
         self._kind, self._reading, self._as_bytes = stored.column.kind, reading, as_bytes
-        self._pool, self._item_size = BufferPool(), stored.item_size
+        self._pool, self._item_size = pool_for(stored.column), stored.item_size
         self.spec = spec_of(stored.column, stored.needs_int64)
         self._padding = padding_of(self.spec.dtype, reading.pad_id)
         if as_bytes:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from utterset.errors import ConfigError, suggestion
 from utterset.permutation import derive_keys, permute
+from utterset.pipeline import sharing
 from utterset.pipeline.gather import Spec, padding_of
 from utterset.pipeline.ranks import INDEX, Batch
 from utterset.pipeline.view import JOINED, View, length_name
@@ -49,12 +50,16 @@ def capacities(view: View, packed_length: int | Mapping[str, int], label: str) -
 
 def sizes(view: View, capacity: Mapping[str, int]) -> NDArray[np.int32]:
     """The room that each example takes: its fullest feature's, on the scale of the longest row."""
-    room, lengths = max(capacity.values()), view.lengths()
-    scaled = (
-        lengths[name] if most == room else -(-lengths[name].astype(np.int64) * room // most)
-        for name, most in capacity.items()
-    )
-    return np.maximum(reduce(np.maximum, scaled), 1).astype(np.int32, copy=False)
+    room = max(capacity.values())
+
+    def taken(*lengths: NDArray[Any]) -> NDArray[Any]:
+        scaled = (
+            own if most == room else -(-own.astype(np.int64) * room // most)
+            for own, most in zip(lengths, capacity.values(), strict=True)
+        )
+        return np.asarray(np.maximum(reduce(np.maximum, scaled), 1), np.int32)
+
+    return sharing.one_by_row(taken, *(view.lengths()[name] for name in capacity))
 
 
 class Packing:
@@ -63,20 +68,11 @@ class Packing:
     def __init__(self, view: View, capacity: Mapping[str, int], keep_long: bool) -> None:
         self._view = view
         room, taken = max(capacity.values()), sizes(view, capacity)
-        self._order = _by_size(taken)
-        self._sizes, self._counts = np.unique(taken, return_counts=True)
+        facts = taken, room, keep_long
+        laid = sharing.once(len(taken), lambda: _laid_out(*facts), "packing", *facts)
+        self._order, self._places, self._bounds = laid["order"], laid["places"], laid["bounds"]
+        self._counts, segments, (packed,) = laid["counts"], laid["segments"], laid["packed"]
         self._firsts = np.cumsum(self._counts) - self._counts
-        histogram = dict(zip(self._sizes.tolist(), self._counts.tolist(), strict=True))
-        patterns = list(_fit({n: count for n, count in histogram.items() if n <= room}, room))
-        packed = sum(times for _, times in patterns)
-        if keep_long:
-            patterns += [([n], count) for n, count in histogram.items() if n > room]
-        slots = np.concatenate([np.tile(np.int32(row), times) for row, times in patterns])  # type: ignore[arg-type]
-        # A slot's place is that of an example of its size in `_order`.
-        self._places = np.empty(len(slots), np.int64)
-        self._places[_by_size(slots)] = np.arange(len(slots))
-        segments = np.repeat([len(row) for row, _ in patterns], [times for _, times in patterns])
-        self._bounds = np.concatenate([[0], np.cumsum(segments)])
 
         long = self._order[self._places[self._bounds[packed:-1]]]
         self.widths = dict.fromkeys((INDEX, *view.scalars), segments)
@@ -133,6 +129,28 @@ class Packing:
         """Each example's place in its row."""
         segments = self._segments(rows)
         return np.arange(segments.sum()) - np.repeat(np.cumsum(segments) - segments, segments)
+
+
+def _laid_out(taken: NDArray[Any], room: int, keep_long: bool) -> sharing.Arrays:
+    """Rows are runs of slots. A slot's place is that of an example of its size in the order."""
+    kinds, counts = np.unique(taken, return_counts=True)
+    histogram = dict(zip(kinds.tolist(), counts.tolist(), strict=True))
+    patterns = list(_fit({n: count for n, count in histogram.items() if n <= room}, room))
+    packed = sum(times for _, times in patterns)
+    if keep_long:
+        patterns += [([n], count) for n, count in histogram.items() if n > room]
+    slots = np.concatenate([np.tile(np.int32(row), times) for row, times in patterns])  # type: ignore[arg-type]
+    places = np.empty(len(slots), np.int64)
+    places[_by_size(slots)] = np.arange(len(slots))
+    segments = np.repeat([len(row) for row, _ in patterns], [times for _, times in patterns])
+    return {
+        "order": _by_size(taken),
+        "counts": counts,
+        "places": places,
+        "segments": segments,
+        "bounds": np.concatenate([[0], np.cumsum(segments)]),
+        "packed": np.array([packed]),
+    }
 
 
 def _by_size(taken: NDArray[Any]) -> Rows:

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from utterset.permutation import derive_keys, permute
-from utterset.pipeline.buckets import make_buckets
+from utterset.pipeline import sharing
+from utterset.pipeline.buckets import Buckets, make_buckets
 from utterset.store.table import Rows
 
 _BLOCK_ROWS = 16384
@@ -31,15 +32,20 @@ class Plan:
         keep: NDArray[np.bool_] | None = None,
         most_buckets: int | None = None,
     ) -> None:
-        kept = None if keep is None else np.flatnonzero(keep)
-        self.buckets = buckets = make_buckets(
-            lengths if kept is None else lengths[kept],
-            batch_size=batch_size,
-            max_length_sum=max_length_sum,
-            most_buckets=most_buckets,
-        )
-        if kept is not None:
-            buckets.order[:] = kept[buckets.order]
+        def bucketed() -> sharing.Arrays:
+            kept = None if keep is None else np.flatnonzero(keep)
+            buckets = make_buckets(
+                lengths if kept is None else lengths[kept],
+                batch_size=batch_size,
+                max_length_sum=max_length_sum,
+                most_buckets=most_buckets,
+            )
+            if kept is not None:
+                return vars(buckets) | {"order": kept[buckets.order]}
+            return vars(buckets)
+
+        facts = "buckets", lengths, keep, batch_size, max_length_sum, most_buckets
+        self.buckets = buckets = Buckets(**sharing.once(len(lengths), bucketed, *facts))
         self._seed = seed
         self._first_batches = np.cumsum([0, *-(-buckets.counts // buckets.batch_sizes)])
         self.steps_per_epoch = int(self._first_batches[-1])
@@ -58,6 +64,15 @@ class Plan:
         block, offset = divmod(step, self._block_steps)
         return self._block(block)[2][offset]
 
+    def longest(self, lengths: NDArray[Any]) -> list[int]:
+        """Of each bucket's rows, by any measure of them."""
+        order, starts = self.buckets.order, self.buckets.starts
+
+        def make() -> sharing.Arrays:
+            return {"longest": np.maximum.reduceat(lengths[order], starts)}
+
+        return list(sharing.once(len(order), make, lengths, order, starts)["longest"].tolist())
+
     def _make_block(self, block: int) -> tuple[Rows, list[int], list[int]]:
         buckets, seed = self.buckets, self._seed
         steps = np.arange(self._block_steps) + block * self._block_steps
@@ -74,4 +89,4 @@ class Plan:
             keys = np.repeat(derive_keys(seed, _ROW_ORDER, epochs, bucket), sizes)
             positions = permute(positions, np.repeat(buckets.counts[bucket], sizes), keys)
         rows = buckets.order[np.repeat(buckets.starts[bucket], sizes) + positions]
-        return rows, bounds.tolist(), bucket.tolist()
+        return rows.astype(np.int64), bounds.tolist(), bucket.tolist()

@@ -108,8 +108,7 @@ class RowBlend(Blend):
     @cached_property
     def _tops(self) -> list[list[int]]:
         """The longest row of each member's buckets."""
-        buckets = ((feed.lengths, feed.plan.buckets) for feed in self._feeds)
-        return [np.maximum.reduceat(n[b.order], b.starts).tolist() for n, b in buckets]
+        return [feed.plan.longest(feed.lengths) for feed in self._feeds]
 
     @cached_property
     def _widths(self) -> list[dict[str, NDArray[Any]]]:

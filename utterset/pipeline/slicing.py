@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from utterset.errors import ConfigError
 from utterset.permutation import Keys
 from utterset.pipeline.gather import Window
+from utterset.pipeline.sharing import by_row
 from utterset.store.table import Rows, Table
 from utterset.transforms import Outline, Slicer
 
@@ -53,9 +54,15 @@ class Slicing:
     @cached_property
     def lengths(self) -> Lengths:
         """Of every row."""
-        examples = slice(None) if self._examples is None else self._examples
-        whole = {name: lengths[examples] for name, lengths in self._lengths.items()}
-        return whole | self._sizes(self._outline(whole, self._parts, examples))
+
+        def of(rows: dict[str, Any]) -> Lengths:
+            examples = rows["examples"]
+            some = slice(examples.start, examples.stop) if isinstance(examples, range) else examples
+            whole = {name: lengths[some] for name, lengths in self._lengths.items()}
+            return whole | self._sizes(self._outline(whole, rows["parts"], some))
+
+        examples = range(len(self)) if self._examples is None else self._examples
+        return by_row(of, {"examples": examples, "parts": self._parts})
 
     def windows(self, rows: Rows, whole: Lengths, keys: Keys) -> dict[str, Window]:
         """`whole` are the lengths of the rows' examples as they were fetched."""
@@ -78,7 +85,11 @@ class Slicing:
     def _outline(self, lengths: Lengths, parts: NDArray[Any], examples: Rows | slice) -> Outline:
         def metadata(key: str) -> list[Any]:
             values = self._table.metadata(key)
-            return list(values) if isinstance(examples, slice) else [values[i] for i in examples]
+            return (
+                list(values[examples])
+                if isinstance(examples, slice)
+                else [values[i] for i in examples]
+            )
 
         return Outline(lengths, parts, metadata)
 

@@ -1,7 +1,7 @@
 """A table of examples as the model sees it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ from utterset.pipeline.gather import (
 )
 from utterset.pipeline.preprocessing import Preprocessing, prepended, split, truncate
 from utterset.pipeline.ranks import INDEX, Batch
+from utterset.pipeline.sharing import by_row, one_by_row
 from utterset.pipeline.slicing import Slicing
 from utterset.pipeline.transforming import Lengths, Step
 from utterset.store.table import Located, Rows, Table
@@ -233,7 +234,7 @@ class View:
             lengths |= slicing.lengths
         stages = [lengths]
         for step in self._steps:
-            stages.append(step.bounds(stages[-1]))
+            stages.append(by_row(step.bounds, stages[-1]))
         return stages
 
     def samples(self, name: str, as_stored: bool = False) -> NDArray[Any]:
@@ -245,8 +246,7 @@ class View:
         if not (limit := self._limit(name)):
             return samples
         # The limit counts what the transforms give, which may be frames of many samples.
-        frames = np.maximum(self._stages[-1][name], 1)
-        return np.asarray(samples.astype(np.int64) * capped(frames, limit) // frames)
+        return one_by_row(partial(_within, limit), samples, self._stages[-1][name])
 
     def lengths(self) -> Lengths:
         """The most that each row has after preprocessing, by feature."""
@@ -254,8 +254,11 @@ class View:
 
     @cached_property
     def _lengths(self) -> Lengths:
+        return by_row(self._after_preprocessing, self._stages[-1])
+
+    def _after_preprocessing(self, before: Lengths) -> Lengths:
         steps = self.steps
-        lengths = {name: capped(most, self._limit(name)) for name, most in self._stages[-1].items()}
+        lengths = {name: capped(most, self._limit(name)) for name, most in before.items()}
         if steps.prepend_to == "targets":
             joined = lengths["inputs"] + 1 + lengths["targets"]
             lengths["targets"] = capped(joined, steps.max_target_seq_length)
@@ -376,6 +379,11 @@ class View:
             return -1
         name = "targets" if entry == "partial_targets" else entry
         return self.readings[name].pad_id if name in self.readings else 0
+
+
+def _within(limit: int, samples: NDArray[Any], frames: NDArray[Any]) -> NDArray[Any]:
+    frames = np.maximum(frames, 1)
+    return np.asarray(samples.astype(np.int64) * capped(frames, limit) // frames)
 
 
 def _is_pcm_bytes(feature: Any) -> bool:

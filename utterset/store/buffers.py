@@ -3,6 +3,7 @@
 import math
 import weakref
 from collections import deque
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -45,3 +46,11 @@ class BufferPool:
             memory = np.empty(self._capacity + _ALIGNMENT, np.uint8)
             memory = memory[-memory.ctypes.data % _ALIGNMENT :]
         return memory
+
+
+_pools: weakref.WeakValueDictionary[Hashable, BufferPool] = weakref.WeakValueDictionary()
+
+
+def pool_for(kind: Hashable) -> BufferPool:
+    """One for all of a kind, or each of a mixture's members would keep a batch's memory."""
+    return _pools.setdefault(kind, BufferPool())

@@ -75,7 +75,8 @@ class Transform:
         Budgets, packing and fixed shapes count this, and a longer result is an error.
 
         Args:
-            lengths: For each of the `input_features`, an array of many examples' lengths.
+            lengths: For each of the `input_features`, an array of many examples' lengths. They
+                need not be all, so an example's bound must follow from its own.
         """
         return lengths
 
