@@ -45,7 +45,7 @@ docs: $(VENV)/dev
 	$(BIN)/python tools/reference.py
 
 # Beside the peers, which get an environment of their own.
-bench: $(VENV)/dev .peers/env/ready .peers/release
+bench: $(VENV)/dev .peers/env/ready .peers/release .peers/seaweedfs
 	$(BIN)/python benchmarks/peers/run.py $(REFERENCE) $(BENCH_ARGS)
 
 # Each part against a baseline, or against itself on more data.
@@ -73,6 +73,10 @@ $(VENV)/dev: pyproject.toml setup.py | $(BIN)/pip
 # Tensor2Tensor's own dependencies no longer install, and its text encoder needs none of them.
 .peers/t2t: | $(BIN)/pip
 	$(BIN)/pip install --quiet --no-deps --target $@ tensor2tensor==1.15.7
+
+# An S3 server, for the tests of buckets.
+.peers/seaweedfs:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --channel conda-forge seaweedfs=4.18
 
 .peers/release: Makefile
 	rm -rf $@ && mkdir -p $@

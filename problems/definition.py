@@ -33,6 +33,7 @@ from utterset.problems.settings.gin_bindings import expose_to_gin
 from utterset.problems.settings.reading import split_list
 from utterset.problems.settings.values import Settings
 from utterset.sources.benchmark import Benchmark
+from utterset.sources.choose import sources_in
 from utterset.sources.corpus import Corpus
 from utterset.sources.sample import SPLITS
 from utterset.store.manifest import Manifest
@@ -171,7 +172,7 @@ class Definition(CommonSettings):
             copy=self._was_copy,
             declare=self._declared_features,
             reader=self._sample_reader(),
-            source=self.source,
+            sources=sources_in(self.source),
             source_format=self.source_format,
             encoding=checked_encoding(settings.later("encoding")),
             split_roles=dict(roles),

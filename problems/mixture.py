@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from utterset import registry
+from utterset.buckets.addresses import is_address
 from utterset.data import planning, preparation
 from utterset.data.loader import Loader
 from utterset.data.names import mode_name, split_name
@@ -15,7 +16,7 @@ from utterset.data.opened import Data
 from utterset.errors import ConfigError, NotFoundError
 from utterset.formats import BatchFormat
 from utterset.modalities.hparams import ProblemHParams, data_dir_of
-from utterset.paths import PathLike
+from utterset.paths import PathLike, data_folder
 from utterset.permutation import derive_keys
 from utterset.pipeline import mixing
 from utterset.pipeline.batch_plan import BatchPlan
@@ -32,7 +33,7 @@ from utterset.problems.settings.declaring import declared, is_number, of_type, o
 from utterset.problems.settings.of_run import gin_writer
 from utterset.registry.gin_names import MODES
 from utterset.registry.plugins import expanded
-from utterset.sources.choose import Location
+from utterset.sources.choose import Locations
 
 _log = logging.getLogger(__name__)
 _MEMBER_SEED = 6
@@ -90,9 +91,14 @@ class Mixture(Problem):
         for problem in made.values():
             self._pass_attributes(problem)
         root = self._prepared.data_dir
+        folders = {label: listed[label].folder for label in made}
         return [
-            (label, problem, root and root / expanded(listed[label].folder))
-            for label, problem in made.items()
+            (
+                label,
+                made[label],
+                root and root / (data_folder if is_address(own) else expanded)(own),
+            )
+            for label, own in folders.items()
         ]
 
     def _passed(self, mode: str | None) -> dict[str, Any]:
@@ -145,7 +151,7 @@ class Mixture(Problem):
         return opened[0][1]
 
     def prepare(
-        self, data_dir: PathLike, source: Location | None = None, **options: Any
+        self, data_dir: PathLike, source: Locations | None = None, **options: Any
     ) -> dict[str, Any]:
         """Prepares each member. The summary has theirs under `members`.
 

@@ -33,7 +33,7 @@ from utterset.problems.settings.gin_bindings import expose_to_gin
 from utterset.problems.settings.of_run import gin_writer
 from utterset.registry import gin_names
 from utterset.scoring import Scores
-from utterset.sources.choose import Location
+from utterset.sources.choose import Location, Locations
 from utterset.store.held import blank
 from utterset.t2t.hooks import Hooks, preprocess_example_common
 
@@ -95,13 +95,14 @@ class Problem(Hooks):
     def prepare(
         self,
         data_dir: PathLike,
-        source: Location | None = None,
+        source: Locations | None = None,
         *,
         tmp_dir: PathLike | None = None,
         workers: int | None = None,
         scheduler: str | None = None,
         on_error: str = "fail",
         overwrite: bool = False,
+        append: bool = False,
     ) -> dict[str, Any]:
         """Builds the vocabularies and the store, and gives a summary.
 
@@ -109,19 +110,22 @@ class Problem(Hooks):
         that is a `MismatchError`.
 
         Args:
-            data_dir: The folder to write into.
+            data_dir: The folder to write into, or a bucket's, as in `s3://bucket/path`.
             source: The corpus: a folder, a file, an archive, a name such as `hf:NAME`, or a
-                `Source`. The default is the setting `source`, or else what the data was made from.
+                `Source`; or a list of them. The default is the setting `source`, or else what the
+                data was made from.
             tmp_dir: A folder that `generate_samples` may keep its downloads in.
             workers: How many processes encode. The default is one for each core.
             scheduler: The address of a Dask scheduler, whose workers then do the encoding.
             on_error: `fail` stops at a bad example. `skip` leaves it out, and lists it.
             overwrite: Replaces data that differs.
+            append: Adds the examples that the data lacks. Its vocabularies stay, and so does each
+                example's index within its named split.
         """
         if source is not None:
             self.source = source
         self._prepared.use(data_dir)
-        options = preparation.Options(tmp_dir, workers, scheduler, on_error, overwrite)
+        options = preparation.Options(tmp_dir, workers, scheduler, on_error, overwrite, append)
         return preparation.prepare(self._prepared, options)
 
     def batch_plan(
@@ -475,7 +479,7 @@ class Problem(Hooks):
         """Makes the same plan in another process."""
         options = {"dataset_split": split, "hparams": hparams, "batch_format": form}
         return functools.partial(
-            self.batch_plan, mode, self._prepared.data_dir, batching, **options
+            self.batch_plan, mode, self._prepared.given_dir, batching, **options
         )
 
     def _scored_split(self, loader: Loader) -> Split:

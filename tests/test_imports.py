@@ -17,6 +17,7 @@ LAYERS = [
     {"features"},
     {"modalities", "encoders"},
     {"store", "audio", "paths"},
+    {"buckets"},
     {"registry", "tfds_offline", "permutation"},
     {"text_decoding"},
     {"errors"},

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f]")
+_SHOWN: dict[str, str] = {}
 
 
 def harmless(text: str) -> str:
@@ -14,11 +15,22 @@ def harmless(text: str) -> str:
     return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
+def show_as(folder: str, name: str) -> None:
+    """From now on, messages have `name` where a path begins with `folder`."""
+    _SHOWN[folder] = name
+
+
+def shown(text: str) -> str:
+    for folder, name in list(_SHOWN.items()):
+        text = text.replace(folder, name)
+    return text
+
+
 class UttersetError(Exception):
     """Something that the user can put right. The message says where, and how."""
 
     def __str__(self) -> str:
-        return harmless(super().__str__())
+        return harmless(shown(super().__str__()))
 
 
 class UnknownNameError(UttersetError, KeyError):

@@ -14,14 +14,15 @@ from utterset.problems.settings.declaring import (
 )
 from utterset.problems.settings.reading import ReadingSettings
 from utterset.sources.base import Source
-from utterset.sources.choose import Location
+from utterset.sources.choose import Locations, sources_in
 from utterset.text_decoding import is_encoding
 
 
 def _source(value: Any) -> str | None:
     # An unset shell variable gives "", which would read the working directory.
-    fits = isinstance(value, str | os.PathLike | Source | None) and value != ""
-    return None if fits else "a path or a Source"
+    each = sources_in(value)
+    fits = all(isinstance(one, str | os.PathLike | Source) and one != "" for one in each)
+    return None if fits and (each or value is None) else "a path or a Source, or a list of them"
 
 
 def _encoding(value: Any) -> str | None:
@@ -51,8 +52,10 @@ def _by_feature(kind: Any, words: str) -> Check:
 class CommonSettings(ReadingSettings):
     """The settings of `Problem`. Each is a gin name, and a subclass may override its default."""
 
-    source: Location | None = setting(None, _source, shapes_data=False)
-    """A folder, a file or an archive; a data set's name, such as `tfds:NAME`; or a `Source`."""
+    source: Locations | None = setting(None, _source, shapes_data=False)
+    """A folder, a file or an archive; a data set's name, such as `tfds:NAME`; or a `Source`.
+    `prepare` also takes a list of them.
+    """
     source_format: str | Source | None = setting(
         None, of_type(str | Source | None, "a source's name or a Source"), shapes_data=False
     )

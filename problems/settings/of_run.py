@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from utterset import registry
+from utterset.buckets.addresses import as_given
 from utterset.formats import BatchFormat
 from utterset.gin_writing.run import ProblemSettings, RunSettings, gin_config
 from utterset.pipeline.batching import Batching
@@ -37,12 +38,11 @@ def gin_writer(
     own, arguments = _settings_of(problem), dict(arguments)
     if (source := arguments.pop("source", None)) is not None:
         own = replace(own, given={**own.given, "source": source})
-    data_dir = problem._prepared.data_dir
     words = [repr(mode), "data_dir=run.data_dir"]
     words += [f"{name}={_shown(name, v)}" for name, v in arguments.items() if v is not None]
     run = RunSettings(
         problem=_registered_name(problem),
-        data_dir=str(data_dir) if data_dir else None,
+        data_dir=problem._prepared.given_dir,
         problems=[own, *_members_settings(members)],
         batching=batching,
         batch_format=batch_format,
@@ -95,8 +95,8 @@ def _notes(problem: "Problem") -> list[str]:
     """What the prepared data holds by itself."""
     if (store := problem._prepared.store) is None:
         return []
-    origin, notes = store.manifest.origin, [f"{problem.name} reads {store.folder}."]
-    if origin.source_format or origin.path:
+    notes = [f"{problem.name} reads {as_given(store.folder)}."]
+    for origin in (each for each in store.manifest.origins if each.source_format or each.path):
         reader = f" as {origin.source_format}" if origin.source_format else ""
         options = f", with {origin.source_options}" if origin.source_options else ""
         notes.append(f"It was prepared from {origin.path or 'its source'}{reader}{options}.")

@@ -1,12 +1,10 @@
 import json
 import socket
-import subprocess
-import sys
 import textwrap
 from types import SimpleNamespace
 
-import distributed
 import pytest
+from dask_cluster import dask_workers
 from spoken import read_back, same, write_clips
 
 from utterset import ClusterError, registry
@@ -35,38 +33,10 @@ DEADLY = """
 """
 
 
-# The `dask` program, unable to listen or connect anywhere but on the loopback interface.
-DASK = """if True:
-    import sys
-
-    def loopback_only(event, arguments):
-        if event in ("socket.bind", "socket.connect") and arguments[1][0] != "127.0.0.1":
-            raise PermissionError(f"{event} to {arguments[1]}")
-
-    sys.addaudithook(loopback_only)
-    from dask.__main__ import main
-    main()
-"""
-
-
 @pytest.fixture
 def workers(tmp_path):
-    """The address of a scheduler with two workers, which stay dead when killed."""
-    file, processes = tmp_path / "scheduler.json", []
-    local = "--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"
-    scheduler = "scheduler", "--port=0"
-    worker = "worker", "--no-nanny", "--nthreads=1", f"--local-directory={tmp_path}"
-    try:
-        for role in (scheduler, worker, worker):
-            line = [sys.executable, "-c", DASK, *role, *local, f"--scheduler-file={file}"]
-            processes.append(subprocess.Popen(line, cwd=tmp_path))
-        with distributed.Client(scheduler_file=file, timeout=120, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=120)
-        yield json.loads(file.read_text())["address"]
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
+    with dask_workers(tmp_path) as address:
+        yield address
 
 
 @pytest.fixture

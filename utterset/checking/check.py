@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from utterset.audio.log_mel import LogMel
+from utterset.buckets.addresses import as_given
 from utterset.checking.findings import CheckReport, Finding
 from utterset.checking.subject import Meaning, whole_splits
 from utterset.checking.survey import Survey
@@ -97,7 +98,7 @@ def _survey(checked: Checked, batching: Batching | None, stride: int | None) -> 
     else:
         _batches(survey, checked, batching)
     if skipped := store.manifest.summary.get("skipped"):
-        listed = store.files / SKIPPED_FILE
+        listed = as_given(store.files / SKIPPED_FILE)
         message = f"prepare skipped {counted(skipped, 'example')}, listed in {listed}."
         survey.findings.append(Finding("skipped_examples", "warning", message, count=skipped))
     return survey

@@ -20,7 +20,7 @@ _MOST_LABELS = 40
 
 
 def _define_flags(values: flags.FlagValues) -> None:
-    flags.DEFINE_string("source", None, "The corpus. Gin: Problem.source.", values)
+    flags.DEFINE_multi_string("source", None, "A corpus; repeatable. Gin: Problem.source.", values)
     flags.DEFINE_string("source_format", None, "Its layout. Default: recognised.", values)
     define_encoding_flag(values, "its text files")
     flags.DEFINE_string("tmp_dir", None, "A folder that a problem's own code may keep.", values)
@@ -28,6 +28,7 @@ def _define_flags(values: flags.FlagValues) -> None:
     flags.DEFINE_string("scheduler", None, "A Dask scheduler, whose workers do the work.", values)
     flags.DEFINE_enum("on_error", "fail", ["fail", "skip"], "What a bad example does.", values)
     flags.DEFINE_bool("overwrite", False, "Replace data that was prepared earlier.", values)
+    flags.DEFINE_bool("append", False, "Add new examples to it, and keep its vocabularies.", values)
 
 
 def _prepare(context: Context) -> None:
@@ -40,12 +41,14 @@ def _prepare(context: Context) -> None:
     with redirect_stdout(sys.stderr):
         summary = problem.prepare(
             context.need_data_dir(),
-            given.source,
+            given.source[0] if given.source and not given.source[1:] else given.source,
             tmp_dir=given.tmp_dir,
             workers=given.workers,
             scheduler=given.scheduler,
             on_error=given.on_error,
             overwrite=given.overwrite,
+            # A released subclass's own `prepare` does not take it.
+            **({"append": True} if given.append else {}),
         )
     if given.json:
         print_json(summary)
@@ -67,7 +70,13 @@ def _print(summary: dict[str, Any]) -> None:
     if summary["skipped"]:
         rows.append(("skipped", f"{summary['skipped']:,}, listed in {summary['skipped_list']}"))
     rows += [("note", note) for note in summary["notes"]]
-    print_table(rows + [("warning", text) for text in summary.get("warnings", ())], "  ")
+    rows += [("warning", text) for text in summary.get("warnings", ())]
+    if new := summary.get("appended"):
+        added = (f"{facts['examples']:,} to {split}" for split, facts in new["splits"].items())
+        rows.append(("appended", ", ".join(added) or "nothing"))
+        rows += [("note", note) for note in new["notes"]]
+        rows += [("warning", text) for text in new["warnings"]]
+    print_table(rows, "  ")
 
 
 def _labels_line(counts: dict[str, dict[str, int]]) -> str:

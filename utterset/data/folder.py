@@ -1,7 +1,6 @@
 """Ties a problem to its `data_dir`: finds what is there, and holds the problem to it."""
 
 import logging
-import os
 import shlex
 import tempfile
 from collections.abc import Callable, Iterator
@@ -9,22 +8,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from utterset import registry
-from utterset.data import vocabularies
+from utterset.buckets.addresses import as_given
+from utterset.data import origins, vocabularies
+from utterset.data.loose_files import fetch_loose_files
 from utterset.data.opened import Data, StoredTraining
 from utterset.data.spec import Declared, ProblemSpec
 from utterset.encoders.identity import is_trained
 from utterset.errors import ConfigError, MismatchError, NotFoundError, StorageError, UttersetError
 from utterset.features.base import Features
 from utterset.modalities.hparams import ProblemHParams
-from utterset.paths import PathLike, absolute, is_url
+from utterset.paths import PathLike, data_folder
 from utterset.pipeline.resuming import plain
 from utterset.preparing import staging
 from utterset.registry import plugins
-from utterset.sources.base import Source
-from utterset.sources.choose import make_source, named_set
 from utterset.store.description import read_description
-from utterset.store.manifest import Manifest, Origin
+from utterset.store.manifest import Manifest
 from utterset.store.reader import Store
 from utterset.store.setting_values import restored
 from utterset.store.transaction import NOT_WRITABLE, locked, transaction
@@ -62,7 +60,15 @@ class DataFolder:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Mapped files do not pickle. The copy opens them again.
-        return DataFolder, (self._resolve,), {"data_dir": self.data_dir}
+        return DataFolder, (self._resolve,), {"data_dir": self.given_dir}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.use(state["data_dir"])
+
+    @property
+    def given_dir(self) -> str | None:
+        """`data_dir` as it holds on any machine: a bucket's is its address."""
+        return None if self.data_dir is None else as_given(self.data_dir)
 
     @property
     def spec(self) -> ProblemSpec:
@@ -91,8 +97,9 @@ class DataFolder:
 
     def use(self, data_dir: PathLike | None) -> None:
         self._spec = None
-        if data_dir is not None and absolute(data_dir) != self.data_dir:
-            self.data_dir, self.temporary = absolute(data_dir), None
+        if data_dir is not None and (folder := data_folder(data_dir)) != self.data_dir:
+            fetch_loose_files(folder)
+            self.data_dir, self.temporary = folder, None
             self.close()
 
     @property
@@ -125,7 +132,7 @@ class DataFolder:
                 raise self.not_prepared("prepared data")
             data = self.data()
             if self.store.manifest.origin.kind == "samples":
-                self.check_source(self.store)
+                origins.check_sources(self.spec, self.store)
             if mapped:
                 self.store.hold()
             return data
@@ -152,12 +159,14 @@ class DataFolder:
                 staging.publish(self.need_data_dir(), store.files)
         earlier = self.store
         if store and earlier and store.manifest.generation == earlier.manifest.generation:
+            if store.manifest.origins != earlier.manifest.origins:
+                earlier.manifest = store.manifest  # The same data, whose source has moved.
             store = earlier
         elif store and earlier and earlier.is_held and _other_ids(store, earlier):
             _log.warning(
                 "%s was prepared again, with another vocabulary. This problem object reads on in "
                 "the earlier data; make a new one for the new data.",
-                self.folder,
+                as_given(self.folder),
             )
             return
         manifest, exported, importer = store.manifest if store else None, None, self.spec.importer
@@ -200,7 +209,8 @@ class DataFolder:
             if self._needs_import() and (importer := self.spec.importer):
                 if self.store:
                     self.data()
-                made.commit(importer.copy(self, made, self.need_data_dir(), self.origin()))
+                origin = origins.planned(self.spec, None, False)[0].origin
+                made.commit(importer.copy(self, made, self.need_data_dir(), origin))
         self.close()
         self.refresh()
 
@@ -251,10 +261,11 @@ class DataFolder:
     def not_prepared(self, lack: str) -> NotFoundError:
         spec = self.spec
         words = ["utterset", "prepare", f"--problem={spec.name}"]
-        words.append(f"--data_dir={self.data_dir or 'DIR'}")
-        lacks_source = spec.reader and spec.reader.needs_source and not spec.source
-        if source := self.origin().source or (lacks_source and "PATH"):
-            words.append(f"--source={source}")
+        words.append(f"--data_dir={self.given_dir or 'DIR'}")
+        sources = [origins.origin_of(source).source for source in spec.sources]
+        if spec.reader and spec.reader.needs_source and not sources:
+            sources = ["PATH"]
+        words += [f"--source={source}" for source in sources if source]
         words += [f"--usr_dir={folder}" for folder in plugins.usr_dirs()]
         where = f"in {self.data_dir}" if self.data_dir else "without a data_dir"
         where += ". With the same gin settings, run" if spec.has_settings else ". Run"
@@ -288,36 +299,6 @@ class DataFolder:
                 f"The features of {self.spec.name} differ from those that {store.folder} was "
                 f"prepared with: {'; '.join(changes)}. Set them back, or run prepare with "
                 "--overwrite."
-            )
-
-    def origin(self) -> Origin:
-        """Where the problem's settings say that its examples come from."""
-        source = self.spec.source
-        if source is None or isinstance(source, Source):
-            return Origin("samples")
-        is_name = named_set(source) or is_url(source)
-        path = os.fspath(source) if is_name else str(absolute(source))
-        return Origin("samples", os.fspath(source), path)
-
-    def check_source(self, store: Store) -> None:
-        spec, old, new = self.spec, store.manifest.origin, self.origin()
-        reader = spec.source if isinstance(spec.source, Source) else spec.source_format
-        name = reader.name if isinstance(reader, Source) else reader or old.source_format
-        change = None
-        if new.source not in (None, old.source) and new.path != old.path:
-            change = f"it is {new.source}, and was {old.path or old.source_format or 'none'}"
-        elif old.source_format and name != old.source_format:
-            change = f"its format is {name}, and was {old.source_format}"
-        elif old.source_format and name in registry.list_sources():
-            before = old.source_options or {}
-            now = (reader if isinstance(reader, Source) else make_source(name, before)).options()
-            changed = [key for key in now | before if now.get(key) != before.get(key)]
-            change = "; ".join(f"{k} is {now.get(k)!r}, and was {before.get(k)!r}" for k in changed)
-        if change:
-            raise MismatchError(
-                f"The source of {spec.name} differs from the one that {store.folder} was "
-                f"prepared from: {change}. If the examples are the same, run prepare again. "
-                "For others, add --overwrite or use another data_dir."
             )
 
 

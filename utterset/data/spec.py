@@ -73,7 +73,7 @@ class ProblemSpec:
     declare: Callable[[Path | None, Store | None], Declared]
     """Its features, for a `data_dir` and what that holds."""
     reader: Reader | None
-    source: Location | None
+    sources: Sequence[Location]
     source_format: str | Source | None
     encoding: str | None
     split_roles: Mapping[str, str]

@@ -98,7 +98,12 @@ class StreamSource:
                 f"{type(location).__name__}. For load_dataset's arguments, pass "
                 "HuggingFaceSource(hf_data_cfg=...)."
             )
-        location = spec.source if location is None else location
+        if location is None and len(spec.sources) > 1:
+            raise ConfigError(
+                f"{spec.name} has several sources, and a stream reads one. Pass that one, or "
+                "prepare them and use batches."
+            )
+        location = next(iter(spec.sources), None) if location is None else location
         data_dir = self._data.data_dir or scratch
         request = Request(
             spec.name, location, spec.source_format, spec.encoding, data_dir, scratch, scratch

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from utterset import registry
+from utterset.buckets.addresses import as_given
 from utterset.data import vocabularies
 from utterset.data.spec import ProblemSpec
 from utterset.data.vocabularies import Encoders
@@ -93,7 +94,7 @@ class Training:
         elif feature in self._from_source:
             origin = f"read from {self._from_source[feature]}"
         elif file := self._file(feature):
-            origin = f"read from {data_dir / file.name}"
+            origin = f"read from {as_given(data_dir / file.name)}"
         else:
             origin = "given" if feature in self.given else "the problem's own"
         name, size = type(encoder).__name__, vocab_size_of(encoder)

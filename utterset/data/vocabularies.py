@@ -59,7 +59,7 @@ def load_copy(store: Store, feature: str) -> Any:
             "is not registered, so no copy was kept. Give the problem that encoder again."
         )
     try:
-        encoder = Encoder.load(store.files / stored.folder)
+        encoder = Encoder.load(store.local(stored.folder))
     except (DataError, NotFoundError) as error:
         raise DataError(
             f"The copy of the {feature} vocabulary is damaged. {REBUILD}\n  {error}"

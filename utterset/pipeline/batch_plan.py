@@ -62,6 +62,7 @@ class BatchPlan:
         self._stop = None
         if epochs is not None:
             self._stop = max(min(epochs * self.steps_per_epoch, 2**63 - 1), self.start_step)
+        self._by_step = blend.source(self._stop, in_order=False)
         if not blend.is_hooked:
             self._formatter  # noqa: B018  A format that cannot serve these batches says so now.
 
@@ -90,14 +91,15 @@ class BatchPlan:
         step = index + (self.start_step if index >= 0 else self.start_step + len(self))
         if step < self.start_step or (self._stop is not None and step >= self._stop):
             raise IndexError(f"There is no batch {index} in a plan of {len(self)}.")
-        return self._formatter(self._blend.batch(step))
+        return self._formatter(self._by_step(step))
 
     def __iter__(self) -> Iterator[Any]:
         # Generators, since Keras takes no other iterator.
         if self._blend.is_hooked:
             return (batch for batch in self.as_dataset().as_numpy_iterator())
-        indices = itertools.count() if self._stop is None else range(len(self))
-        return ahead(self.__getitem__, indices, gather_threads(self._blend))
+        start, stop, batch = self.start_step, self._stop, self._blend.source(self._stop)
+        steps = itertools.count(start) if stop is None else range(start, stop)
+        return ahead(lambda step: self._formatter(batch(step)), steps, gather_threads(self._blend))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Mapped files do not pickle. The copy opens them again, and checks that they are the same.

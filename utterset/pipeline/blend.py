@@ -13,6 +13,8 @@ from utterset.pipeline.feed import Feed
 from utterset.pipeline.gather import Spec
 from utterset.pipeline.mixing import Schedule, Succession
 from utterset.pipeline.ranks import INDEX, MEMBER, Batch
+from utterset.store.foresight import foreseeing
+from utterset.store.table import Rows, Table
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,16 @@ class Blend:
         number, own_step = self.order.locate(step)
         member = self.members[number]
         return as_spec(member.marked(member.feed.batch(own_step)), self.spec)
+
+    def needs(self, step: int) -> list[tuple[Table, Rows]]:
+        """What `batch` reads."""
+        number, own_step = (0, step) if self.members[0].number is None else self.order.locate(step)
+        return self.members[number].feed.needs(own_step)
+
+    def source(self, stop: int | None, in_order: bool = True) -> Callable[[int], Batch]:
+        """`batch`, fetching from a bucket what the steps before `stop` will need."""
+        step_bytes = max(member.feed.step_bytes for member in self.members)
+        return foreseeing(self.batch, self.needs, step_bytes, stop, in_order)
 
     def blanks(self) -> Iterator[Batch]:
         """A batch of fillers in each of the fixed shapes."""

@@ -1,15 +1,34 @@
 """A split with a length, and any example by its index."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from utterset.pipeline.ranks import Batch
 from utterset.pipeline.view import View
+from utterset.store.foresight import foreseeing
+from utterset.store.table import Rows, Table
 
 Example = dict[str, NDArray[Any]]
+
+
+def foreseen(
+    view: View,
+    steps: int,
+    rows: Callable[[int], Rows],
+    gather: Callable[[Rows], Batch],
+    in_order: bool = True,
+) -> Callable[[int], Batch]:
+    """From a step to the batch of its `rows`, in one pass over the view."""
+
+    def needs(step: int) -> list[tuple[Table, Rows]]:
+        return [(view.table, view.examples(rows(step)))]
+
+    step_bytes = view.table.remote_bytes / max(steps, 1)
+    return foreseeing(lambda step: gather(rows(step)), needs, step_bytes, steps, in_order)
 
 
 class Examples(Sequence[Example]):
@@ -17,6 +36,7 @@ class Examples(Sequence[Example]):
 
     def __init__(self, view: View) -> None:
         self._view = view
+        self._batch = foreseen(view, len(view), lambda row: np.array([row]), view.batch, False)
 
     def __len__(self) -> int:
         return len(self._view)
@@ -31,7 +51,7 @@ class Examples(Sequence[Example]):
         return self._example(index)
 
     def _example(self, index: int) -> Example:
-        batch = self._view.batch(np.array([self._row(index)]))
+        batch = self._batch(self._row(index))
         return {name: batch[name][0] for name in self._view.features}
 
     def id(self, index: int) -> str:

@@ -16,7 +16,7 @@ from utterset.pipeline.plan import Plan
 from utterset.pipeline.ranks import INDEX, Batch
 from utterset.pipeline.sharing import one_by_row
 from utterset.pipeline.view import View
-from utterset.store.table import Rows
+from utterset.store.table import Rows, Table
 
 
 class Feed:
@@ -115,6 +115,23 @@ class Feed:
         if not len(mine):
             batch = {name: values[:0] for name, values in batch.items()}
         return ranks.filled(batch, count, widths, self.view.pad_id)
+
+    def needs(self, step: int) -> list[tuple[Table, Rows]]:
+        """What `batch` reads."""
+        rows, batching = self.plan.rows(step), self.batching
+        rows = np.sort(rows) if self._in_order else rows
+        mine = rows[ranks.share(len(rows), batching.rank, batching.world_size)]
+        return [self.reads(mine if len(mine) else rows[:1], step // self.steps_per_epoch)]
+
+    def reads(self, rows: Rows, epoch: int) -> tuple[Table, Rows]:
+        return self.view.table, self.view.examples(self.examples(rows, epoch))
+
+    @property
+    def step_bytes(self) -> float:
+        """About how much a step fetches from a bucket."""
+        table = self.view.table
+        times = len(self.view) / len(table) / self.batching.world_size
+        return table.remote_bytes * times / self.steps_per_epoch
 
     def part(self, rows: Rows, epoch: int, widths: Mapping[str, int]) -> Batch:
         """Some rows of a batch, with no fillers. Packed ones get these `widths`."""

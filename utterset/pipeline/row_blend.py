@@ -20,7 +20,7 @@ from utterset.pipeline import ranks
 from utterset.pipeline.blend import Blend, Member
 from utterset.pipeline.dealing import deal
 from utterset.pipeline.ranks import Batch
-from utterset.store.table import Rows
+from utterset.store.table import Rows, Table
 
 _BLOCK_ROWS, _FEWEST_STEPS, _MOST_STEPS = 1 << 17, 32, 512
 _DEAL = 7
@@ -166,6 +166,11 @@ class RowBlend(Blend):
                 where: tuple[Any, ...] = (places, *map(slice, part[name].shape[1:]))
                 out[where] = part[name]
         return batch
+
+    def needs(self, step: int) -> list[tuple[Table, Rows]]:
+        planned, batching = self._step(step), self._batching
+        parts = planned.parts(ranks.share(len(planned.rows), batching.rank, batching.world_size))
+        return [self._feeds[i].reads(rows, planned.epochs[i]) for i, _, rows in parts]
 
     def _blank(self, count: int, widths: Mapping[str, int]) -> Batch:
         empty = {

@@ -25,6 +25,7 @@ from utterset.pipeline.tf_handover import (
     spec_of,
     unsharded,
 )
+from utterset.store.foresight import foreseeing
 
 _RUN_BYTES = 2 << 20
 _LONGEST_RUN = 64
@@ -45,18 +46,20 @@ def batches(
             dataset = converted(dataset, formatter.convert, formatter.spec)
         dataset = dataset.map(plain(formatter.nest)).prefetch(PREFETCH)
     else:
-        dataset = _plain(blend, _steps(start, stop), bind(blend.spec))
+        dataset = _plain(blend, start, stop, bind(blend.spec))
     return unsharded(dataset, batching)
 
 
-def _plain(blend: Blend, steps: Any, formatter: Formatter) -> Any:
+def _plain(blend: Blend, start: int, stop: int | None, formatter: Formatter) -> Any:
+    steps, source = _steps(start, stop), blend.source(stop)
+
     def batch(step: int) -> Batch:
-        return formatter.convert(blend.batch(step))
+        return formatter.convert(source(step))
 
     if threads := gather_threads(blend):
         return computed(steps, batch, formatter.spec, formatter.nest, threads)
     if not any(member.feed.view.sample_rates for member in blend.members):
-        size = sum(values.nbytes for values in batch(0).values())
+        size = sum(values.nbytes for values in formatter.convert(blend.batch(0)).values())
         if (run := min(_RUN_BYTES // size, _LONGEST_RUN)) > 1:
             return computed_in_runs(steps, batch, formatter.spec, formatter.nest, run)
     return computed_on_demand(steps, batch, formatter.spec, formatter.nest)
@@ -73,8 +76,8 @@ def _hooked(blend: Blend, batching: Batching, start: int, stop: int | None) -> A
     """Each member runs as a data set of its own, and the plan chooses among them."""
     parts, order = [], blend.order
     for number, member in enumerate(blend.members):
-        steps = _steps(order.given(number, start), stop and order.given(number, stop))
-        parts.append(_member(member, batching, steps))
+        own = order.given(number, start), stop and order.given(number, stop)
+        parts.append(_member(member, batching, *own))
     if blend.members[0].number is None:
         return parts[0]
     spec = blend.common([spec_of(part) for part in parts])
@@ -93,9 +96,10 @@ def _hooked(blend: Blend, batching: Batching, start: int, stop: int | None) -> A
     return mixed
 
 
-def _member(member: Member, batching: Batching, steps: Any) -> Any:
+def _member(member: Member, batching: Batching, start: int, stop: int | None) -> Any:
     feed = member.feed
-    dataset = computed(steps, feed.batch, feed.spec)
+    source = foreseeing(feed.batch, feed.needs, feed.step_bytes, stop)
+    dataset = computed(_steps(start, stop), source, feed.spec)
     return rank_part(member.hook(dataset), batching, member.pad_id) if member.hook else dataset
 
 

@@ -146,7 +146,9 @@ class Builder:
         def stored(name: str, row: int) -> NDArray[Any] | None:
             return earlier.samples(sources[name][row].key) if earlier and name in sources else None
 
+        asked = earlier and earlier.expect(each.key for own in sources.values() for each in own)
         kept, data, counts, faults, clips = builder.encode(rows, task, stored)
+        del asked
         if not kept:
             return Outcome(None, counts, faults)
         stem, audio = self.folder / task.path.name, {}
@@ -165,8 +167,10 @@ class Builder:
 
     def is_stored(self, name: str, clip: Clip, scratch: Path) -> bool:
         """Whether the earlier data has the clip."""
-        key = self._provenance(name, clip, scratch).key if self.earlier else b""
-        return bool(self.earlier and self._finder.find(key))
+        return bool(self.earlier and self._finder.find(self.clip_key(name, clip, scratch)))
+
+    def clip_key(self, name: str, value: Any, scratch: Path) -> bytes:
+        return self._provenance(name, value, scratch).key
 
     @cached_property
     def _finder(self) -> EarlierClips:

@@ -98,6 +98,7 @@ def _run(payload: bytes, task: Any, shared: Sequence[Path]) -> Any:
         if not path.exists():
             raise ClusterError(
                 f"A worker cannot see {path}. Every worker needs the corpus and data_dir at the "
-                "same paths as this process."
+                "same paths as this process. If data_dir is a bucket's, give a tmp_dir that they "
+                "share."
             )
     return _unpickled(payload)(task)

@@ -2,9 +2,8 @@
 
 import functools
 import os
-import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
@@ -14,13 +13,17 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from utterset.audio.clip import Clip, Waveform
+from utterset.audio.clip import Clip, Waveform, to_float
+from utterset.buckets.addresses import address_of
 from utterset.errors import DataError
 from utterset.features import Audio
 from utterset.features.audio import chain_of
 from utterset.store.audio_packs import KEY, AudioPack, Provenance
-from utterset.store.manifest import File
-from utterset.store.reader import Store
+from utterset.store.manifest import File, Shard
+from utterset.store.packs import in_turn
+from utterset.store.reader import Store, open_split
+from utterset.store.remote import link
+from utterset.store.table import read_rows
 
 _READ_BYTES = 1 << 20
 
@@ -89,10 +92,11 @@ class EarlierAudio:
     def of(cls, store: Store, scratch: Path) -> Self | None:
         shards = (shard for shards in store.manifest.splits.values() for shard in shards)
         files, keys = [], []
-        for file in (file for shard in shards for file in shard.files[1:]):
+        stored = (AudioPack(store.files, file) for shard in shards for file in shard.files[1:])
+        for pack in in_turn(stored):
             try:
-                keys.append(AudioPack(store.files, file).unchecked("keys").copy())
-                files.append(file)
+                keys.append(pack.unchecked("keys").copy())
+                files.append(pack.file)
             except DataError:
                 continue  # Its clips are decoded anew.
         if not files:
@@ -113,6 +117,7 @@ class EarlierClips:
         self._earlier = earlier
         self._keys = np.load(earlier.scratch / "earlier-keys.npy", "r")
         self._places = np.load(earlier.scratch / "earlier-places.npy", "r")
+        self._is_remote = address_of(earlier.folder) is not None
         self._packs: dict[int, AudioPack] = {}
 
     def find(self, key: bytes) -> tuple[AudioPack, int] | None:
@@ -129,9 +134,16 @@ class EarlierClips:
         """Flat. None where the clip is not there, or is damaged."""
         try:
             found = self.find(key)
-            return found and found[0].clip(found[1], found[0].stored(found[1]))
+            return found and found[0].read(found[1])
         except DataError:
             return None
+
+    def expect(self, keys: Iterable[bytes]) -> list[Any]:
+        """Starts to fetch these clips from a bucket. Keep the result until they have been read."""
+        rows: dict[AudioPack, list[int]] = {}
+        for pack, row in filter(None, map(self.find, keys) if self._is_remote else ()):
+            rows.setdefault(pack, []).append(row)
+        return [pack.expect_clips(own, urgent=True) for pack, own in rows.items()]
 
     def linked(self, keys: Sequence[bytes], compressed: bool, target: Path) -> File | None:
         """Where an earlier file holds just these clips, the new data shares that file."""
@@ -141,15 +153,31 @@ class EarlierClips:
                 return None
             if not np.array_equal(pack.unchecked("keys"), np.array(keys, KEY)):
                 return None
-            pack.verify()
+            if not pack.remote:  # A bucket checks what it holds, and copies it by itself.
+                pack.verify()
         except DataError:
             return None
         link(pack.path, target)
         return replace(pack.file, file=target.name)
 
 
-def link(source: Path, target: Path) -> None:
-    try:
-        target.hardlink_to(source)
-    except OSError:
-        shutil.copyfile(source, target)  # Some file systems have no hard links.
+def holds_the_same(kept: Store, folder: Path, splits: dict[str, list[Shard]]) -> bool:
+    """Whether the shards in `folder` have the store's examples, value for value."""
+    columns = kept.manifest.columns
+    for role in splits.keys() | kept.manifest.splits.keys():
+        if role not in splits or role not in kept.manifest.splits:
+            return False
+        old = open_split(kept.files, kept.manifest.splits[role], columns)
+        new = open_split(folder, splits[role], columns)
+        if len(old) != len(new):
+            return False
+        rows = np.arange(len(old))
+        for (row, one), (_, other) in zip(read_rows(old, rows), read_rows(new, rows), strict=True):
+            if old.id(row) != new.id(row):
+                return False
+            for name, values in one.items():
+                sides = values, other[name]
+                first, second = map(to_float, sides) if columns[name].kind == "audio" else sides
+                if not np.array_equal(first, second, equal_nan=first.dtype.kind == "f"):
+                    return False
+    return True

@@ -8,11 +8,11 @@ import hashlib
 import os
 import pickle
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,6 +60,15 @@ class Task:
         return list(map(Row._make, pickle.loads(self.path.read_bytes())))
 
 
+class Digests(NamedTuple):
+    content: str
+    """Of ids, splits, text, and the sizes of audio files."""
+    stamp: str
+    """Of audio files' paths and times. Where it differs, only decoding can tell."""
+    stamp_of_names: str
+    """The stamp that release 1.0.0 stored: of the files' bare names and modification times."""
+
+
 @dataclass
 class Scan:
     tasks: list[Task] = field(default_factory=list)
@@ -67,35 +76,36 @@ class Scan:
     facts: dict[str, Any] = field(default_factory=dict)
     vocabularies: dict[str, Path] = field(default_factory=dict)
     """The files that the source's ids were made with, by feature."""
-    content: str = ""
-    """A digest of ids, splits, text, and the sizes of audio files."""
-    stamp: str = ""
-    """A digest of audio files' paths and times. Where it differs, only decoding can tell."""
-    stamp_of_names: str = ""
-    """The stamp that release 1.0.0 stored: of the files' bare names and modification times."""
+    digests: list[Digests] = field(default_factory=list)
+    """Of each source, whether or not its examples were admitted."""
 
     def rows(self, split: str) -> Iterator[Row]:
         return (row for task in self.tasks if task.split == split for row in task.rows())
 
 
 def scan(
-    samples: Samples,
+    sources: Iterable[Samples],
     features: Features,
     folder: Path,
     faults: Faults,
     roles: Mapping[str, str] | None = None,
     merged: bool = False,
+    admit: Callable[[Row, str], Row | Fault | None] | None = None,
+    tag: str = "",
 ) -> Scan:
-    """Sorts `samples` by split into files in `folder`, in memory that does not grow with them.
+    """Sorts the samples by split into files in `folder`, in memory that does not grow with them.
 
-    `roles` are those that a problem declares. `merged` names each split by its role alone.
+    `roles` are those that a problem declares. `merged` names each split by its role alone. `admit`
+    has the last word on each row, given its split. `tag` ends the name of each task.
     """
-    result, spool, roles = Scan(), _Spool(folder), roles or {}
+    result, spool, roles = Scan(), _Spool(folder, tag), roles or {}
     features = dict(sorted(features.items()))
     unused: set[str] = set()
     with progress("Reading") as advance, closing(FirstSeen(folder / "ids")) as seen:
-        for item in samples:
-            if isinstance(item, Note):
+        for number, item in _numbered(sources):
+            if item is None:
+                result.digests.append(spool.end_source())
+            elif isinstance(item, Note):
                 result.notes.append(faults.describe(item.text))
                 result.facts.update(item.facts or {})
             elif isinstance(item, VocabularyFile):
@@ -113,23 +123,33 @@ def scan(
                     item = spool.settled(item, role, faults.describe)
                 if isinstance(row := to_row(item, features, spool.counts[item.split]), Fault):
                     faults.add(row)
-                elif item.id and (earlier := seen.add(row.id, row.place)) is not None:
+                elif item.id and (earlier := seen.add(f"{number} {row.id}", row.place)) is not None:
                     faults.add_repeat(row.place, row.id, earlier)
                 else:
                     if len(row.fields) != len(item.fields):
                         unused.update(
                             item.fields.keys() - row.fields.keys() - {*(item.extras or ())}
                         )
-                    spool.add(item.split, role, row)
+                    admitted = admit(row, item.split) if admit else row
+                    if isinstance(admitted, Fault):
+                        faults.add(admitted)
+                    spool.add(
+                        item.split, role, row, admitted if isinstance(admitted, Row) else None
+                    )
                     advance(1)
     result.notes += [f"{s} has no {' or '.join(n)}." for s, (n, _) in spool.lacking.items()]
     if unused:
         names = ", ".join(sorted(map(str, unused)))
         result.notes.append(f"Not stored, for want of an encoder or a reading spec: {names}.")
     result.tasks = spool.finish()
-    result.content, result.stamp = spool.content.hexdigest(), spool.stamp.hexdigest()
-    result.stamp_of_names = spool.stamp_of_names.hexdigest()
     return result
+
+
+def _numbered(sources: Iterable[Samples]) -> Iterator[tuple[int, Any]]:
+    """Yields each item with the number of its source. None ends a source."""
+    for number, samples in enumerate(sources):
+        yield from ((number, item) for item in samples)
+        yield number, None
 
 
 class _Pending:
@@ -141,22 +161,29 @@ class _Pending:
 
 
 class _Spool:
-    def __init__(self, folder: Path) -> None:
-        self.content, self.stamp = hashlib.sha256(), hashlib.sha256()
-        self.stamp_of_names = hashlib.sha256()
-        self.counts: Counter[str] = Counter()
+    def __init__(self, folder: Path, tag: str) -> None:
+        self._begin_source()
         self.lacking: dict[str, tuple[tuple[str, ...], str]] = {}
         """By split: the features that it lacks, and the place of its first example."""
         self._roles: dict[str, str] = {}
-        self._folder = folder
+        self._folder, self._tag = folder, tag
         self._scratch = f"{folder}{os.sep}", f"{folder.resolve()}{os.sep}"
         self._pending: dict[str, _Pending] = defaultdict(_Pending)
         self._tasks: dict[str, list[Task]] = {role: [] for role in SPLITS}
 
+    def _begin_source(self) -> None:
+        self.content, self.stamp, self.stamp_of_names = (hashlib.sha256() for _ in range(3))
+        self.counts: Counter[str] = Counter()
+
+    def end_source(self) -> Digests:
+        digests = self.content, self.stamp, self.stamp_of_names
+        self._begin_source()
+        return Digests(*(digest.hexdigest() for digest in digests))
+
     def settled(self, sample: Sample, role: str, describe: Callable[[str], str]) -> Sample:
         """A split's first example says which features it lacks. Training lacks none."""
         split = sample.split
-        if role == "train" or (self.counts[split] and split not in self.lacking):
+        if role == "train" or (split in self._roles and split not in self.lacking):
             return replace(sample, absent=())
         absent, first = self.lacking.setdefault(split, (sample.absent, sample.place))
         for name in set(absent) - set(sample.absent):
@@ -166,8 +193,9 @@ class _Spool:
             )
         return replace(sample, absent=absent)
 
-    def add(self, split: str, role: str, row: Row) -> None:
-        pending, self._roles[split] = self._pending[split], role
+    def add(self, split: str, role: str, row: Row, admitted: Row | None) -> None:
+        """`row` is as its source has it, and `admitted` as it is to be stored, if at all."""
+        pending, self._roles[split] = self._pending[split] if admitted else _Pending(), role
         parts: list[Any] = [row.id, split, row.lang, row.extras]
         for value in row.fields.values():
             if isinstance(value, str):
@@ -190,9 +218,11 @@ class _Spool:
             parts.append(value)
         facts = ascii(parts).encode()
         self.content.update(facts)
-        pending.digest.update(facts)
-        pending.rows.append(tuple(row))
         self.counts[split] += 1
+        if admitted is None:
+            return
+        pending.digest.update(facts if admitted is row else facts + ascii(admitted.id).encode())
+        pending.rows.append(tuple(admitted))
         if pending.weight >= self._task_bytes(split):
             self._flush(split)
 
@@ -224,7 +254,7 @@ class _Spool:
     def _flush(self, split: str) -> None:
         role = self._roles[split]
         pending, tasks = self._pending.pop(split), self._tasks[role]
-        path = self._folder / f"{role}-{len(tasks):05d}"
+        path = self._folder / f"{role}-{len(tasks):05d}{self._tag}"
         with path.open("wb") as file:
             pickle.dump(pending.rows, file, pickle.HIGHEST_PROTOCOL)
         digest, room = pending.digest.hexdigest(), _ROOM * self._task_bytes(split)
@@ -235,7 +265,7 @@ class _Spool:
     def finish(self) -> list[Task]:
         for split in list(self._pending):
             self._flush(split)
-        order = {split: place for place, split in enumerate(self.counts)}
+        order = {split: place for place, split in enumerate(self._roles)}
         return [
             task
             for tasks in self._tasks.values()

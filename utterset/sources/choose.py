@@ -3,24 +3,35 @@
 import copy
 import inspect
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from utterset import registry
+from utterset.buckets.addresses import is_address
 from utterset.errors import ConfigError
 from utterset.registry import gin_names
 from utterset.registry.plugins import expanded
 from utterset.sources.base import Source, Wanted, call_hook
 from utterset.sources.corpus import Corpus, described, open_corpus
+from utterset.sources.in_bucket import open_in_bucket
 from utterset.sources.layouts.shards.base import ShardFilesSource
 from utterset.sources.patterns import is_pattern, left_packed, open_pattern
 from utterset.sources.sample import Fault, Note, Samples
 from utterset.sources.sharded import Shard, ShardedSource
 
+_ONLY_SHARDS = "Only shards are read from a bucket: copy any other corpus to a folder."
+
 Location = str | os.PathLike[str] | Source
+Locations = Location | Sequence[Location]
+
+
+def sources_in(given: Locations | None) -> tuple[Location, ...]:
+    if isinstance(given, list | tuple):
+        return tuple(given)
+    return () if given is None else (cast(Location, given),)
 
 
 class Opened(NamedTuple):
@@ -109,8 +120,8 @@ def open_source(
         names = sorted(registry.list_sources(), key=lambda name: -registry.source(name).precedence)
         # One that is only ever asked for by name may need options that nobody has given.
         names = [name for name in names if registry.source(name).recognises != Source.recognises]
-        if is_pattern(location):
-            # Other layouts go by what else their folder holds, which a pattern leaves out.
+        if is_pattern(location) or is_address(location):
+            # Other layouts go by what else their folder holds, and read their files from a disk.
             names = [name for name in names if issubclass(registry.source(name), ShardFilesSource)]
         able = [source for source in map(make, names) if source.looks_for(wanted)]
         source = next((source for source in able if source.recognises(corpus, wanted)), None)
@@ -119,7 +130,7 @@ def open_source(
         if source is None:
             layouts = "; ".join(str(source.looks_for(wanted)) for source in able)
             hints = (call_hook(each, "advice", corpus, wanted) for each in able)
-            advice = " ".join(filter(None, hints))
+            advice = " ".join(filter(None, [*hints, _ONLY_SHARDS * is_address(location)]))
             raise corpus.nothing_found("examples", layouts, advice)
     elif not source.looks_for(wanted):
         needs = " and ".join(f"{kind} as {feature}" for feature, kind in wanted.items())
@@ -130,6 +141,10 @@ def open_source(
 def _corpus(
     location: str | os.PathLike[str], source: Source | None, wanted: Wanted, scratch: Path
 ) -> Corpus:
+    if is_address(location):
+        if source and not isinstance(source, ShardFilesSource):
+            raise ConfigError(f"The source format {source.name} reads local files. {_ONLY_SHARDS}")
+        return open_in_bucket(os.fspath(location), scratch)
     if is_pattern(location):
         return open_pattern(location)
     is_shard = isinstance(source, ShardFilesSource) and expanded(location).is_file()

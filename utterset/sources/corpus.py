@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
-from utterset.errors import DataError, NotFoundError, StorageError, UttersetError
+from utterset.errors import DataError, NotFoundError, StorageError, UttersetError, shown
 from utterset.registry.plugins import expanded
 from utterset.sources.archives import bare_name, is_archive, unpack
 from utterset.sources.files import Files, files_under, portable
@@ -195,7 +195,7 @@ def is_unpacked(corpus: Corpus) -> bool:
 def described(corpus: Corpus, text: str) -> str:
     """`text`, with each scratch path rewritten as `<archive>/<member>`."""
     if corpus._unpacked is None:
-        return text
+        return shown(text)
     text = text.replace(str(corpus._unpacked), str(corpus.source))
     # A manifest in an archive can name a path beside the members, too.
     return text.replace(str(corpus.root.parent), str(corpus.source.parent))
@@ -248,7 +248,7 @@ def _advice(source: str | os.PathLike[str], path: Path) -> str:
     if "://" in written:
         return "An address is not fetched: download it, and give its path."
     if "*" in written or "," in written:
-        return "A source is one path, not a pattern or a list: give the folder that holds them."
+        return "A source is one path: give the folder that holds them, or repeat --source."
     with suppress(OSError):
         beside = [each.name for each in islice(path.parent.iterdir(), _MOST_NEIGHBOURS)]
         if near := difflib.get_close_matches(path.name, beside, n=1, cutoff=0.8):

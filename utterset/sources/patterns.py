@@ -2,10 +2,12 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from braceexpand import braceexpand
 
+from utterset.buckets.addresses import is_address
 from utterset.errors import ConfigError, NotFoundError
 from utterset.registry.plugins import expanded
 from utterset.sources.corpus import Corpus
@@ -20,22 +22,26 @@ _LONGEST_RANGE = 10_000_000
 def is_pattern(source: str | os.PathLike[str]) -> bool:
     """A path that exists is never one."""
     written = os.fspath(source)
-    return bool(_BRACES.search(written)) and "://" not in written and not expanded(written).exists()
+    is_readable = "://" not in written or is_address(written)
+    return bool(_BRACES.search(written)) and is_readable and not expanded(written).exists()
 
 
-def open_pattern(source: str | os.PathLike[str]) -> Corpus:
-    """The files in the pattern's order. Each must be there."""
-    written = os.fspath(source)
+def names_in(written: str) -> Iterator[str]:
     # NeMo's configurations spell braces so, since a shell and YAML would both take them.
     pattern = written.replace("_OP_", "{").replace("_CL_", "}")
     if any(abs(int(b) - int(a)) > _LONGEST_RANGE for a, b in _RANGE.findall(pattern)):
         raise ConfigError(f"The source {written} has a range of over {_LONGEST_RANGE:,} shards.")
     try:
-        names = braceexpand(pattern, escape=False)
+        return iter(braceexpand(pattern, escape=False))
     except ValueError:
         raise ConfigError(f"The braces of the source {written} do not pair up.") from None
+
+
+def open_pattern(source: str | os.PathLike[str]) -> Corpus:
+    """The files in the pattern's order. Each must be there."""
+    written = os.fspath(source)
     paths: dict[Path, None] = {}
-    for name in names:
+    for name in names_in(written):
         path = expanded(name)
         if not path.is_file():
             raise NotFoundError(

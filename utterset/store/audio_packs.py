@@ -4,7 +4,7 @@ Clips that overlap in one recording share their blocks, so those samples are sto
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from utterset.buckets.ranges import Asked, Range
 from utterset.store import lossless
 from utterset.store.manifest import Column, File
-from utterset.store.packs import Pack, PackWriter, checksum, let_go
+from utterset.store.packs import Pack, PackWriter, checksum, let_go, matching
 
 KEY = np.dtype("S16")
-_COMPARED_VALUES = 1 << 22
+_COMPARED_VALUES, _VERIFIED_BLOCKS = 1 << 22, 128
 
 
 class Provenance(NamedTuple):
@@ -131,6 +132,12 @@ class AudioPack(Pack):
         ends = self.unchecked("block_values")[self.unchecked("spans")]
         return np.asarray(ends[1::2] - ends[::2])
 
+    def digests(self) -> NDArray[np.uint64]:
+        """Of each clip's blocks. None of them is read."""
+        sums = np.concatenate([np.zeros(1, np.uint64), self.unchecked("block_sums")])
+        ends = np.cumsum(sums)[self.unchecked("spans")]
+        return np.asarray(ends[1::2] - ends[::2])
+
     def stored(self, row: int) -> NDArray[Any]:
         """A clip as it lies in the file, not yet checked. `clip` takes it from here."""
         # Python's own cost here is a part of every batch's, so little is called.
@@ -145,18 +152,52 @@ class AudioPack(Pack):
                 if checksum(data.data) != self._tables()[3][block]:
                     raise self.damaged()
             self._checked_clips[row] = True
-        if stored.itemsize > 1:
-            return stored
+        return stored if stored.itemsize > 1 else self._decoded(self._blocks(row))
+
+    def read(self, row: int) -> NDArray[Any]:
+        """Its samples, flat, wherever the file is. Audio from a bucket is not kept."""
+        if not self.remote:
+            return self.clip(row, self.stored(row))
+        return self._decoded(self._fetched([block for block, _ in self._blocks(row)]))
+
+    def expect_clips(self, rows: Iterable[int], urgent: bool) -> list[Asked]:
+        """Starts to fetch what `read` will want from a bucket."""
+        blocks = (block for row in rows for block, _ in self._blocks(row))
+        return self.remote.expect(self._ranges(blocks), urgent) if self.remote else []
+
+    @property
+    def _is_small(self) -> bool:
+        return False  # However small, it holds other ranks' clips too.
+
+    def _ranges(self, blocks: Iterable[int]) -> list[Range]:
+        return [(self._tables()[2][block], self._tables()[2][block + 1]) for block in blocks]
+
+    def _fetched(self, blocks: Sequence[int]) -> list[tuple[int, NDArray[np.uint8]]]:
+        assert self.remote
+        sums = self._tables()[3]
+        with self._fetching():
+            found = self.remote.read(self._ranges(blocks), matching([sums[b] for b in blocks]))
+        if found is None:
+            raise self.damaged()
+        return list(zip(blocks, found, strict=True))
+
+    def _decoded(self, blocks: list[tuple[int, NDArray[np.uint8]]]) -> NDArray[Any]:
         notes, counts = self.notes, self._tables()[4]
         how = np.dtype(notes["dtype"]), notes["channels"], notes["differences"]
         parts = [
             lossless.decompress(data, counts[block + 1] - counts[block], *how)
-            for block, data in self._blocks(row)
+            if self.is_compressed
+            else data.view(how[0])
+            for block, data in blocks
         ]
         return parts[0] if len(parts) == 1 else np.concatenate([*parts, np.empty(0, how[0])])
 
     def verify(self) -> None:
         data, _, ends, sums, _ = self._tables()
+        if self.remote:
+            for first in range(0, len(sums), _VERIFIED_BLOCKS):
+                self._fetched(range(first, min(first + _VERIFIED_BLOCKS, len(sums))))
+            return
         for block, (start, stop) in enumerate(pairwise(ends)):
             if checksum(data[start:stop]) != sums[block]:
                 raise self.damaged()

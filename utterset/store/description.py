@@ -38,11 +38,13 @@ def write_description(store: Store, folder: Path, files: Mapping[str, Mapping[Pa
         origin=Origin("records"),
         summary={},
         index=None,
+        joined=[],
+        appended=[],
     )
     folder.mkdir()
     for saved in {vocabulary.folder for vocabulary in manifest.vocabularies.values()}:
         if saved:
-            shutil.copytree(store.files / saved, folder / saved, dirs_exist_ok=True)
+            shutil.copytree(store.local(saved), folder / saved, dirs_exist_ok=True)
     (folder / MANIFEST_FILE).write_text(manifest.to_json(), encoding="utf-8")
 
 

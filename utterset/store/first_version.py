@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from utterset.errors import DataError
+from utterset.errors import DataError, NotFoundError
+from utterset.store import remote
 from utterset.store.manifest import REBUILD, Column, Shard
 from utterset.store.packs import mapped
 from utterset.store.ragged import Ragged
@@ -24,6 +26,8 @@ class ArrowSplit(StoredSplit):
 
     def __init__(self, folder: Path, shards: list[Shard], columns: Mapping[str, Column]) -> None:
         super().__init__(folder, shards, columns)
+        with suppress(NotFoundError):  # Opening says which file is missing.
+            remote.fetch([folder / shard.file for shard in shards])
         self._mapped = [_open(folder / shard.file, shard, columns) for shard in shards]
         self._parts = {name: Parts(each.columns[name] for each in self._mapped) for name in columns}
         self.features = {name: self._parts[name].sizes(column) for name, column in columns.items()}
@@ -53,6 +57,13 @@ class ArrowSplit(StoredSplit):
             self._metadata[key] = [json.loads(text or "{}").get(key) for text in kept]
         return self._metadata[key]
 
+    def first_shard(self) -> dict[str, Ragged]:
+        """Its values, as `write_shard` takes them."""
+        return {
+            name: data._replace(values=data.values.to_pylist()) if _is_bytes(data) else data
+            for name, data in self._mapped[0].columns.items()
+        }
+
     def verify(self) -> None:
         for shard, each in zip(self.shards, self._mapped, strict=True):
             if zlib.crc32(each.content) != shard.crc32:
@@ -80,6 +91,10 @@ def _open(path: Path, shard: Shard, columns: Mapping[str, Column]) -> _Opened:
     if batch.num_rows != shard.rows:
         raise DataError(f"{path} has {batch.num_rows} examples, not {shard.rows}. {REBUILD}")
     return opened
+
+
+def _is_bytes(data: Ragged) -> bool:
+    return not isinstance(data.values, np.ndarray)
 
 
 def _ragged(array: Any, column: Column) -> Ragged:

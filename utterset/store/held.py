@@ -31,7 +31,7 @@ class Held:
         decode: Decode | None = None,
     ) -> None:
         self._ids, self._extras, self._decode = ids, extras, decode
-        self.decodes = False
+        self.decodes, self.remote_bytes = False, 0
         self._parts = {n: Parts([_as_stored(ids, n, c, data[n])]) for n, c in columns.items()}
         self.features = {name: self._parts[name].sizes(column) for name, column in columns.items()}
 
@@ -60,12 +60,16 @@ class Held:
                 located[name] = Located(feature.lengths[rows], self._parts[name], shard, rows)
         return Fetched(located, kept)
 
+    def expect(self, rows: Rows, names: Names = None) -> list[Any]:
+        return []
+
 
 class Chosen:
     """Some of a table's rows, numbered from 0."""
 
     def __init__(self, table: Table, rows: Rows) -> None:
         self._table, self._rows = table, rows
+        self.remote_bytes = -(-table.remote_bytes * len(rows) // max(len(table), 1))
         self.features = {
             name: Sizes(each.column, partial(each.lengths.__getitem__, rows), each.needs_int64)
             for name, each in table.features.items()
@@ -91,6 +95,9 @@ class Chosen:
     def fetch(self, rows: Rows, names: Names = None) -> Fetched:
         return self._table.fetch(self._rows[rows], names)
 
+    def expect(self, rows: Rows, names: Names = None) -> list[Any]:
+        return self._table.expect(self._rows[rows], names)
+
 
 class WithEmpty:
     """A table, and one more feature, of which every row has nothing."""
@@ -100,7 +107,7 @@ class WithEmpty:
         nothing = Ragged(np.empty(0, np.float32), np.zeros(len(table) + 1, np.int64))
         self._empty = Parts([_as_stored([], name, column, nothing)])
         self.features = {**table.features, name: self._empty.sizes(column)}
-        self.decodes = table.decodes
+        self.decodes, self.remote_bytes = table.decodes, table.remote_bytes
         self.id, self.extras, self.metadata = table.id, table.extras, table.metadata
 
     def __len__(self) -> int:
@@ -111,6 +118,9 @@ class WithEmpty:
         first = np.zeros(len(rows if kept is None else kept), np.int64)
         empty = Located(first.astype(np.int32), self._empty, first, first)
         return Fetched(features | {self._name: empty}, kept)
+
+    def expect(self, rows: Rows, names: Names = None) -> list[Any]:
+        return self._table.expect(rows)
 
 
 def _as_stored(ids: Sequence[str], name: str, column: Column, data: Ragged) -> Ragged:

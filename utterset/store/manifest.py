@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from utterset.buckets import objects
+from utterset.buckets.addresses import address_of
 from utterset.errors import DataError, StorageError
 
 FORMAT_VERSION = 2
@@ -125,6 +127,19 @@ class Manifest:
     """Each feature's kind and options. None in version 1, which has no named splits either."""
     index: File | None = None
     """Holds every example's lengths."""
+    joined: list[Origin] = field(default_factory=list)
+    """The other sources that were given together with `origin`."""
+    appended: list[Origin] = field(default_factory=list)
+    """Those that were added later."""
+
+    @property
+    def origins(self) -> list[Origin]:
+        return [self.origin, *self.joined, *self.appended]
+
+    @property
+    def files(self) -> list[File]:
+        shards = (shard for shards in self.splits.values() for shard in shards)
+        return [*filter(None, [self.index]), *(file for shard in shards for file in shard.files)]
 
     def roles(self) -> dict[str, str]:
         """By every name that can be asked for: the roles themselves, then the named splits."""
@@ -141,7 +156,7 @@ class Manifest:
         if self.features is None:
             # Data of version 1 stays that, so that the release that made it can read it.
             version = 1
-            del fields["features"], fields["index"]
+            del fields["features"], fields["index"], fields["joined"], fields["appended"]
             for shards in fields["splits"].values():
                 shards[:] = [{key: shard[key] for key in _FIRST_KEYS} for shard in shards]
         return json.dumps({"format_version": version, **fields}, indent=1) + "\n"
@@ -150,12 +165,8 @@ class Manifest:
     def read(cls, folder: Path) -> Self | None:
         """The manifest in `folder`, or None if nothing is prepared there."""
         path = folder / MANIFEST_FILE
-        try:
-            content = path.read_bytes()
-        except (FileNotFoundError, NotADirectoryError):
+        if (content := _content(path)) is None:
             return None
-        except OSError as error:
-            raise StorageError(f"{path} cannot be read: {error.strerror}.") from None
         try:
             fields = json.loads(content)
             version = fields.pop("format_version")
@@ -183,6 +194,7 @@ class Manifest:
             },
             "vocabularies": {n: Vocabulary(**v) for n, v in fields["vocabularies"].items()},
             "origin": Origin(**fields["origin"]),
+            **{key: [Origin(**o) for o in fields.get(key, ())] for key in ("joined", "appended")},
             "index": File(**fields["index"]) if fields.get("index") else None,
         }
         if not isinstance(fields["generation"], str) or not all(fields["splits"].values()):
@@ -192,3 +204,15 @@ class Manifest:
         if missing and fields["generation"] != ".":
             raise ValueError(f"its summary lacks {min(missing)}")
         return cls(**{**fields, **nested})
+
+
+def _content(path: Path) -> bytes | None:
+    if address := address_of(path):
+        found = objects.read(address)
+        return found[0] if found else None
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise StorageError(f"{path} cannot be read: {error.strerror}.") from None

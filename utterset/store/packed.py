@@ -10,14 +10,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from utterset.store.audio_packs import AudioPack
+from utterset.buckets.addresses import address_of
+from utterset.permutation import derive_keys
+from utterset.store.audio_packs import KEY, AudioPack
 from utterset.store.manifest import Column, File, Shard
-from utterset.store.packs import Pack
+from utterset.store.packs import Pack, checksum, in_turn
 from utterset.store.pages import read_column, read_value
 from utterset.store.ragged import Ragged
 from utterset.store.read_ahead import ReadAhead
 from utterset.store.split import StoredSplit
-from utterset.store.table import Fetched, Located, Names, Parts, Rows, Sizes
+from utterset.store.table import Fetched, Located, Names, Parts, Rows, Sizes, read_rows
 
 INDEX_FILE = "lengths.index"
 
@@ -51,6 +53,7 @@ class PackedSplit(StoredSplit):
             for name, column in self.columns.items()
         }
         self._metadata: dict[str, list[Any]] = {}
+        self.remote_bytes = self.size_bytes if address_of(folder) else 0
 
     @property
     def packs(self) -> list[Pack]:
@@ -61,6 +64,7 @@ class PackedSplit(StoredSplit):
         return any(clips.packs[0].is_compressed for clips in self._audio.values())
 
     def fetch(self, rows: Rows, names: Names = None) -> Fetched:
+        asked = self.expect(rows, names, urgent=True) if self.remote_bytes else None
         if len(self._packs) == 1:
             packs, shards, positions = self._packs, np.zeros(len(rows), np.int64), rows
         else:
@@ -78,7 +82,30 @@ class PackedSplit(StoredSplit):
             each = [_checked(pack, name, i, shards, positions) for i, pack in enumerate(packs)]
             parts = each[0] if len(each) == 1 else Parts(chain.from_iterable(each))
             found[name] = Located(feature.lengths[rows], parts, shards, positions)
+        del asked
         return Fetched(found)
+
+    def expect(self, rows: Rows, names: Names = None, urgent: bool = False) -> list[Any]:
+        """Text is there when it returns, since only its offsets tell where its values are."""
+        if not self.remote_bytes:
+            return []
+        names = names or self.features
+        texts = [name for name in names if name not in self._audio]
+        shards, positions = self.locate(rows)
+        used = {self._packs[i]: positions[shards == i] for i in set(shards.tolist()) if texts}
+        sounds: dict[AudioPack, list[int]] = {}
+        for name in self._audio.keys() & names:
+            for pack, position in self._audio[name].places(rows):
+                sounds.setdefault(pack, []).append(position)
+        tails = [pack.expect_notes() for pack in (*used, *sounds)]
+        asked = [one for pack, own in sounds.items() for one in pack.expect_clips(own, urgent)]
+        # Byte strings are fetched whole.
+        flat = [(p, n, own) for p, own in used.items() for n in texts if f"items/{n}" not in p]
+        _check_together([(pack, f"offsets/{n}", own, own + 2) for pack, n, own in flat])
+        ends = [(pack, n, pack.unchecked(f"offsets/{n}"), own) for pack, n, own in flat]
+        _check_together([(pack, f"values/{n}", at[own], at[own + 1]) for pack, n, at, own in ends])
+        del tails
+        return asked
 
     def id(self, row: int) -> str:
         shard, position = self._place(row)
@@ -96,6 +123,22 @@ class PackedSplit(StoredSplit):
             self._metadata[key] = list(chain.from_iterable(columns))
         return self._metadata[key]
 
+    def has_clip(self, feature: str, row: int, key: bytes) -> bool:
+        ((pack, position),) = self._audio[feature].places(np.array([row]))
+        return bool(pack.unchecked("keys")[position] == np.array(key, KEY))
+
+    def digests(self) -> NDArray[np.uint64]:
+        """Equal for rows whose features are. No audio is read."""
+        found = np.zeros(len(self), np.uint64)
+        for name in self.features:
+            if clips := self._audio.get(name):
+                own = np.concatenate([pack.digests() for pack in in_turn(clips.packs)])
+            else:
+                rows = read_rows(self, np.arange(len(self)), [name])
+                own = np.fromiter((_digest(row[name]) for _, row in rows), np.uint64, len(self))
+            found = derive_keys(found, own)
+        return found
+
     def verify(self) -> None:
         for pack in self.packs:
             # Opened apart, so that its pages are let go of before the next is read.
@@ -108,15 +151,34 @@ class _Clips:
     def __init__(self, folder: Path, files: list[File]) -> None:
         self.packs = [AudioPack(folder, file) for file in files]
         self._starts = np.cumsum([0, *(file.rows for file in files)])
-        self._read_ahead = ReadAhead()
+        self._read_ahead, self._is_remote = ReadAhead(), address_of(folder) is not None
 
-    def read(self, rows: Rows) -> list[NDArray[Any]]:
+    def places(self, rows: Rows) -> list[tuple[AudioPack, int]]:
         files = self._starts.searchsorted(rows, side="right") - 1
         packs, positions = [self.packs[i] for i in files.tolist()], rows - self._starts[files]
-        places = list(zip(packs, positions.tolist(), strict=True))
+        return list(zip(packs, positions.tolist(), strict=True))
+
+    def read(self, rows: Rows) -> list[NDArray[Any]]:
+        places = self.places(rows)
+        if self._is_remote:
+            return [pack.read(position) for pack, position in places]
         stored = [pack.stored(position) for pack, position in places]
         self._read_ahead(stored)
         return [pack.clip(row, data) for (pack, row), data in zip(places, stored, strict=True)]
+
+
+def _check_together(stretches: list[tuple[Pack, str, Rows, Rows]]) -> None:
+    asked = [pack.expect(name, starts, stops) for pack, name, starts, stops in stretches]
+    for pack, name, starts, stops in stretches:
+        pack.check(name, starts, stops)
+    del asked
+
+
+def _digest(values: NDArray[Any]) -> int:
+    """Shards store the same integers in different types."""
+    if values.dtype.hasobject:
+        return checksum(repr(values.tolist()).encode())
+    return checksum(values.astype(np.int64 if values.dtype.kind in "iu" else values.dtype).data)
 
 
 def _lengths(
@@ -133,7 +195,8 @@ def _lengths(
     if index:
         return index(name)
     if clips:
-        sizes = [AudioPack(pack.path.parent, pack.file).sizes() for pack in clips.packs]
+        apart = (AudioPack(pack.path.parent, pack.file) for pack in clips.packs)
+        sizes = [pack.sizes() for pack in in_turn(apart)]
     else:
         sizes = [np.diff(pack.array(f"offsets/{name}")) for pack in packs]
     item_size = int(np.prod([n or 1 for n in column.shape[1:]]))

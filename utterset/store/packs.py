@@ -11,17 +11,22 @@ import threading
 import weakref
 import zlib
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import xxhash
 from numpy.typing import DTypeLike, NDArray
 
-from utterset.errors import DataError, StorageError
-from utterset.store.manifest import MANIFEST_FILE, REBUILD, File, Manifest
+from utterset.buckets.addresses import address_of
+from utterset.buckets.ranges import Asked, Range
+from utterset.errors import DataError, NotFoundError, StorageError
+from utterset.store.manifest import REBUILD, File, Manifest
+from utterset.store.remote import RemotePack, located
 
 BLOCK_BYTES = 64 << 10
 MOST_MAPPED = 4096
@@ -31,6 +36,7 @@ checksum = xxhash.xxh3_64_intdigest
 
 _ALIGNMENT = 64
 _WRITTEN_BYTES = 16 << 20
+_SMALL_BYTES, _FETCHED_BLOCKS, _TAILS_AT_ONCE = 1 << 20, 1024, 256
 _SUMS = "sums"
 _mapped: deque[weakref.ref["Pack"]] = deque()
 _evicting = threading.Lock()
@@ -119,13 +125,16 @@ class Pack:
         self._notes: dict[str, Any] | None = None
         self._is_checked: NDArray[np.bool_] | None = None
         self._whole: set[str] = set()
+        address = located(self.path)
+        self.remote = RemotePack(address, file) if address else None
 
     @property
     def content(self) -> NDArray[np.uint8]:
         """Not yet checked."""
         content: NDArray[np.uint8] | None = self.derived.get(None)
         if content is None:
-            content = self.derived[None] = np.frombuffer(mapped(self.path, self.file), np.uint8)
+            path = self.remote.copy if self.remote else self.path
+            content = self.derived[None] = np.frombuffer(mapped(path, self.file), np.uint8)
             with _evicting:
                 _mapped.append(weakref.ref(self))
                 while len(_mapped) > MOST_MAPPED:
@@ -136,11 +145,28 @@ class Pack:
     @property
     def notes(self) -> dict[str, Any]:
         if self._notes is None:
-            tail = self.content[self._body_bytes :]
-            if zlib.crc32(tail.data) != self.file.crc32:
-                raise self.damaged()
+            asked, tail = self.expect_notes(), self.content[self._body_bytes :]
+            if not self._is_tail(0, tail.data):
+                self._fill([(self._body_bytes, self.file.size_bytes)], self._is_tail)
             self._notes = json.loads(tail.tobytes().rpartition(b"\n")[2])
+            if asked and self._is_small:
+                self.verify()
         return self._notes
+
+    def expect_notes(self) -> list[Asked]:
+        """Starts to fetch the tail from a bucket, and with it all of a small file."""
+        if not self.remote or self._notes or self._is_tail(0, self.content[self._body_bytes :]):
+            return []
+        blocks = range(-(-self._body_bytes // BLOCK_BYTES) * self._is_small)
+        tail = self._body_bytes, self.file.size_bytes
+        return self.remote.expect([*self._ranges(blocks), tail], urgent=True)
+
+    @property
+    def _is_small(self) -> bool:
+        return self.file.size_bytes <= _SMALL_BYTES
+
+    def _is_tail(self, _: int, data: Any) -> bool:
+        return zlib.crc32(data) == self.file.crc32
 
     @property
     def _body_bytes(self) -> int:
@@ -174,55 +200,115 @@ class Pack:
         if name in self._whole:
             return
         dtype, offset, count = self.notes["arrays"][name]
+        end = offset + count * np.dtype(dtype).itemsize
+        done = self._check(self._blocks_of(name, starts, stops))
+        if done[offset // BLOCK_BYTES : -(-end // BLOCK_BYTES)].all():
+            self._whole.add(name)
+
+    def expect(self, name: str, starts: NDArray[Any], stops: NDArray[Any]) -> list[Asked]:
+        """Starts to fetch what `check` will want from a bucket."""
+        if not self.remote or name in self._whole:
+            return []
+        blocks = self._unsound(self._blocks_of(name, starts, stops))
+        return self.remote.expect(self._ranges(blocks[:_FETCHED_BLOCKS]), urgent=True)
+
+    def _blocks_of(self, name: str, starts: NDArray[Any], stops: NDArray[Any]) -> NDArray[Any]:
+        dtype, offset, _ = self.notes["arrays"][name]
         size = np.dtype(dtype).itemsize
         first = (offset + starts.astype(np.int64) * size) // BLOCK_BYTES
         last = (offset + stops.astype(np.int64) * size - 1) // BLOCK_BYTES
         blocks = [first[last >= first], last[last >= first]]
         blocks += [np.arange(first[i], last[i]) for i in np.flatnonzero(last - first > 1)]
-        done = self._check(np.concatenate(blocks))
-        if done[offset // BLOCK_BYTES : -(-(offset + count * size) // BLOCK_BYTES)].all():
-            self._whole.add(name)
+        return np.concatenate(blocks)
 
     def verify(self) -> None:
         self._check(np.arange(len(self.unchecked(_SUMS))))
 
     def _check(self, blocks: NDArray[Any]) -> NDArray[np.bool_]:
+        unsound = self._unsound(blocks)
+        assert self._is_checked is not None
+        for first in range(0, len(unsound), _FETCHED_BLOCKS):
+            some = unsound[first:][:_FETCHED_BLOCKS]
+            self._fill(self._ranges(some), matching(self.unchecked(_SUMS)[some].tolist()))
+            self._is_checked[some] = True
+        return self._is_checked
+
+    def _unsound(self, blocks: NDArray[Any]) -> list[int]:
+        """Those that are damaged, or are yet to be fetched. The others now count as checked."""
         sums, body = self.unchecked(_SUMS), self.content[: self._body_bytes].data
         if self._is_checked is None:
             self._is_checked = np.zeros(len(sums), bool)
-        done = self._is_checked
-        for block in set(blocks[~done[blocks]].tolist()):
-            if checksum(body[block * BLOCK_BYTES :][:BLOCK_BYTES]) != sums[block]:
+        done, unsound = self._is_checked, []
+        for block in sorted(set(blocks[~done[blocks]].tolist())):
+            if checksum(body[block * BLOCK_BYTES :][:BLOCK_BYTES]) == sums[block]:
+                done[block] = True
+            else:
+                unsound.append(block)
+        return unsound
+
+    def _ranges(self, blocks: Iterable[int]) -> list[Range]:
+        starts = (block * BLOCK_BYTES for block in blocks)
+        return [(start, min(start + BLOCK_BYTES, self._body_bytes)) for start in starts]
+
+    def _fill(self, ranges: list[Range], is_sound: Callable[[int, Any], bool]) -> None:
+        """For bytes that are not right as they are, which in a local file is damage."""
+        with self._fetching():
+            if not (self.remote and self.remote.fill(ranges, is_sound)):
                 raise self.damaged()
-            done[block] = True
-        return done
+
+    @contextmanager
+    def _fetching(self) -> Iterator[None]:
+        try:
+            yield
+        except NotFoundError:
+            raise missing(self.path) from None
+
+
+def matching(sums: Sequence[int]) -> Callable[[int, Any], bool]:
+    return lambda place, data: checksum(data) == sums[place]
+
+
+_Pack = TypeVar("_Pack", bound=Pack)
+
+
+def in_turn(packs: Iterable[_Pack]) -> Iterator[_Pack]:
+    """The same packs. The tails of those in a bucket are fetched many at a time."""
+    rest = iter(packs)
+    while some := list(islice(rest, _TAILS_AT_ONCE)):
+        asked = [pack.expect_notes() for pack in some]
+        yield from some
+        del asked
+
+
+def check_size(path: Path, file: File, size: int) -> None:
+    if size != file.size_bytes:
+        state = "cut off" if size < file.size_bytes else "damaged"
+        raise DataError(
+            f"{path} is {state}: it has {size:,} bytes, not {file.size_bytes:,}. {REBUILD}"
+        )
 
 
 def mapped(path: Path, file: File) -> Any:
     """A file's bytes. They stay readable if it is then deleted, and hold no file descriptor."""
     try:
-        size = path.stat().st_size
-        if size != file.size_bytes:
-            state = "cut off" if size < file.size_bytes else "damaged"
-            raise DataError(
-                f"{path} is {state}: it has {size:,} bytes, not {file.size_bytes:,}. {REBUILD}"
-            )
+        check_size(path, file, path.stat().st_size)
         with pa.memory_map(str(path)) as opened:
             return opened.read_buffer()
     except FileNotFoundError:
-        raise _missing(path) from None
+        raise missing(path) from None
     except PermissionError as error:
         raise DataError(f"The shard {path} cannot be read: {error}.") from None
     except OSError as error:
         raise StorageError(f"{path} cannot be mapped into memory: {error}") from None
 
 
-def _missing(path: Path) -> DataError:
-    store = path.parent.parent
-    now = Manifest.read(store) if (store / MANIFEST_FILE).exists() else None
-    if now and now.generation != path.parent.name and not path.parent.exists():
+def missing(path: Path) -> DataError:
+    store, in_bucket = path.parent.parent, address_of(path)
+    now = Manifest.read(store)
+    if now and now.generation != path.parent.name and (in_bucket or not path.parent.exists()):
         return DataError(
-            f"{store} was prepared again while this process was reading it, and the file system "
-            "could not keep the earlier data for it. Open the data anew."
+            f"{store} was prepared again while this process was reading it, and the "
+            f"{'bucket' if in_bucket else 'file system'} could not keep the earlier data for it. "
+            "Open the data anew."
         )
     return DataError(f"The shard {path} is missing. {REBUILD}")

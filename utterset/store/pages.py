@@ -60,6 +60,8 @@ def read_value(pack: Pack, name: str, row: int) -> Any:
 
 def read_column(pack: Pack, name: str) -> Iterator[Any]:
     table, row = _table(pack, name) if f"{name}/pages" in pack else np.empty((0, _FIELDS)), 0
+    if len(table):
+        pack.array(f"{name}/bytes")  # A bucket gives it sooner whole than page by page.
     for page, (first, rows) in enumerate(table[:, :2].tolist()):
         yield from [None] * (first - row)
         yield from _page(pack, name, table, page)

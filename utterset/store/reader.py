@@ -9,14 +9,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from utterset.buckets.addresses import address_of
 from utterset.errors import DataError
+from utterset.store import remote
 from utterset.store.audio_packs import AudioPack
 from utterset.store.first_version import ArrowSplit
 from utterset.store.held import Chosen
 from utterset.store.holding import hold
 from utterset.store.manifest import Column, File, Manifest, Shard
 from utterset.store.packed import PackedSplit
-from utterset.store.packs import Pack
+from utterset.store.packs import Pack, check_size, in_turn, missing
 from utterset.store.split import StoredSplit
 from utterset.store.table import Table
 
@@ -37,6 +39,7 @@ class Store:
         self.folder = folder
         self.manifest = manifest
         self.files = folder / manifest.generation
+        self.is_remote = address_of(folder) is not None
         self._splits: dict[str, StoredSplit] = {}
         self._verified: set[str] = set()
         self._index: _Index | None = None
@@ -60,7 +63,7 @@ class Store:
         splits = {role: self._open(role) for role in self.manifest.splits}
         packed = (split for split in splits.values() if isinstance(split, PackedSplit))
         if len(packs := [pack for split in packed for pack in split.packs]) <= _FEW_FILES:
-            for pack in packs:
+            for pack in in_turn(packs):
                 pack.notes  # noqa: B018
         self._splits = splits
 
@@ -77,6 +80,30 @@ class Store:
             split.verify()
             self._verified.add(name)
         return split
+
+    def part(self, role: str, name: str) -> StoredSplit:
+        """The shards of a role that have this name, which is empty for the role's own."""
+        shards = [shard for shard in self.manifest.splits[role] if shard.split == name]
+        return open_split(self.files, shards, self.manifest.columns)
+
+    def local(self, name: str) -> Path:
+        """A file or folder of the generation, which is fetched first if it is in a bucket."""
+        path = self.files / name
+        remote.fetch([path]) if path.suffix else remote.fetch_folder(path)
+        return path
+
+    def verify_sizes(self) -> None:
+        """Checks that every file is there, and is not cut off. None is read."""
+        sizes = remote.sizes(self.files)
+        for file in self.manifest.files:
+            if file.file not in sizes:
+                raise missing(self.files / file.file)
+            check_size(self.files / file.file, file, sizes[file.file])
+
+    def other_files(self) -> list[str]:
+        """The names of all in the generation but its shards and their index."""
+        stored = {file.file for file in self.manifest.files}
+        return [name for name in remote.sizes(self.files) if name not in stored]
 
     def verify(self) -> None:
         """Checks the files as they are now, whatever was read before."""

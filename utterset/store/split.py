@@ -15,7 +15,7 @@ class StoredSplit(ABC):
     """Shards end to end: a `Table`. It has the features that all of them have."""
 
     features: dict[str, Sizes]
-    decodes = False
+    decodes, remote_bytes = False, 0
 
     def __init__(self, folder: Path, shards: list[Shard], columns: Mapping[str, Column]) -> None:
         self.folder, self.shards = folder, shards
@@ -35,6 +35,13 @@ class StoredSplit(ABC):
     def _place(self, row: int) -> tuple[int, int]:
         shard = int(self._starts.searchsorted(row, side="right")) - 1
         return shard, row - int(self._starts[shard])
+
+    def expect(self, rows: Rows, names: Names = None) -> list[Any]:
+        return []
+
+    def has_clip(self, feature: str, row: int, key: bytes) -> bool:
+        """Whether the row's audio is known to have been decoded from the clip with this key."""
+        return False
 
     @abstractmethod
     def fetch(self, rows: Rows, names: Names = None) -> Fetched: ...

@@ -1,6 +1,7 @@
 """What batches are planned from and gathered from, wherever the examples are."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -15,7 +16,7 @@ Rows = NDArray[np.int64]
 Names = Collection[str] | None
 """The features that are needed. None is all."""
 
-_READ_ROWS, _READ_CLIPS = 4096, 8
+_READ_ROWS, _READ_CLIPS, _AHEAD_BYTES = 4096, 8, 64 << 20
 
 
 class Sizes:
@@ -99,6 +100,13 @@ class Table(Protocol):
     def fetch(self, rows: Rows, names: Names = None) -> Fetched:
         """Brings the rows within reach. It may be called from several threads at once."""
 
+    @property
+    def remote_bytes(self) -> int:
+        """About how much of it is in a bucket."""
+
+    def expect(self, rows: Rows, names: Names = None) -> list[Any]:
+        """Starts to fetch rows from a bucket. Keep the result until they have been fetched."""
+
 
 def read_rows(
     table: Table, rows: Rows, names: Names = None
@@ -106,7 +114,11 @@ def read_rows(
     """Yields each row's number, and its features, flat and as stored."""
     has_audio = any(table.features[name].column.kind == "audio" for name in names or table.features)
     size = _READ_CLIPS if has_audio else _READ_ROWS
+    ahead = max(_AHEAD_BYTES * len(table) // (table.remote_bytes or 2**62) // size, 1) * size
+    asked: deque[Any] = deque(maxlen=1)
     for start in range(0, len(rows), size):
+        if table.remote_bytes and not start % ahead:
+            asked.append(table.expect(rows[start : start + ahead], names))
         located = table.fetch(rows[start : start + size], names).features
         for i, row in enumerate(rows[start : start + size].tolist()):
             yield row, {name: each.row(i) for name, each in located.items()}

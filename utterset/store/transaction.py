@@ -11,19 +11,25 @@ import re
 import secrets
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import filelock
 
+from utterset.buckets.addresses import address_of, temporary_folder
 from utterset.errors import DataError, StorageError, UttersetError
+from utterset.paths import PathLike, absolute
 from utterset.store.holding import is_held
 from utterset.store.lock import lock
 from utterset.store.manifest import MANIFEST_FILE, Manifest
 from utterset.store.packed import INDEX_FILE
+from utterset.store.uploading import Upload
 
 NOT_WRITABLE = (errno.EACCES, errno.EPERM, errno.EROFS)
+STAGED = ("stage", "replaced.json")
+"""A generation's folder of files that are bound for `data_dir`, and its list of those they oust."""
 
 _GENERATION = re.compile(r"data-[0-9a-f]{12}")
 _FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
@@ -34,11 +40,12 @@ _log = logging.getLogger(__name__)
 class Transaction:
     """A generation in the making."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, scratch: Path | None = None) -> None:
         self.generation = f"data-{secrets.token_hex(6)}"
         self.files = folder / self.generation
-        self.scratch = self.files / "scratch"
-        self.scratch.mkdir(parents=True)
+        self.scratch = scratch or self.files / "scratch"
+        for path in (self.files, self.scratch):
+            path.mkdir(parents=True, exist_ok=True)
 
     def commit(self, manifest: Manifest) -> None:
         shutil.rmtree(self.scratch)
@@ -49,6 +56,17 @@ class Transaction:
                 sync(path)
         draft.replace(self.files.parent / MANIFEST_FILE)
         sync(self.files.parent)
+
+
+class _InBucket(Transaction):
+    def __init__(self, folder: Path, scratch: Path, upload: Upload) -> None:
+        super().__init__(folder, scratch)
+        self._upload = upload
+
+    def commit(self, manifest: Manifest) -> None:
+        files = self.files.rglob("*") if manifest.generation == self.generation else ()
+        own = [p for p in files if p.is_file() and p.relative_to(self.files).parts[0] not in STAGED]
+        self._upload.commit(self.files, own, manifest)
 
 
 @contextmanager
@@ -68,8 +86,15 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def transaction(folder: Path) -> Iterator[Transaction]:
-    """Yields a new generation, which is deleted again unless it was committed."""
+def transaction(folder: Path, tmp_dir: PathLike | None = None) -> Iterator[Transaction]:
+    """Yields a new generation, which is deleted again unless it was committed.
+
+    If the folder is a bucket's, the scratch files are under `tmp_dir`.
+    """
+    if address := address_of(folder):
+        with _uploading(folder, Upload(address), tmp_dir) as uploaded:
+            yield uploaded
+        return
     with locked(folder):
         _sweep(folder)
         made = None
@@ -85,6 +110,27 @@ def transaction(folder: Path) -> Iterator[Transaction]:
             if made is not None and made.scratch.exists():
                 shutil.rmtree(made.files, ignore_errors=True)
             _sweep(folder)
+
+
+@contextmanager
+def _uploading(folder: Path, upload: Upload, tmp_dir: PathLike | None) -> Iterator[Transaction]:
+    local = absolute(tmp_dir) if tmp_dir else temporary_folder()
+    try:
+        local.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="utterset-", dir=local) as scratch:
+            made = _InBucket(folder, Path(scratch), upload)
+            try:
+                yield made
+            finally:
+                shutil.rmtree(made.files, ignore_errors=True)
+    except OSError as error:
+        is_ours = error.errno in _FULL or error.filename == str(local)
+        if is_ours and not isinstance(error, UttersetError):
+            raise StorageError(
+                f"The files for {folder} cannot be made in {local} and the temporary folder: "
+                f"{error.strerror}. Data prepared earlier is untouched. Check tmp_dir and TMPDIR."
+            ) from None
+        raise
 
 
 def _storage_error(folder: Path, error: OSError) -> StorageError:

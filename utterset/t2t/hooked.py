@@ -185,8 +185,8 @@ class HookedLoader(Loader):
         if len(order) and (self.mode == "train" if shuffle is None else shuffle):
             order = order[permute(np.arange(len(order)), len(order), derive_keys(seed))]
 
-        def gather(part: slice) -> Batch:
-            return view.batch(order[part], example_keys(seed, 0, view.examples(order[part])))
+        def gather(rows: Rows) -> Batch:
+            return view.batch(rows, example_keys(seed, 0, view.examples(rows)))
 
         if not preprocess:
             bare, ways = (
@@ -195,14 +195,14 @@ class HookedLoader(Loader):
             )
             return tf_examples.examples(
                 view,
-                len(order),
+                order,
                 gather,
                 tf_handover.plain(lambda example: self._as_record(example)),
                 lambda example, key: tf_preprocessing.apply_suffixes(example, bare, ways),
             )
         if not self.hook:
-            return tf_examples.examples(view, len(order), gather)
-        return self._traced(lambda: tf_examples.examples(view, len(order), gather, *self._hooks()))
+            return tf_examples.examples(view, order, gather)
+        return self._traced(lambda: tf_examples.examples(view, order, gather, *self._hooks()))
 
     def _shard(self, shard: int, shard_counts: Callable[[], Mapping[str, int]]) -> Rows:
         """A shard is one TFRecord file, or else every nth row, as Tensor2Tensor dealt them."""

@@ -7,9 +7,11 @@ import numpy as np
 import tensorflow as tf
 
 from utterset.errors import ConfigError
+from utterset.pipeline.examples import foreseen
 from utterset.pipeline.ranks import INDEX, Batch
 from utterset.pipeline.tf_handover import PREFETCH, Tensors, computed, plain
 from utterset.pipeline.view import KEY, View, length_name
+from utterset.store.table import Rows
 
 Hook = Callable[[Tensors], Any]
 """Maps one example to one example, or to a `tf.data.Dataset` of any number."""
@@ -22,15 +24,16 @@ _MOST_PIECES = 1 << 20
 
 def examples(
     view: View,
-    count: int,
-    gather: Callable[[slice], Batch],
+    order: Rows,
+    gather: Callable[[Rows], Batch],
     hook: Hook | None = None,
     finish: Finish | None = None,
 ) -> Any:
-    """`count` rows, one by one. A `hook`'s results each go through `finish`."""
+    """The rows of `order`, one by one. A `hook`'s results each go through `finish`."""
     size = 1 if view.sample_rates else 64
-    steps = tf.data.Dataset.range(-(-count // size))
-    chunks = computed(steps, lambda step: gather(slice(step * size, (step + 1) * size)), view.spec)
+    steps = -(-len(order) // size)
+    source = foreseen(view, steps, lambda step: order[step * size :][:size], gather)
+    chunks = computed(tf.data.Dataset.range(steps), source, view.spec)
     rows = chunks.unbatch()
     if hook is None or finish is None:
         result = rows.map(plain(lambda row: _unpadded(view, row)))

@@ -143,7 +143,7 @@ def _trained(features: Features, rows: Sequence[Row]) -> Encoders:
 
 def _encoded(features: Features, rows: Mapping[int, Row]) -> dict[int, Arrays]:
     builder, places = Builder.of(features), list(rows)
-    kept, data, _, faults = builder.encode(list(rows.values()))
+    kept, data, _, faults, _ = builder.encode(list(rows.values()))
     for fault in faults:
         raise DataError(f"{fault.place}: {fault.reason}")
     stored: dict[int, Arrays] = {places[i]: {} for i in kept}

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from utterset import registry
 from utterset.audio.clip import Clip
+from utterset.buckets import objects
+from utterset.buckets.addresses import address_of, is_address, stand_in
 from utterset.errors import DataError
 from utterset.sources.audio_paths import AudioFinder
 from utterset.sources.base import Wanted
@@ -124,10 +126,21 @@ def _manifests(corpus: Corpus) -> Iterator[Path]:
             yield path  # Reading will say what is wrong with it.
 
 
+def _fetched(address: str) -> Clip:
+    """Each of a recording's cuts holds all of its bytes, so a long one belongs in Shar."""
+    found = objects.read(address)
+    if found is None:
+        raise DataError(f"{address}: there is no such audio file.")
+    return Clip(stand_in(address), content=found[0])
+
+
 def _audio(finder: AudioFinder, held: Clip | None, source: Entry) -> Clip:
     kind = source["type"]
     if kind == "file":
-        return Clip(finder.find(source["source"]))
+        path = finder.find(source["source"])
+        return _fetched(address) if (address := address_of(path)) else Clip(path)
+    if kind == "url" and is_address(source["source"]):
+        return _fetched(source["source"])
     if kind != "shar":
         raise DataError(f"the audio's source is of type {kind}, which is not read. {SAVE_AUDIO}")
     if held is None:

@@ -10,7 +10,9 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
-from utterset.errors import DataError
+from utterset.buckets.addresses import address_of
+from utterset.buckets.stream import open_object
+from utterset.errors import DataError, UttersetError
 from utterset.sources.archives import CheckedMember
 from utterset.sources.corpus import Corpus
 
@@ -25,7 +27,7 @@ Entry = dict[str, Any]
 
 def open_shard(path: Path) -> IO[bytes]:
     """Every byte of a shard or its manifest comes through here."""
-    return path.open("rb")
+    return open_object(address) if (address := address_of(path)) else path.open("rb")
 
 
 @contextmanager
@@ -40,6 +42,8 @@ def opened(corpus: Corpus, path: Path) -> Iterator[IO[bytes]]:
         raise DataError(
             f"{corpus.place(path)} is cut off or damaged ({error}). Fetch it again."
         ) from error
+    except UttersetError:
+        raise
     except OSError as error:
         raise DataError(
             f"{corpus.place(path)} cannot be read ({error.strerror or error})."

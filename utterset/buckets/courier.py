@@ -1,0 +1,176 @@
+"""The program that makes a process's requests to buckets. `client.py` starts it, and talks to it.
+
+It is a process of its own because obstore hangs in a fork of a process that has used it, and
+PyTorch's workers are forks. It imports nothing of utterset, so that it starts quickly.
+
+Requests and replies are pickles. The bytes that were read follow their reply as they are.
+"""
+
+import functools
+import os
+import pickle
+import queue
+import re
+import sys
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+MOST_AT_ONCE = 64
+
+_CUT, _CUT_TRIES = "the reply was cut off", 4
+_S3_KEYS = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+    "AWS_SKIP_SIGNATURE",
+)
+_ENDPOINT = re.compile(r"(AWS|AZURE|GOOGLE)_\w*(ENDPOINT|BASE_URL)\w*")
+_STATUS = re.compile(r"status code: (\d{3})")
+_CODE = re.compile(r"<Code>(\w+)</Code>")
+_TROUBLE = re.compile(r"timed? ?out|connection refused|dns error|certificate|body", re.IGNORECASE)
+
+
+class Refusal(Exception):
+    """Its text holds nothing that a server or a variable said."""
+
+
+def client_options(bucket: str, variables: Mapping[str, str], timeout: float) -> dict[str, Any]:
+    may_ask_machine = variables.get("AWS_EC2_METADATA_DISABLED", "").lower() != "true"
+    if bucket.startswith("s3:") and not may_ask_machine and not any(map(variables.get, _S3_KEYS)):
+        # obstore ignores that variable, and would ask all the same.
+        raise Refusal("no keys are set, and AWS_EC2_METADATA_DISABLED forbids asking the machine")
+    endpoints = (value for name, value in variables.items() if _ENDPOINT.fullmatch(name))
+    return {
+        "allow_http": any(endpoint.startswith("http://") for endpoint in endpoints),
+        "read_timeout": timedelta(seconds=timeout),
+        "timeout": timedelta(seconds=20 * timeout),
+    }
+
+
+@functools.cache
+def _bucket(bucket: str) -> Any:
+    from obstore.store import from_url
+
+    timeout = float(sys.argv[1])
+    pauses = {
+        "init_backoff": timedelta(seconds=timeout / 300),
+        "max_backoff": timedelta(seconds=timeout / 4),
+    }
+    retries = {
+        "max_retries": 10,
+        "retry_timeout": timedelta(seconds=6 * timeout),
+        "backoff": pauses,
+    }
+    options: Any = {
+        "client_options": client_options(bucket, os.environ, timeout),
+        "retry_config": retries,
+    }
+    return from_url(bucket, **options)
+
+
+def _get(bucket: Any, key: str, options: dict[str, Any]) -> tuple[Any, Any]:
+    found = bucket.get(key, options=options)
+    return _facts(found.meta), found.bytes()
+
+
+def _download(bucket: Any, key: str, path: str) -> tuple[Any, Any]:
+    with Path(path).open("wb") as file:
+        file.writelines(bucket.get(key).stream())
+    return None, b""
+
+
+def _put(bucket: Any, key: str, content: bytes | Path, mode: Any) -> tuple[Any, Any]:
+    bucket.put(key, content, mode=mode, max_concurrency=4)
+    return None, b""
+
+
+def _copy(bucket: Any, key: str, source: str) -> tuple[Any, Any]:
+    return bucket.copy(source, key), b""
+
+
+def _list(bucket: Any, key: str, is_deep: bool) -> tuple[Any, Any]:
+    found = bucket.list(key).collect() if is_deep else bucket.list_with_delimiter(key)["objects"]
+    return {each["path"][len(key) :].lstrip("/"): _facts(each) for each in found}, b""
+
+
+def _delete(bucket: Any, key: str, names: list[str]) -> tuple[Any, Any]:
+    return bucket.delete([f"{key}/{name}" for name in names]), b""
+
+
+def _facts(meta: Any) -> tuple[Any, ...]:
+    return meta["size"], meta["e_tag"], meta["version"]
+
+
+_VERBS: dict[str, Any] = {
+    verb.__name__[1:]: verb for verb in (_get, _download, _put, _copy, _list, _delete)
+}
+
+
+def _failure(error: BaseException) -> tuple[str, int, str]:
+    """The kind, the HTTP status and the cause. A reply may quote keys, so it is left out."""
+    text, kind = str(error), type(error).__name__
+    status, code = _STATUS.search(text), _CODE.search(text)
+    if isinstance(error, Refusal):
+        cause = text
+    elif isinstance(error, OSError) and error.strerror:
+        kind, cause = "OSError", error.strerror
+    elif status:
+        cause = f"HTTP {status[1]}" + (f", {code[1]}" if code else "")
+    elif trouble := _TROUBLE.search(text):
+        cause = _CUT if trouble[0].lower() == "body" else trouble[0].lower()
+    else:
+        cause = "no answer" if "request" in text else f"{kind}, which its settings may cause"
+    return kind, int(status[1]) if status else 0, cause
+
+
+def _done(verb: str, bucket: str, arguments: Any) -> Any:
+    """obstore tries again by itself, but not when a listing's or a copy's reply is cut off."""
+    for _ in range(_CUT_TRIES):
+        try:
+            return _VERBS[verb](_bucket(bucket), *arguments)
+        except Exception as error:
+            if _failure(error)[2] != _CUT:
+                raise
+    return _VERBS[verb](_bucket(bucket), *arguments)
+
+
+def _serve(waiting: "queue.PriorityQueue[Any]", writing: threading.Lock, replies: Any) -> None:
+    while True:
+        _, number, verb, bucket, arguments = waiting.get()
+        try:
+            failure, (result, content) = None, _done(verb, bucket, arguments)
+        except BaseException as error:  # A panic in Rust is no Exception.
+            failure, result, content = _failure(error), None, b""
+        with writing:
+            try:
+                pickle.dump((number, failure, result, len(content)), replies)
+                replies.write(content)
+                replies.flush()
+            except BrokenPipeError:
+                os._exit(0)
+
+
+def _main() -> None:
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):  # A wide pipe is only faster, and a user may have only so many.
+            fcntl.fcntl(1, fcntl.F_SETPIPE_SZ, 1 << 20)
+    waiting: queue.PriorityQueue[Any] = queue.PriorityQueue()
+    shared, threads = (waiting, threading.Lock(), os.fdopen(1, "wb")), 0
+    try:
+        while True:
+            waiting.put(pickle.load(sys.stdin.buffer))
+            if (threads := threads + 1) <= MOST_AT_ONCE:
+                threading.Thread(target=_serve, args=shared, daemon=True).start()
+    finally:
+        os._exit(0)  # Whoever asked has ended, so nothing is worth finishing.
+
+
+if __name__ == "__main__":
+    _main()

@@ -1,0 +1,111 @@
+"""Fetches from a bucket what the next steps will read, while the present ones are being used."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from utterset.store.table import Rows, Table
+
+AHEAD_BYTES = 128 << 20
+"""The most that is asked for in one go. Two or three times as much is held in memory."""
+
+Needs = Callable[[int], Iterable[tuple[Table, Rows]]]
+"""The rows that a step reads."""
+
+_Made = TypeVar("_Made")
+_MOST_STEPS, _FIRST_SHARE = 4096, 8
+
+
+def foreseeing(
+    make: Callable[[int], _Made],
+    needs: Needs,
+    step_bytes: float,
+    stop: int | None,
+    in_order: bool = True,
+) -> Callable[[int], _Made]:
+    """`make`, for steps below `stop` that fetch about `step_bytes` each. With 0 it is just `make`.
+
+    Steps that are not known to come `in_order` are foreseen once they come at even intervals, as
+    they do to each of a PyTorch loader's workers.
+    """
+    return _Foresight(make, needs, step_bytes, stop, in_order) if step_bytes else make
+
+
+@dataclass
+class _Stretch:
+    steps: range
+    asked: Future[list[Any]] = field(default_factory=Future)
+    """Holds the fetched bytes."""
+
+
+class _Foresight(Generic[_Made]):
+    def __init__(
+        self,
+        make: Callable[[int], _Made],
+        needs: Needs,
+        step_bytes: float,
+        stop: int | None,
+        in_order: bool,
+    ) -> None:
+        self._make, self._needs, self._step_bytes = make, needs, step_bytes
+        self._stop, self._in_order = 2**63 - 1 if stop is None else stop, in_order
+        self._process = 0
+
+    def __call__(self, step: int) -> _Made:
+        if self._process != os.getpid():  # A fork has none of its parent's threads.
+            self._lock, self._stretches = threading.Lock(), list[_Stretch]()
+            self._last, self._stride, self._process = -2, 0, os.getpid()
+        with self._lock:
+            stretch = self._stretch_of(step)
+        if stretch:
+            stretch.asked.result()
+        return self._make(step)
+
+    def _stretch_of(self, step: int) -> _Stretch | None:
+        stretches, before = self._stretches, self._stride
+        self._last, self._stride = step, 1 if self._in_order else step - self._last
+        found = next((each for each in stretches if step in each.steps), None)
+        if found is None:
+            # Threads do not come quite in order, and may still want the stretch before.
+            is_late = self._in_order and stretches and 0 < stretches[0].steps[0] - step < 16
+            if is_late or self._stride < 1 or not (self._in_order or self._stride == before):
+                return None
+            stretches.clear()
+            found = self._begin(step, self._stride, self._most(self._stride) // _FIRST_SHARE)
+        del stretches[: stretches.index(found)]
+        steps = found.steps
+        if found is stretches[-1] and steps[-1] + steps.step < self._stop:
+            self._begin(steps[-1] + steps.step, steps.step, self._most(steps.step), found)
+        return found
+
+    def _most(self, stride: int) -> int:
+        """Workers that take turns share the memory."""
+        return min(int(AHEAD_BYTES / self._step_bytes), _MOST_STEPS) // stride
+
+    def _begin(
+        self, first: int, stride: int, count: int, after: _Stretch | None = None
+    ) -> _Stretch:
+        stretch = _Stretch(range(first, min(first + stride * max(count, 1), self._stop), stride))
+        self._stretches.append(stretch)
+        threading.Thread(target=self._ask, args=(stretch, after), daemon=True).start()
+        return stretch
+
+    def _ask(self, stretch: _Stretch, after: _Stretch | None) -> None:
+        asked: list[Any] = []
+        try:
+            if after:
+                after.asked.result()
+            wanted: dict[int, tuple[Table, list[Rows]]] = {}
+            for table, rows in (need for step in stretch.steps for need in self._needs(step)):
+                wanted.setdefault(id(table), (table, []))[1].append(rows)
+            for table, parts in wanted.values():
+                asked += table.expect(np.unique(np.concatenate(parts)))
+        except Exception:  # The step that needs those bytes will ask again, and get the error.
+            return
+        finally:
+            stretch.asked.set_result(asked)
