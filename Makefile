@@ -83,7 +83,8 @@ $(VENV)/dev: pyproject.toml setup.py | $(BIN)/pip
 	git archive $(RELEASE) | tar -x -C $@
 	touch $@
 
-.peers/env/ready: benchmarks/peers/requirements.txt
+.peers/env/ready: benchmarks/peers/requirements.txt benchmarks/peers/without-dependencies.txt
 	$(PYTHON) -m venv .peers/env
 	.peers/env/bin/pip install --quiet -r $<
+	.peers/env/bin/pip install --quiet --no-deps -r $(word 2,$^)
 	touch $@

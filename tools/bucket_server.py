@@ -4,6 +4,7 @@ A client without keys would ask the cloud's metadata address, so always use `env
 """
 
 import json
+import os
 import re
 import socket
 import socketserver
@@ -47,6 +48,8 @@ def client(port: int) -> Any:
         scheme="http",
         endpoint_override=f"{_HOST}:{port}",
         allow_bucket_creation=True,
+        background_writes=False,
+        request_timeout=60,
     )
 
 
@@ -69,10 +72,14 @@ def seaweed(folder: Path) -> Iterator[int]:
     ports = dict(zip(names, _free_ports(len(names)), strict=True))
     # Its default address is not loopback, and its default is to report its use.
     flags = [f"-dir={folder}", f"-ip={_HOST}", f"-ip.bind={_HOST}", "-master.telemetry=false"]
-    flags += ["-master.volumeSizeLimitMB=256", "-volume.max=64", "-s3", "-s3.port.iceberg=0"]
+    flags += ["-master.volumeSizeLimitMB=4096", "-volume.max=64", "-s3", "-s3.port.iceberg=0"]
     flags += [f"-s3.config={folder / 's3.json'}", *(f"-{n}={port}" for n, port in ports.items())]
     with (folder / "log").open("wb") as log:
-        server = subprocess.Popen([WEED, "server", *flags], cwd=folder, stdout=log, stderr=log)
+        # One volume is made at once. Further ones would hold up writes for 15 seconds.
+        variables = os.environ | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+        server = subprocess.Popen(
+            [WEED, "server", *flags], cwd=folder, stdout=log, stderr=log, env=variables
+        )
     try:
         _wait_for(ports["s3.port"], server, folder / "log")
         yield ports["s3.port"]

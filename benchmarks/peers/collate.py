@@ -40,3 +40,12 @@ def padded(name: str, rows: Sequence[np.ndarray], dtype: type = np.int32) -> dic
         for target, row in zip(values, rows, strict=True):
             np.multiply(row, np.float32(1 / FULL_SCALE), out=target[: len(row)])
     return {name: values, f"{name}_length": lengths}
+
+
+def clips_batch(rows: Sequence[tuple[bytes, bytes]]) -> dict:
+    """From each clip's raw samples and ids. Tensors leave a worker faster than arrays do."""
+    from torch.utils.data import default_convert
+
+    samples = [np.frombuffer(pcm, np.int16) for pcm, _ in rows]
+    targets = [np.frombuffer(ids, np.int32) for _, ids in rows]
+    return default_convert(padded("inputs", samples, np.float32) | padded("targets", targets))

@@ -16,6 +16,8 @@ PAIRS_A_BATCH = 128
 MAX_TOKENS = 128
 EOS = 1
 FIRST_ID = 2
+SHARD_MEGABYTES = (4, 16, 64)
+"""The sizes that a peer tries for its shards in a bucket."""
 
 
 class Corpus:
@@ -53,6 +55,11 @@ class Corpus:
 
     def pair_lengths(self) -> np.ndarray:
         return np.diff(self._text["offsets"]).reshape(-1, 2).max(axis=1)
+
+
+def in_bucket(folder: Path) -> str:
+    """Where the race has put a copy of a contender's folder."""
+    return f"s3://corpora/{folder.parent.name}/{folder.name}"
 
 
 def byte_ids(text: str) -> np.ndarray:

@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field, replace
 from itertools import product
 
+from corpus import SHARD_MEGABYTES
+
 OURS, RELEASE = "with_utterset", "with_release"
+LAST_RELEASE = "The last release"
 
 
 def grid(**choices: tuple) -> list[dict]:
@@ -31,7 +34,10 @@ class Job:
     content: str
     contenders: list[Contender]
     """We come first."""
+    one_pass: bool = False
+    """Times opening the data and its first epoch."""
     cold: bool = False
+    in_bucket: bool = False
 
     @property
     def unit(self) -> str:
@@ -91,6 +97,32 @@ _HOOKED = [
 ]
 
 
+_SIZES = {"megabytes": SHARD_MEGABYTES, "workers": (0, 2, 4)}
+_BUCKET = Job(
+    "Audio from a bucket, 30 ms away: opening and one pass",
+    "waveform",
+    [
+        Contender("utterset", OURS, "bucket", "audio"),
+        Contender(
+            "utterset, with little merging", OURS, "bucket", "audio", grid(ahead_megabytes=(20,))
+        ),
+        Contender("litdata", "with_litdata", "bucket", "audio", grid(**_SIZES, ahead=(2, 16)), 1),
+        Contender(
+            "WebDataset",
+            "with_webdataset",
+            "bucket",
+            "audio",
+            grid(**_SIZES, reader=("curl", "obstore")),
+            1,
+        ),
+    ],
+    one_pass=True,
+    in_bucket=True,
+)
+RANKS, MOST_FETCHED = 8, 1.2
+"""Each of so many ranks may fetch this much of the stored audio that it serves."""
+
+
 def _preparing(kind: str, target: float) -> Job:
     """Shar may keep WAV files as they are. If it keeps FLAC, it has left the decoding for later."""
 
@@ -107,10 +139,10 @@ def _preparing(kind: str, target: float) -> Job:
     return Job(f"Preparing {kind.upper()}", "waveform", contenders)
 
 
-def _beside_release(job: Job) -> Job:
+def _beside_release(job: Job, target: float = 0.91) -> Job:
     """No job may take more than a tenth longer than it did in the last release."""
     ours, *peers = job.contenders
-    release = replace(ours, label="The last release", module=RELEASE, target=0.91)
+    release = replace(ours, label=LAST_RELEASE, module=RELEASE, target=target)
     return replace(job, contenders=[ours, release, *peers])
 
 
@@ -129,9 +161,19 @@ _JOBS = {
             replace(_NUMPY[0], label="utterset, through NumPy"),
             *(replace(contender, target=None) for contender in _AUDIO[1:]),
         ],
+        one_pass=True,
         cold=True,
     ),
     "augmented": Job("Speed, gain, log-mel and SpecAugment", "augmented", _AUGMENTED),
     "hook": Job("Audio with a preprocess_example of one's own", "inverted", _HOOKED),
 }
 JOBS = {name: _beside_release(job) for name, job in _JOBS.items()}
+# The first epoch checks each block's checksum, and may take a quarter longer for that.
+JOBS |= {
+    f"first_{name}": _beside_release(Job(f"{title}: opening and the first epoch", *rest, True), 0.8)
+    for name, title, *rest in (
+        ("audio", "Audio to NumPy", "waveform", _NUMPY[:1]),
+        ("text", "Text to tf.data", "text", _TEXT[:1]),
+    )
+}
+JOBS["bucket"] = _BUCKET

@@ -7,7 +7,9 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jobs import OURS, RELEASE, Contender, Job
+from bucket import Bucket
+from corpus import RATE
+from jobs import MOST_FETCHED, OURS, RANKS, RELEASE, Contender, Job
 from processes import ContenderError, Process, evict, files
 
 
@@ -18,6 +20,7 @@ class Race:
     rounds: int
     seconds: float
     _processes: dict[tuple[str, ...], Process] = field(default_factory=dict)
+    _bucket: Bucket | None = None
     _tried: dict[str, dict] = field(default_factory=dict)
 
     def close(self) -> None:
@@ -45,13 +48,31 @@ class Race:
             _flush(folder)
 
     def run(self, job: Job) -> list[dict]:
+        if not job.in_bucket:
+            return self._run(job)
+        _empty(self.work / "bucket")
+        with Bucket(self.work / "bucket") as self._bucket:
+            for contender in job.contenders:
+                self._bucket.upload(self._folder(contender))
+            results = self._run(job)
+            results[0]["fetched"] = max(self._fetched(job, rank) for rank in range(RANKS))
+            results[0]["met"] = results[0]["fetched"] <= MOST_FETCHED
+            return results
+
+    def _fetched(self, job: Job, rank: int) -> float:
+        """What a rank of ours fetches of the audio files, over the audio that it serves."""
+        self._bucket.audio_bytes()
+        run = self._ask(job, job.contenders[0], {"rank": rank, "world_size": RANKS}, "pass")
+        return self._bucket.audio_bytes() / (run["amount"] * RATE * 2)
+
+    def _run(self, job: Job) -> list[dict]:
         results = [self._entry(job, contender) for contender in job.contenders]
         turns = list(zip(job.contenders, results, strict=True))
         runs: dict[str, list[dict]] = {contender.label: [] for contender in job.contenders}
         for number in range(self.rounds):
             # Back and forth, so that a drift in the machine's speed falls on all alike.
             for contender, result in turns[:: -1 if number % 2 else 1]:
-                action = "cold" if job.cold else "time"
+                action = "pass" if job.one_pass else "time"
                 runs[contender.label].append(self._ask(job, contender, result["setting"], action))
         ours = [run["rate"] for run in runs[job.contenders[0].label]]
         for contender, result in turns:
@@ -64,16 +85,17 @@ class Race:
     def _entry(self, job: Job, contender: Contender) -> dict:
         """What is known before the rounds. A cold job takes it over from its warm twin."""
         key = repr((job.content, contender.label, contender.function, contender.settings))
+        action = "pass" if job.in_bucket else "time"
         if key not in self._tried:
             tried = [{"setting": setting} for setting in contender.settings]
             if len(tried) > 1:
                 for trial in tried:
-                    trial["rate"] = self._ask(job, contender, trial["setting"], "time")["rate"]
+                    trial["rate"] = self._ask(job, contender, trial["setting"], action)["rate"]
             best = max(tried, key=lambda trial: trial.get("rate", 0))["setting"]
             entry = {"contender": contender.label, "setting": best, "tried": tried}
             if contender.checked:
                 entry["padding"] = self._ask(job, contender, best, "check").get("padding")
-            entry["peak_bytes"] = self._ask(job, contender, best, "time", watch=True)["peak_bytes"]
+            entry["peak_bytes"] = self._ask(job, contender, best, action, watch=True)["peak_bytes"]
             entry["disk_bytes"] = sum(p.stat().st_size for p in files(self._folder(contender)))
             self._tried[key] = entry
         return self._tried[key] | {"target": contender.target}
@@ -84,7 +106,7 @@ class Race:
         folder, process = self._folder(contender), self._process(contender)
         if contender.layout is None:
             _empty(folder)
-        if action == "cold":
+        if job.cold and action == "pass":
             evict(folder)
         process.send(
             action=action,
@@ -94,6 +116,7 @@ class Race:
             content=job.content,
             setting=setting,
             seconds=self.seconds,
+            variables=self._bucket.variables if job.in_bucket else {},
         )
         memory = {"peak_bytes": process.peak_bytes()} if watch else {}
         try:

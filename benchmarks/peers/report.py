@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from jobs import LAST_RELEASE, MOST_FETCHED, RANKS
 from matplotlib.figure import Figure
 
 _COLUMNS = (
@@ -28,8 +29,8 @@ def write(results: dict, folder: Path) -> None:
 
 
 def _of_peers(job: dict) -> dict:
-    """The last release comes second."""
-    return job | {"contenders": [job["contenders"][0], *job["contenders"][2:]]}
+    rows = [row for row in job["contenders"] if row["contender"] != LAST_RELEASE]
+    return job | {"contenders": rows}
 
 
 def _has_target(job: dict) -> bool:
@@ -65,6 +66,11 @@ def table(job: dict) -> str:
             ]
         )
     lines = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    if fetched := job["contenders"][0].get("fetched"):
+        lines += (
+            f"\nEach of {RANKS} ranks fetches at most {fetched:.3f} times the audio that it "
+            f"serves. The limit is {MOST_FETCHED}.\n"
+        )
     return f"### {job['title']}\n\nSpeed is in {job['unit']} a second.\n\n{lines}"
 
 

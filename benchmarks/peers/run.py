@@ -56,7 +56,8 @@ def _arguments() -> argparse.Namespace:
 
 def _machine(python: Path) -> dict:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    wanted = re.findall(r"^[\w-]+", (_HERE / "requirements.txt").read_text(), re.MULTILINE)
+    pinned = "".join(path.read_text() for path in _HERE.glob("*.txt"))
+    wanted = re.findall(r"^[\w-]+", pinned, re.MULTILINE)
     code = "import importlib.metadata as m, sys; print(*map(m.version, sys.argv[1:]))"
     versions = subprocess.check_output([python, "-c", code, *wanted], text=True).split()
     return {

@@ -1,8 +1,9 @@
 """utterset, through its public interface and with its defaults."""
 
+import importlib
 from pathlib import Path
 
-from corpus import CLIPS_A_BATCH, FIRST_ID, PAIRS_A_BATCH, Corpus
+from corpus import CLIPS_A_BATCH, FIRST_ID, PAIRS_A_BATCH, Corpus, in_bucket
 
 from utterset import Batching, SpeechRecognitionProblem, Text2TextProblem
 from utterset.encoders.text_encoder import TokenTextEncoder
@@ -61,6 +62,14 @@ def _batches(problem, folder: Path, size: int, epochs: int | None, numpy: bool):
 
 def audio(corpus: Corpus, folder: Path, epochs: int | None, numpy: bool = False, **settings):
     return _batches(_problem(Clips, corpus, **settings), folder, CLIPS_A_BATCH, epochs, numpy)
+
+
+def bucket(corpus: Corpus, folder: Path, epochs: int, ahead_megabytes: int = 0, **ranks):
+    if ahead_megabytes:
+        # The shuffled clips of a large corpus are seldom neighbours, and need a request each.
+        importlib.import_module("utterset.store.foresight").AHEAD_BYTES = ahead_megabytes << 20
+    batching = Batching(batch_size=CLIPS_A_BATCH, epochs=epochs, **ranks)
+    return _problem(Clips, corpus).numpy_batches("train", in_bucket(folder), batching)
 
 
 def inverted(corpus: Corpus, folder: Path, epochs: int | None):

@@ -40,7 +40,10 @@ def _rate(batches, content: str, seconds: float, least: float) -> float:
             return amount / elapsed
 
 
-def _answer(module, action, corpus, folder, function="", content="", setting=None, seconds=0.0):
+def _answer(
+    module, action, corpus, folder, function="", content="", setting=None, seconds=0.0, variables=()
+):
+    os.environ.update(variables)
     corpus, folder = Corpus(Path(corpus)), Path(folder)
     if action == "write":
         module.write(corpus, folder, folder.name)
@@ -61,11 +64,11 @@ def _answer(module, action, corpus, folder, function="", content="", setting=Non
     _kept.append(batches)
     if action == "check":
         return {"padding": check.batches(corpus, content, batches)}
-    if action == "cold":
+    if action == "pass":
         amount, end = 0.0, start
         for batch in batches:
             amount, end = amount + _amount(batch, content), time.perf_counter()
-        return {"rate": amount / (end - start)}
+        return {"rate": amount / (end - start), "amount": amount}
     next(batches)
     first = time.perf_counter() - start
     _rate(batches, content, seconds / 2, 0)

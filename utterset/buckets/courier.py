@@ -161,6 +161,8 @@ def _main() -> None:
 
         with suppress(OSError):  # A wide pipe is only faster, and a user may have only so many.
             fcntl.fcntl(1, fcntl.F_SETPIPE_SZ, 1 << 20)
+    # Once glibc has freed a block this large, it keeps freed memory, which spares fresh pages.
+    bytes(30 << 20)
     waiting: queue.PriorityQueue[Any] = queue.PriorityQueue()
     shared, threads = (waiting, threading.Lock(), os.fdopen(1, "wb")), 0
     try:

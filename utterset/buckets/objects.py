@@ -1,7 +1,7 @@
 """Whole objects: listing, reading, writing and deleting them. Many are done at once."""
 
 import secrets
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,12 +19,21 @@ class Facts(NamedTuple):
     version: str | None
 
 
-def listed(folder: str, deep: bool = True) -> dict[str, Facts]:
+def listed(folder: str) -> dict[str, Facts]:
     """By their paths from `folder`. Tools that copy folders may leave empty objects for them."""
-    found = request("list", folder, deep).result().result
-    names = (name for name in found if name)
-    folders = {name.rpartition("/")[0] for name in found}
-    return {name: Facts(*found[name]) for name in sorted(names) if name not in folders}
+    return listing(folder, deep=True)()
+
+
+def listing(folder: str, deep: bool) -> Callable[[], dict[str, Facts]]:
+    """Starts on `listed`, and gives what waits for it."""
+    future = request("list", folder, deep)
+
+    def result() -> dict[str, Facts]:
+        found = future.result().result
+        folders = {"", *(name.rpartition("/")[0] for name in found)}
+        return {name: Facts(*found[name]) for name in sorted(found.keys() - folders)}
+
+    return result
 
 
 def read(address: str) -> tuple[bytes, Facts] | None:

@@ -14,7 +14,7 @@ from utterset.buckets.client import ChangedError, Reply, request
 
 Range = tuple[int, int]
 
-_MOST_MERGED_BYTES = 4 << 20
+_MOST_MERGED_BYTES = 16 << 20
 """Several requests at once are faster than one large one."""
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from utterset.buckets.addresses import as_given
 from utterset.data import origins, vocabularies
-from utterset.data.loose_files import fetch_loose_files
+from utterset.data.loose_files import fetching_loose_files
 from utterset.data.opened import Data, StoredTraining
 from utterset.data.spec import Declared, ProblemSpec
 from utterset.encoders.identity import is_trained
@@ -98,7 +98,6 @@ class DataFolder:
     def use(self, data_dir: PathLike | None) -> None:
         self._spec = None
         if data_dir is not None and (folder := data_folder(data_dir)) != self.data_dir:
-            fetch_loose_files(folder)
             self.data_dir, self.temporary = folder, None
             self.close()
 
@@ -153,7 +152,8 @@ class DataFolder:
 
     def refresh(self) -> None:
         """Looks at what `data_dir` holds now."""
-        store = Store.open(self.folder) if self.data_dir else None
+        with fetching_loose_files(self.data_dir):
+            store = Store.open(self.folder) if self.data_dir else None
         if store and (store.files / staging.STAGE).exists():
             with locked(self.folder):
                 staging.publish(self.need_data_dir(), store.files)

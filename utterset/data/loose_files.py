@@ -1,6 +1,8 @@
 """The small files at the top of a bucket's `data_dir`, which a problem's code expects to find."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from utterset.buckets import objects
@@ -12,11 +14,19 @@ _RECORDS = re.compile(r"-(train|dev|test)|-\d+-of-\d+")
 _fetched: dict[Path, dict[str, objects.Facts]] = {}
 
 
-def fetch_loose_files(data_dir: Path) -> None:
-    """Makes its stand-in hold them as they are now. Vocabularies go first."""
-    if (address := address_of(data_dir)) is None:
-        return
-    listed = objects.listed(address, deep=False)
+@contextmanager
+def fetching_loose_files(data_dir: Path | None) -> Iterator[None]:
+    """Makes its stand-in hold them as they are now. The bucket is listed while the body runs."""
+    address = data_dir and address_of(data_dir)
+    listing = objects.listing(address, deep=False) if address else None
+    try:
+        yield
+    finally:
+        if data_dir and address and listing:
+            _fetch(data_dir, address, listing())
+
+
+def _fetch(data_dir: Path, address: str, listed: dict[str, objects.Facts]) -> None:
     small = (name for name, facts in listed.items() if facts.size <= _MOST_BYTES)
     names = sorted(small, key=lambda name: "vocab" not in name)
     names = [name for name in names if "vocab" in name or not _RECORDS.search(name)]

@@ -11,6 +11,7 @@ from utterset.buckets.addresses import as_given
 from utterset.data import origins
 from utterset.data.building import Building, Options
 from utterset.data.folder import DataFolder
+from utterset.data.loose_files import fetching_loose_files
 from utterset.data.readers import seeded
 from utterset.errors import ConfigError, DataError, NotFoundError, StorageError
 from utterset.features.base import Features
@@ -79,7 +80,8 @@ def outlook(folder: DataFolder, options: Options) -> tuple[Features, dict[str, A
     """
     folder.close()
     if options.overwrite:
-        folder.adopt(None)
+        with fetching_loose_files(folder.data_dir):
+            folder.adopt(None)
     else:
         folder.refresh()
     reader, importer, data_dir = folder.spec.reader, folder.spec.importer, folder.need_data_dir()
@@ -160,7 +162,8 @@ class _Run:
 
     def _earlier(self) -> Store | None:
         try:
-            earlier = Store.open(self.folder.folder)
+            with fetching_loose_files(self.folder.data_dir):
+                earlier = Store.open(self.folder.folder)
         except DataError as error:
             if not self.options.overwrite or isinstance(error, NewerFormatError):
                 raise

@@ -76,7 +76,9 @@ class _Foresight(Generic[_Made]):
             if is_late or self._stride < 1 or not (self._in_order or self._stride == before):
                 return None
             stretches.clear()
-            found = self._begin(step, self._stride, self._most(self._stride) // _FIRST_SHARE)
+            # A short stretch gives the first batch sooner, unless one stretch is all there is.
+            most, left = self._most(self._stride), (self._stop - step) // self._stride
+            found = self._begin(step, self._stride, most if left <= most else most // _FIRST_SHARE)
         del stretches[: stretches.index(found)]
         steps = found.steps
         if found is stretches[-1] and steps[-1] + steps.step < self._stop:

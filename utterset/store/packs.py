@@ -155,7 +155,9 @@ class Pack:
 
     def expect_notes(self) -> list[Asked]:
         """Starts to fetch the tail from a bucket, and with it all of a small file."""
-        if not self.remote or self._notes or self._is_tail(0, self.content[self._body_bytes :]):
+        if not self.remote or self._notes:
+            return []
+        if self.remote.has_copy and self._is_tail(0, self.content[self._body_bytes :]):
             return []
         blocks = range(-(-self._body_bytes // BLOCK_BYTES) * self._is_small)
         tail = self._body_bytes, self.file.size_bytes

@@ -58,13 +58,14 @@ class Store:
         """Sees to it that the files can still be read once a `prepare` has replaced them."""
         if self._splits:
             return
-        if self.manifest.index:
-            self._index = _Index(Pack(self.files, self.manifest.index))
+        index = [Pack(self.files, file) for file in [self.manifest.index] if file]
+        self._index = _Index(*index) if index else None
         splits = {role: self._open(role) for role in self.manifest.splits}
         packed = (split for split in splits.values() if isinstance(split, PackedSplit))
-        if len(packs := [pack for split in packed for pack in split.packs]) <= _FEW_FILES:
-            for pack in in_turn(packs):
-                pack.notes  # noqa: B018
+        packs = [pack for split in packed for pack in split.packs]
+        # A prepare may have taken the index away just before it was held.
+        for pack in in_turn(index + packs * (len(packs) <= _FEW_FILES)):
+            pack.notes  # noqa: B018
         self._splits = splits
 
     @property
@@ -167,7 +168,6 @@ class _Index:
 
     def __init__(self, pack: Pack) -> None:
         self._pack, self._hold = pack, hold(pack.path)
-        pack.notes  # noqa: B018  A prepare may have taken it away just before it was held.
 
     def lengths(self, role: str, rows: slice, feature: str) -> NDArray[Any]:
         return self._pack.array(f"{role}/{feature}")[rows]

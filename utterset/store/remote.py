@@ -68,11 +68,18 @@ class RemotePack(RemoteFile):
         self._file = file
 
     @cached_property
-    def copy(self) -> Path:
+    def _path(self) -> Path:
         path = stand_in(self.address)
-        path = path.with_name(f".{path.name}.{self._file.crc32:x}")
-        self._write(path, ())
-        return path
+        return path.with_name(f".{path.name}.{self._file.crc32:x}")
+
+    @property
+    def has_copy(self) -> bool:
+        return self._path.exists()
+
+    @cached_property
+    def copy(self) -> Path:
+        self._write(self._path, ())
+        return self._path
 
     def fill(self, ranges: Sequence[Range], is_sound: Callable[[int, Any], bool]) -> bool:
         """As `read`, into the copy."""
