@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from utterset.audio import ffmpeg, libsndfile
+from utterset.audio import ffmpeg, flac, libsndfile
 from utterset.audio.blocks import Blocks, Cutter, kept
 from utterset.audio.headers import parts_of
 from utterset.audio.marks import format_at
@@ -31,6 +31,7 @@ AUDIO_ENDINGS = (
 REMEMBERED_FILES = 1024
 """How many files' parts a process keeps."""
 _SMALL_BYTES = 1 << 20
+_AS_IT_IS = Part(())
 _PLAIN_WAV = struct.Struct("<4s4x8sIHHI4xHH4sI")
 
 
@@ -80,7 +81,7 @@ def decode(clip: Clip, raw_sample_rate: int | None = None, exact: bool = True) -
     with _opened(clip) as file:
         if _is_raw(clip, file):
             return _from_raw(clip, file, raw_sample_rate)
-        if plain := _from_plain_wav(clip, file):
+        if plain := _from_plain_flac(clip, file) or _from_plain_wav(clip, file):
             return plain
         parts = _parts(clip, file)
         with _as_it_is(clip, file, parts) as sound:
@@ -177,10 +178,9 @@ def _identity(clip: Clip) -> Hashable:
 
 def _parts(clip: Clip, file: BinaryIO) -> tuple[Part, ...]:
     """Finding them may take a pass over the file, which later reads of it are spared."""
-    if clip.content is not None:
+    is_read_once = not clip.offset_seconds and file.seek(0, io.SEEK_END) < _SMALL_BYTES
+    if is_read_once or clip.content is not None:
         return parts_of(file, _is_named_mp3(clip))
-    if not clip.offset_seconds and (size := file.seek(0, io.SEEK_END)) < _SMALL_BYTES:
-        return parts_of(io.BytesIO(at(file, 0, size)), _is_named_mp3(clip))
     return _known_parts(Clip(clip.path), _identity(clip))
 
 
@@ -268,6 +268,21 @@ def _from_raw(clip: Clip, file: BinaryIO, rate: int | None) -> Waveform:
     check_length(stop - start, rate, 1)
     file.seek(2 * start)
     return Waveform(np.frombuffer(file.read(2 * (stop - start)), "<i2"), rate)
+
+
+def _from_plain_flac(clip: Clip, file: BinaryIO) -> Waveform | None:
+    """The commonest compressed file, a short and sound FLAC, by the shortest way."""
+    if clip.offset_seconds or clip.path.suffix != ".flac":
+        return None
+    data = at(file, 0, size) if (size := file.seek(0, io.SEEK_END)) < _SMALL_BYTES else b""
+    if not data.startswith(flac.MARK) or not flac.is_plain(data):
+        return None
+    try:
+        sound = libsndfile.opened(clip.path if clip.content is None else file)
+    except libsndfile.UnopenedError:
+        return None
+    with sound:
+        return _from_sound(clip, sound, _AS_IT_IS)
 
 
 def _from_plain_wav(clip: Clip, file: BinaryIO) -> Waveform | None:

@@ -1,11 +1,16 @@
 """The parts of a FLAC file. libsndfile stops at the first header's count of samples."""
 
+import functools
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import BinaryIO
 
+import numpy as np
+
 from utterset.audio.marks import next_file, next_of_any_format
 from utterset.audio.parts import Part, at
+
+MARK = b"fLaC"
 
 _COUNT = slice(21, 26)
 """In the file's first bytes. Its first four bits belong to another field."""
@@ -15,6 +20,7 @@ _SEARCHED_BYTES = 4 << 20
 _PROBES = 11
 _FRAME_SYNC = b"\xff\xf8"
 _HEADER_BYTES = 16
+_MARK_PAIRS = tuple(np.frombuffer(MARK[:2] + MARK[1:3], "<u2"))
 
 
 def parts(file: BinaryIO, start: int, size: int) -> tuple[list[Part], int]:
@@ -36,6 +42,26 @@ def parts(file: BinaryIO, start: int, size: int) -> tuple[list[Part], int]:
     unknown = bytes([head[_COUNT.start] & 0xF0, 0, 0, 0, 0])
     pieces = range(start, start + _COUNT.start), unknown, range(start + _COUNT.stop, end)
     return [Part(pieces, is_mended=True)], end
+
+
+def is_plain(data: bytes) -> bool:
+    """Whether these bytes are one stream that ends as its header says: what `parts` finds of most.
+
+    Beside a decoder, which empties the processor's caches, each step of Python counts.
+    """
+    count, block = int.from_bytes(data[_COUNT]) & _COUNT_MASK, int.from_bytes(data[10:12])
+    final, last = len(data), (count - 1) // max(block, 1)
+    while (final := data.rfind(_FRAME_SYNC, -_TAIL_BYTES, final + 1)) > 0:
+        if _number(data[final : final + _HEADER_BYTES]) == last:
+            return _is_one_frame(data[final:]) and not _has_second_mark(data)
+    return False
+
+
+def _has_second_mark(data: bytes) -> bool:
+    """A mark has its first two bytes at an even place, or else its second and third."""
+    pairs = np.frombuffer(data, "<u2", len(data) // 2)
+    places = ((pairs == _MARK_PAIRS[0]) | (pairs == _MARK_PAIRS[1])).nonzero()[0].tolist()
+    return any(data.find(MARK, 2 * place - 1, 2 * place + 4) > 0 for place in places if place)
 
 
 def _is_one_frame(data: bytes) -> bool:
@@ -94,7 +120,12 @@ def _number(header: bytes) -> int | None:
 def _crc8(data: bytes) -> int:
     crc = 0
     for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = crc << 1 ^ (0x107 if crc & 0x80 else 0)
+        crc = _crc8_of_byte(crc ^ byte)
+    return crc
+
+
+@functools.cache
+def _crc8_of_byte(crc: int) -> int:
+    for _ in range(8):
+        crc = crc << 1 ^ (0x107 if crc & 0x80 else 0)
     return crc

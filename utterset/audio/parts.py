@@ -66,7 +66,7 @@ def occurrences(file: BinaryIO, mark: bytes, start: int, stop: int) -> Iterator[
     """Yields the positions, from `start` and before `stop`, at which `mark` begins."""
     for position in range(start, stop, _READ_BYTES):
         chunk = at(file, position, min(stop - position, _READ_BYTES) + len(mark) - 1)
-        # Every FLAC file is searched, and this is twice as fast as `bytes.find`.
+        # This is twice as fast as `bytes.find`.
         if len(mark) > 2:
             # A mark has its first two bytes at an even place, or else its second and third.
             pairs = np.frombuffer(chunk, "<u2", len(chunk) // 2)

@@ -46,7 +46,8 @@ def _named(given: Any) -> BatchFormat:
             "In gin, write one with brackets: @NemoFormat()."
         )
     try:
-        cls = registry.batch_format(given)
+        # Looking for installed plug-ins takes longer than opening the data does.
+        cls = registry.FORMATS.get(given) if given == "plain" else registry.batch_format(given)
     except UnknownNameError as error:
         raise ConfigError(str(error).replace("no format named", "no batch format", 1)) from None
     made: BatchFormat = cls() if cls is BatchFormat else gin_names.make(cls)

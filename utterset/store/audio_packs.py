@@ -52,7 +52,7 @@ def write_audio(
             )
             sums.append(checksum(data.data))
             sizes.append(len(data))
-            let_go(block)
+            let_go(block if order is not None else None)
             yield data
 
     with PackWriter(path, in_blocks=False) as writer:
@@ -148,8 +148,9 @@ class AudioPack(Pack):
     def clip(self, row: int, stored: NDArray[Any]) -> NDArray[Any]:
         """Its samples, flat."""
         if not self._checked_clips[row]:
-            for block, data in self._blocks(row):
-                if checksum(data.data) != self._tables()[3][block]:
+            data, spans, ends, sums, _ = self._tables()
+            for block in range(spans[2 * row], spans[2 * row + 1]):
+                if checksum(data[ends[block] : ends[block + 1]]) != sums[block]:
                     raise self.damaged()
             self._checked_clips[row] = True
         return stored if stored.itemsize > 1 else self._decoded(self._blocks(row))

@@ -6,6 +6,7 @@ and ends in a line of JSON that says where each array lies. The manifest has the
 
 import json
 import mmap
+import os
 import sys
 import threading
 import weakref
@@ -35,7 +36,7 @@ MOST_MAPPED = 4096
 checksum = xxhash.xxh3_64_intdigest
 
 _ALIGNMENT = 64
-_WRITTEN_BYTES = 16 << 20
+_WRITTEN_BYTES, _MOST_PIECES = 16 << 20, 512
 _SMALL_BYTES, _FETCHED_BLOCKS, _TAILS_AT_ONCE = 1 << 20, 1024, 256
 _SUMS = "sums"
 _mapped: deque[weakref.ref["Pack"]] = deque()
@@ -53,6 +54,8 @@ class PackWriter:
 
     def __init__(self, path: Path, in_blocks: bool = True) -> None:
         self._path, self._file = path, path.open("wb")
+        self._waiting: list[Any] = []
+        self._written = 0
         self._places: dict[str, Place] = {}
         self._block = xxhash.xxh3_64() if in_blocks else None
         self._sums: list[int] = []
@@ -72,7 +75,6 @@ class PackWriter:
             step = _WRITTEN_BYTES // kind.itemsize
             for first in range(0, len(piece), step):
                 self._write(np.ascontiguousarray(piece[first : first + step], kind).data.cast("B"))
-                let_go(piece)
         self._places[name] = Place(kind.str, start, (self._size - start) // kind.itemsize)
 
     def finish(self, rows: int, tail: Mapping[str, NDArray[Any]], notes: Mapping[str, Any]) -> File:
@@ -85,14 +87,16 @@ class PackWriter:
             self._places[name] = Place(array.dtype.str, self._size + len(content), len(array))
             content += array.tobytes() + bytes(-array.nbytes % 8)
         content += b"\n" + json.dumps({"arrays": self._places, **notes}).encode()
-        self._file.write(content)
-        self._file.flush()
+        self._waiting.append(content)
+        self._flush()
         return File(
             self._path.name, rows, self._size + len(content), zlib.crc32(content), len(content)
         )
 
     def _write(self, data: Any) -> None:
-        self._file.write(data)
+        self._waiting.append(data)
+        if self._size + len(data) - self._written >= _WRITTEN_BYTES or self._waiting[_MOST_PIECES:]:
+            self._flush()
         while self._block is not None and len(data):
             room = BLOCK_BYTES - self._size % BLOCK_BYTES
             self._block.update(data[:room])
@@ -102,6 +106,18 @@ class PackWriter:
                 self._sums.append(self._block.intdigest())
                 self._block.reset()
         self._size += len(data)
+
+    def _flush(self) -> None:
+        """Linux caches one large write in large pages, which are quicker to fill and to map."""
+        pieces, self._waiting = self._waiting, []
+        self._written += sum(map(len, pieces))
+        done = 0 if sys.platform == "win32" else os.writev(self._file.fileno(), pieces)
+        for piece in pieces:
+            if done < len(piece):
+                self._file.write(piece[max(done, 0) :])
+            done -= len(piece)
+            let_go(getattr(piece, "obj", None))
+        self._file.flush()
 
 
 def let_go(array: Any) -> None:
