@@ -9,7 +9,8 @@ from typing import Any, Self
 
 from utterset import registry
 from utterset.buckets.addresses import is_address
-from utterset.data import planning, preparation
+from utterset.data import planning
+from utterset.data.building import Options
 from utterset.data.loader import Loader
 from utterset.data.names import mode_name, split_name
 from utterset.data.opened import Data
@@ -178,7 +179,7 @@ class Mixture(Problem):
         lent = shared_encoders(
             self.name,
             {label: problem._prepared for label, problem, _ in opened},
-            preparation.Options(**options),
+            Options(**options),
             self.weight_by,
             self._in_mode("train")._mean_passes,
             self.max_samples_for_vocab,

@@ -12,6 +12,7 @@ from typing import Any
 
 from utterset.audio.decoding import Clip, Waveform, decode, stated_length
 from utterset.data import preparation, vocabularies
+from utterset.data.building import Options
 from utterset.data.folder import DataFolder
 from utterset.data.training import texts_of
 from utterset.encoders import ClassLabelEncoder, LabelEncoder, TokenTextEncoder
@@ -56,7 +57,7 @@ _Group = dict[_Corpus, list[str]]
 def shared_encoders(
     mixture: str,
     members: Mapping[str, DataFolder],
-    options: preparation.Options,
+    options: Options,
     unit: str,
     rates: Rates,
     most: int | None,
@@ -132,7 +133,7 @@ def _kept_encoder(mixture: str, group: _Group) -> Any:
     return None
 
 
-def _spool(corpus: _Corpus, options: preparation.Options, unit: str, scratch: Path) -> None:
+def _spool(corpus: _Corpus, options: Options, unit: str, scratch: Path) -> None:
     """Puts the texts aside, since no share is known until every member has been measured."""
     most = corpus.folder.spec.max_samples_for_vocab
     texts = {name: corpus.features[name] for name in vocabularies.encoders_of(corpus.features)}

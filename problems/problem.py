@@ -10,6 +10,7 @@ from utterset import registry
 from utterset.checking import check as checking
 from utterset.checking.findings import CheckReport
 from utterset.data import planning, preparation, serving, streaming
+from utterset.data.building import Options
 from utterset.data.loader import Loader
 from utterset.data.names import DatasetSplit, mode_name, split_name
 from utterset.data.opened import Data, numbered_values
@@ -125,7 +126,7 @@ class Problem(Hooks):
         if source is not None:
             self.source = source
         self._prepared.use(data_dir)
-        options = preparation.Options(tmp_dir, workers, scheduler, on_error, overwrite, append)
+        options = Options(tmp_dir, workers, scheduler, on_error, overwrite, append)
         return preparation.prepare(self._prepared, options)
 
     def batch_plan(

@@ -17,6 +17,11 @@ from utterset.registry.table import Table
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+# No test, and no process that one starts, may reach a real cloud or ask its metadata address.
+for _name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "GOOGLE_"))]:
+    del os.environ[_name]
+os.environ["UTTERSET_KEYS_ONLY"] = "true"
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 

@@ -55,7 +55,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def bucket(server, monkeypatch):
-    for name in [name for name in os.environ if name.startswith(("AWS_", "UTTERSET_BUCKET"))]:
+    for name in [name for name in os.environ if name.startswith("UTTERSET_BUCKET")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setattr(scan, "_TASK_BYTES", 16 * scan._CLIP_WEIGHT)

@@ -225,9 +225,20 @@ def test_a_secret_in_the_address_is_not_shown(bucket):
         assert SECRET not in str(caught.value)
 
 
-def test_no_keys_are_refused_where_the_machine_may_not_be_asked():
-    with pytest.raises(courier.Refusal):
-        courier.client_options("s3://corpora", {"AWS_EC2_METADATA_DISABLED": "true"}, 1)
+@pytest.mark.parametrize(
+    ("scheme", "switch", "key"),
+    [
+        ("s3", "AWS_EC2_METADATA_DISABLED", "AWS_ACCESS_KEY_ID"),
+        ("s3", courier.KEYS_ONLY_VARIABLE, "AWS_ACCESS_KEY_ID"),
+        ("gs", courier.KEYS_ONLY_VARIABLE, "GOOGLE_APPLICATION_CREDENTIALS"),
+        ("az", courier.KEYS_ONLY_VARIABLE, "AZURE_STORAGE_ACCOUNT_KEY"),
+    ],
+)
+def test_no_keys_are_refused_where_the_machine_may_not_be_asked(scheme, switch, key):
+    """This makes no client: it asks only for the options of one."""
+    with pytest.raises(courier.Refusal, match=switch):
+        courier.client_options(f"{scheme}://corpora", {switch: "true", key: ""}, 1)
+    assert courier.client_options(f"{scheme}://corpora", {switch: "true", key: "dummy"}, 1)
 
 
 def test_what_is_not_there_is_named(bucket, copied):

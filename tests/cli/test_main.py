@@ -109,7 +109,7 @@ def test_built_in_problems_need_no_tensorflow(tmp_path):
 @pytest.mark.parametrize(
     ("flag", "message"),
     [
-        ("--data_dir=gs://bucket/data", "no path on this machine"),
+        ("--data_dir=hdfs://name/data", "no path on this machine"),
         ("--tmp_dir=file/tmp", "Cannot make the tmp_dir"),
         ("--source=", "must be a path"),
         ("--source=~no-such-user/trees", "no-such-user"),

@@ -205,7 +205,7 @@ def test_a_speaker_in_the_third_field_is_no_transcript(tmp_path, lines, texts, s
         ("train.json", r"Did you mean train\.jsonl\?"),
         ("*.jsonl", "give the folder"),
         ("train.jsonl,dev.jsonl", "give the folder"),
-        ("s3://bucket/train.jsonl", "s3://bucket.*download it"),
+        ("ftp://name/train.jsonl", "ftp://name.*download it"),
     ],
 )
 def test_a_source_that_is_not_there_gets_advice(tmp_path, monkeypatch, source, advice):

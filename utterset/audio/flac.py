@@ -52,8 +52,8 @@ def is_plain(data: bytes) -> bool:
     count, block = int.from_bytes(data[_COUNT]) & _COUNT_MASK, int.from_bytes(data[10:12])
     final, last = len(data), (count - 1) // max(block, 1)
     while (final := data.rfind(_FRAME_SYNC, -_TAIL_BYTES, final + 1)) > 0:
-        if _number(data[final : final + _HEADER_BYTES]) == last:
-            return _is_one_frame(data[final:]) and not _has_second_mark(data)
+        if (number := _number(data[final : final + _HEADER_BYTES])) is not None:
+            return number == last and _is_one_frame(data[final:]) and not _has_second_mark(data)
     return False
 
 

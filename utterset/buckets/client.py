@@ -56,7 +56,8 @@ def follow_environment() -> None:
 
 
 def _settings() -> tuple[Any, ...]:
-    names = sorted(name for name in os.environ if name.startswith(("AWS_", "AZURE_", "GOOGLE_")))
+    prefixes = "AWS_", "AZURE_", "GOOGLE_", "UTTERSET_KEYS_"
+    names = sorted(name for name in os.environ if name.startswith(prefixes))
     return TIMEOUT_SECONDS, *((name, os.environ[name]) for name in names)
 
 

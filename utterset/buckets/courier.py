@@ -20,15 +20,14 @@ from pathlib import Path
 from typing import Any
 
 MOST_AT_ONCE = 64
+KEYS_ONLY_VARIABLE = "UTTERSET_KEYS_ONLY"
 
 _CUT, _CUT_TRIES = "the reply was cut off", 4
-_S3_KEYS = (
-    "AWS_ACCESS_KEY_ID",
-    "AWS_WEB_IDENTITY_TOKEN_FILE",
-    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-    "AWS_SKIP_SIGNATURE",
-)
+_KEYS = {
+    "s3": r"AWS_(ACCESS_KEY_ID|WEB_IDENTITY_TOKEN_FILE|CONTAINER_CREDENTIALS_\w+|SKIP_SIGNATURE)",
+    "gs": r"GOOGLE_(APPLICATION_CREDENTIALS|SERVICE_ACCOUNT\w*|SKIP_SIGNATURE)",
+    "az": r"AZURE_(STORAGE_\w*(KEY|TOKEN)|CLIENT_SECRET|FEDERATED_TOKEN_FILE|SKIP_SIGNATURE)",
+}
 _ENDPOINT = re.compile(r"(AWS|AZURE|GOOGLE)_\w*(ENDPOINT|BASE_URL)\w*")
 _STATUS = re.compile(r"status code: (\d{3})")
 _CODE = re.compile(r"<Code>(\w+)</Code>")
@@ -40,10 +39,12 @@ class Refusal(Exception):
 
 
 def client_options(bucket: str, variables: Mapping[str, str], timeout: float) -> dict[str, Any]:
-    may_ask_machine = variables.get("AWS_EC2_METADATA_DISABLED", "").lower() != "true"
-    if bucket.startswith("s3:") and not may_ask_machine and not any(map(variables.get, _S3_KEYS)):
-        # obstore ignores that variable, and would ask all the same.
-        raise Refusal("no keys are set, and AWS_EC2_METADATA_DISABLED forbids asking the machine")
+    # With no keys, obstore asks the cloud's metadata address, whatever Amazon's variable says.
+    switches = [KEYS_ONLY_VARIABLE, *["AWS_EC2_METADATA_DISABLED"] * bucket.startswith("s3:")]
+    given = (name for name, value in variables.items() if value.lower() not in ("", "false"))
+    if not any(re.fullmatch(_KEYS[bucket[:2]], name) for name in given):
+        for name in (name for name in switches if variables.get(name, "").lower() == "true"):
+            raise Refusal(f"no keys are set, and {name} forbids asking the machine for some")
     endpoints = (value for name, value in variables.items() if _ENDPOINT.fullmatch(name))
     return {
         "allow_http": any(endpoint.startswith("http://") for endpoint in endpoints),

@@ -25,8 +25,6 @@ from utterset.store.reader import Store
 from utterset.store.setting_values import restored
 from utterset.store.transaction import NOT_WRITABLE, Transaction, transaction
 
-__all__ = ["Options", "outlook", "prepare", "survey"]
-
 _log = logging.getLogger(__name__)
 
 

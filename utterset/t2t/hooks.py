@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from utterset.data import preparation, vocabularies
+from utterset.data.building import Options
 from utterset.data.loader import Loader
 from utterset.data.names import role_name
 from utterset.data.opened import Data
@@ -71,7 +72,7 @@ class Hooks(Definition):
             self._generates_samples = True
         else:
             self._prepared.use(data_dir)
-            preparation.prepare(self._prepared, preparation.Options(tmp_dir, may_write=False))
+            preparation.prepare(self._prepared, Options(tmp_dir, may_write=False))
 
     @default_hook
     def feature_encoders(self, data_dir: str) -> dict[str, Any]:
