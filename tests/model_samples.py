@@ -50,7 +50,9 @@ def packed(rows, pad_id=0, more=0, fillers=0):
 
 def facts_of(batch, tokens, fixed=False, **more):
     def spec(array):
-        return Spec(array.dtype, array.shape[1:] if fixed or array.ndim == 1 else (None,))
+        return Spec(
+            array.dtype, array.shape[1:] if fixed or array.ndim == 1 else (None, *array.shape[2:])
+        )
 
     return BatchInfo({name: spec(array) for name, array in batch.items()}, tokens, **more)
 

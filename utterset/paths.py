@@ -23,7 +23,7 @@ def data_folder(path: PathLike) -> Path:
 def absolute(path: PathLike) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise ConfigError(f"A path was expected, not {path!r}. Check the order of the arguments.")
-    if is_url(path):
+    if is_url(path) or is_address(path):
         raise ConfigError(
             f"{path!r} is no path on this machine. Only a data_dir, or a source of shards, can be "
             "in a bucket, and its address then begins with s3://, gs:// or az://."

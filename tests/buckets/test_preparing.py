@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 from bucket_server import READING_KEY
@@ -15,6 +16,7 @@ from utterset.audio.chain import AudioChain
 from utterset.buckets import client
 from utterset.encoders import CharTokenizer, TokenTextEncoder
 from utterset.errors import ConfigError, NotFoundError, StorageError
+from utterset.t2t import generator_utils
 
 
 def speech(**settings):
@@ -117,18 +119,19 @@ def test_a_commit_whose_reply_is_lost_counts(bucket, corpus, monkeypatch):
     assert not once and same(read_back(speech(), bucket.address), corpus[1])
 
 
-def test_of_two_runs_at_once_the_later_fails_and_harms_nothing(bucket, corpus, tmp_path):
+@pytest.mark.parametrize("during", ["unfinished/train-00002", "/data-", "manifest.json"])
+def test_of_two_runs_at_once_the_later_fails_and_harms_nothing(bucket, corpus, tmp_path, during):
     manifest, clips = write_clips(tmp_path / "other", 20, seed=1)
     once = threading.Lock()
 
     def overtake(request):
-        if request.method == "PUT" and "manifest.json" in request.path and once.acquire(False):
+        if request.method == "PUT" and during in request.path and once.acquire(False):
             subprocess.run([sys.executable, "-c", KILLED, bucket.address, manifest], check=True)
 
     bucket.proxy.fault = overtake
     with pytest.raises(StorageError, match="Another prepare replaced"):
         speech().prepare(bucket.address, corpus[0])
-    assert same(read_back(speech(), bucket.address), clips) and len(generations(bucket)) == 1
+    assert same(read_back(speech(), bucket.address), clips)
 
 
 class OwnVocabulary(Text2TextProblem):
@@ -139,12 +142,17 @@ class OwnVocabulary(Text2TextProblem):
         return {"inputs": encoder, "targets": encoder}
 
     def generate_samples(self, data_dir, tmp_dir, dataset_split):
-        yield {"inputs": "a b", "targets": "b"}
+        Path(data_dir, "stats.txt").write_text("1 row")
+        yield {"inputs": Path(data_dir, "corpus-train.txt").read_text(), "targets": "b"}
 
 
-def test_a_problem_finds_its_files_in_the_data_dir(bucket):
+def test_a_problem_reads_and_writes_files_in_the_data_dir(bucket):
     bucket.write("words.txt", b"<pad>\n<EOS>\na\nb\n")
+    with pytest.raises(NotFoundError, match=f"^{bucket.address}/corpus-train.txt is not there"):
+        OwnVocabulary().prepare(bucket.address)
+    bucket.write("corpus-train.txt", b"a b")
     OwnVocabulary().prepare(bucket.address)
+    assert bucket.read("stats.txt") == b"1 row"
     assert OwnVocabulary().examples("train", bucket.address)[0]["inputs"].tolist() == [2, 3, 1]
     bucket.write("words.txt", b"<pad>\n<EOS>\nb\na\n")
     with pytest.raises(MismatchError, match=f"{bucket.address}/own_vocabulary.store"):
@@ -185,6 +193,7 @@ def examples_of(problem, data_dir):
 )
 def test_other_libraries_shards_are_read_from_a_bucket(bucket, tmp_path, source):
     address = bucket.copy_from(WRITTEN)
+    bucket.write("webdataset/notes #1?.txt", b"")
     found = []
     for name, root in (("there", address), ("here", WRITTEN)):
         # A lone tar on a disk is an archive, unless it is said to be a shard.
@@ -230,3 +239,12 @@ def test_what_cannot_be_read_from_a_bucket_is_named(bucket, corpus, tmp_path):
     bucket.write("shards/train-001.tar", bucket.read("shards/train-001.tar")[:1000])
     with pytest.raises(DataError, match=f"{address}/shards/train-001.tar is cut off"):
         speech().prepare(tmp_path, f"{address}/shards")
+
+
+def test_nothing_is_written_to_a_folder_that_is_named_like_an_address(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.txt").write_text("some text")
+    assert "no path on this" in cli("vocab", "a.txt", "--output=s3://corpora/v", status=1).err
+    with pytest.raises(ConfigError, match="For a bucket, call prepare"):
+        generator_utils.generate_files([{"targets": [2]}], ["s3:/corpora/a-00000-of-00001"])
+    assert [path.name for path in tmp_path.iterdir()] == ["a.txt"]

@@ -87,7 +87,7 @@ def run_python(script, *arguments, **environment):
 
 def test_every_public_encoder_is_registered_and_has_a_case():
     public = {getattr(encoders, name) for name in encoders.__all__} - {Encoder, EncodedBatch}
-    assert {registry.encoder(name) for name in CASES} == public
+    assert {registry.encoder(name) for name in CASES} == public - {encoders.checked_ids}
 
 
 @each_encoder

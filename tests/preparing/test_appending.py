@@ -197,7 +197,7 @@ def test_stored_examples_under_other_ids_are_not_added_in_silence(tmp_path, capl
     assert "1 of the 31 new examples equal stored ones" in caplog.text
     assert texts(tmp_path) == [each["inputs"] for each in rows[:30] + rows[29:]]
     notes = text_to_text().prepare(tmp_path, tmp_path / "v1.jsonl", overwrite=True)["notes"]
-    assert any("v2.jsonl is now left out" in note for note in notes)
+    assert any("31 examples of the earlier data" in note for note in notes)
 
 
 def test_a_split_keeps_its_features(tmp_path):
@@ -259,3 +259,62 @@ def test_a_mixture_appends_to_each_member(tmp_path):
 def test_append_and_overwrite_exclude_each_other(tmp_path):
     with pytest.raises(ConfigError, match="Give one"):
         append(tmp_path, pairs, [row("a")], overwrite=True)
+
+
+def test_a_copy_with_other_samples_is_another_source(tmp_path):
+    manifest, clips = write_clips(tmp_path / "clean")
+    noisy = shutil.copytree(manifest.parent, tmp_path / "noisy")
+    for name, (samples, _) in clips.items():
+        soundfile.write(noisy / f"{name}.wav", samples[::-1], 16000)
+    speech().prepare(tmp_path, manifest)
+    speech().prepare(tmp_path, noisy / manifest.name, append=True)
+    speech().prepare(tmp_path, overwrite=True)
+    assert len(read_back(speech(), tmp_path)) == 24
+
+
+@pytest.mark.parametrize("together", [True, False])
+@pytest.mark.parametrize("name", ["test_pairs.csv", "test/pairs.csv"])
+def test_a_further_source_that_is_named_for_test_is_test(tmp_path, together, name):
+    sources = [tmp_path / "train_pairs.csv", tmp_path / name]
+    for path, word in zip(sources, "ab", strict=True):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("inputs,targets\n" + "".join(f"{word} {i},x\n" for i in range(30)))
+    sources[1] = tmp_path / name.partition("/")[0]
+    for source in [sources] if together else sources:
+        text_to_text().prepare(tmp_path / "data", source, append=True)
+    for options in ({}, {"overwrite": True}, {}):
+        splits = text_to_text().prepare(tmp_path / "data", **options)["splits"]
+        assert [splits[role]["examples"] for role in ("train", "dev", "test")] == [27, 3, 30]
+
+
+def test_overwrite_does_not_lose_what_only_the_data_still_has(tmp_path):
+    rows = [row(f"u{i}") for i in range(8)]
+    for some in (rows[:5], rows[5:]):
+        text_to_text().prepare(tmp_path, table(tmp_path / "inbox.jsonl", some), append=True)
+    with pytest.raises(MismatchError, match="5 examples of the earlier data, such as u0"):
+        text_to_text().prepare(tmp_path, overwrite=True)
+    assert len(texts(tmp_path)) == 8
+
+
+def test_sources_that_overlap_are_made_anew_as_they_were_appended(tmp_path):
+    rows = [row(f"u{i}") for i in range(8)]
+    for name, some in (("v1.jsonl", rows[:5]), ("v2.jsonl", rows)):
+        text_to_text().prepare(tmp_path, table(tmp_path / name, some), append=True)
+    for options in ({"overwrite": True}, {"overwrite": True}, {}):
+        text_to_text().prepare(tmp_path, **options)
+        assert texts(tmp_path) == [each["inputs"] for each in rows]
+
+
+def test_an_example_with_a_longer_id_is_known_again(tmp_path):
+    sources = [
+        table(tmp_path / f"{n}/train.jsonl", [{"inputs": "Ja.", "targets": n}]) for n in "ab"
+    ]
+    text_to_text().prepare(tmp_path / "data", sources)
+    assert text_to_text().prepare(tmp_path / "data", append=True)["unchanged"]
+
+
+def test_a_mended_example_is_no_longer_listed_as_skipped(tmp_path):
+    rows = [row("a"), row("b")]
+    source = table(tmp_path / "rows.jsonl", [rows[0], rows[1] | {"targets": None}])
+    assert text_to_text().prepare(tmp_path, source, on_error="skip")["skipped"] == 1
+    assert text_to_text().prepare(tmp_path, table(source, rows), append=True)["skipped"] == 0

@@ -33,7 +33,9 @@ def parts(file: BinaryIO, start: int, size: int) -> tuple[list[Part], int]:
     # Only from the last frame on, since the metadata may hold the header of a WAV file.
     frames = _frames_backward(file, start, end) if count else ()
     if final := next((position for number, position in frames if number == last), None):
-        if end - final <= _TAIL_BYTES and _is_one_frame(at(file, final, end - final)):
+        # Several whole frames pass the CRC together, so none may follow this one.
+        is_last = end - final <= _TAIL_BYTES and _last_frame_number(file, start, end) == last
+        if is_last and _is_one_frame(at(file, final, end - final)):
             return [Part((range(start, end),))], end
         end = next_of_any_format(file, final, end)
     if not 0 < count <= _last_frame_number(file, start, end) * block:

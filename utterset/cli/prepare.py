@@ -74,7 +74,7 @@ def _print(summary: dict[str, Any]) -> None:
     if new := summary.get("appended"):
         added = (f"{facts['examples']:,} to {split}" for split, facts in new["splits"].items())
         rows.append(("appended", ", ".join(added) or "nothing"))
-        rows += [("note", note) for note in new["notes"]]
+        rows += [("note", note) for note in new["notes"] if note not in summary["notes"]]
         rows += [("warning", text) for text in new["warnings"]]
     print_table(rows, "  ")
 

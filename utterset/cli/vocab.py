@@ -10,6 +10,7 @@ from utterset import registry
 from utterset.cli.command import Command, Context, define_encoding_flag, print_json
 from utterset.encoders.base import DESCRIPTION_FILE, Encoder
 from utterset.errors import ConfigError, DataError, NotFoundError, StorageError
+from utterset.paths import absolute
 from utterset.registry import gin_names
 from utterset.registry.plugins import expanded
 from utterset.text_decoding import open_text
@@ -27,6 +28,7 @@ def _vocab(context: Context) -> None:
     given = context.flags
     if not given.output:
         raise ConfigError(f"Name the file to write with --output. Try: {VOCAB.example}")
+    absolute(given.output)  # It refuses an address, which would become a folder named `s3:`.
     output = expanded(given.output)
     if output.is_dir() and not (output / DESCRIPTION_FILE).is_file():
         raise ConfigError(f"{output} is a folder. Name the file to write with --output.")

@@ -27,7 +27,7 @@ from utterset.errors import (
 from utterset.features.storing import columns_of
 from utterset.paths import PathLike, absolute
 from utterset.preparing import appending, labels
-from utterset.preparing.admission import Admission, Stored
+from utterset.preparing.admission import Admission, Stored, lost_ids
 from utterset.preparing.build import Builder, Built
 from utterset.preparing.cluster import run_on_cluster
 from utterset.preparing.faults import Faults
@@ -108,6 +108,8 @@ class Building:
             raise self._no_examples(read)
         if kept and self._is_unchanged(kept, read):
             return kept.manifest, True
+        if self._options.overwrite:
+            self._guard_appended(read)
         self._borrow(read)
         self._note_lapsed_encoders(training)
         training.train(found, self._folder.lent)
@@ -134,7 +136,7 @@ class Building:
             spec.given,
             training.keep(files),
             origin,
-            recounted(summary | {"facts": found.facts}),
+            recounted(summary | {"facts": found.facts} | self._mark(read)),
             feature_facts(training.features),
             write_index(files, built.splits, builder.columns),
             joined,
@@ -154,7 +156,8 @@ class Building:
         built, new = self._built(builder, read, checks_losses=True)
         new["warnings"] = appending.losses(new["vocabularies"])
         self.of_this_run = {"appended": new}
-        manifest, faults = origins.with_appended(old, read.origins), self._faults
+        added = [digests.admitted for digests in read.found.digests]
+        manifest, faults = origins.with_appended(old, read.origins, added), self._faults
         if not built.splits:
             new["warnings"] += [f"Skipped {f.place}: {f.reason}" for f in faults.skipped]
             # Data of version 1 names one source.
@@ -162,8 +165,14 @@ class Building:
         earlier = appending.carried(kept, files)
         splits = appending.joined(earlier, built.splits)
         new["warnings"] += appending.repeats(files, earlier, built.splits, old.columns)
-        (faults := appending.with_earlier_faults(kept, faults)).write(files)
-        summary = appending.summed(old.summary, new, splits) | {"skipped": len(faults.skipped)}
+        summary = appending.summed(old.summary, new, splits)
+        if len(manifest.origins) == len(read.origins):
+            # Every source has been read again, so what was said of them before is out of date.
+            summary["notes"] = new["notes"]
+        else:
+            faults = appending.with_earlier_faults(kept, faults)
+        faults.write(files)
+        summary["skipped"] = len(faults.skipped)
         manifest = replace(
             manifest,
             generation=self._made.generation,
@@ -201,7 +210,9 @@ class Building:
                 admission = Admission(scratch, stored, is_one_source)
                 tag = kept.manifest.generation.removeprefix("data")
             elif len(sources) > 1:
-                admission = Admission(scratch, None)
+                earlier = self._earlier.manifest if self._earlier else None
+                may_overlap = bool(earlier and earlier.summary.get(appending.MARK))
+                admission = Admission(scratch, may_overlap=may_overlap)
             if admission:
                 stack.enter_context(closing(admission))
             options = self._faults, spec.split_roles, merged, admission, tag
@@ -229,6 +240,7 @@ class Building:
             self.tmp_dir(),
             self._made.scratch,
             source.options,
+            source.origin.is_part,
         )
         return self._reader.open(request, training.features if training else {})
 
@@ -260,6 +272,29 @@ class Building:
                     )
                 return False
         return True
+
+    def _mark(self, read: Read) -> dict[str, bool]:
+        """Sources that overlap must be let off again by the next `--overwrite`."""
+        return {appending.MARK: True} if read.has_stored else {}
+
+    def _guard_appended(self, read: Read) -> None:
+        """Data that was appended to may be all that is left of what its sources once held."""
+        earlier = self._earlier
+        if not earlier or not earlier.manifest.summary.get(appending.MARK):
+            return
+        try:
+            lost = lost_ids(earlier, (row for task in read.found.tasks for row in task.rows()))
+        except DataError:
+            return  # Overwriting is how damaged data is mended.
+        text = (
+            f"{len(lost):,} examples of the earlier data, such as {lost and lost[0]}, are in none"
+        )
+        if lost and not self._folder.spec.sources:
+            raise MismatchError(
+                f"{text} of its sources now, and --overwrite would lose them. If that is meant, "
+                "name the sources with --source."
+            )
+        self.notes += [f"{text} of these sources, and are now left out."] * bool(lost)
 
     def _borrow(self, read: Read) -> None:
         for feature, path in read.found.vocabularies.items():

@@ -209,7 +209,7 @@ class DataFolder:
             if self._needs_import() and (importer := self.spec.importer):
                 if self.store:
                     self.data()
-                origin = origins.planned(self.spec, None, False)[0].origin
+                origin = origins.planned(self.spec, None)[0].origin
                 made.commit(importer.copy(self, made, self.need_data_dir(), origin))
         self.close()
         self.refresh()

@@ -33,7 +33,9 @@ def origin_of(source: Location | None) -> Origin:
     return Origin("samples", os.fspath(source), path)
 
 
-def planned(spec: ProblemSpec, earlier: Manifest | None, overwrite: bool) -> list[Planned]:
+def planned(
+    spec: ProblemSpec, earlier: Manifest | None, overwrite: bool = False, append: bool = False
+) -> list[Planned]:
     """The sources that the problem's settings name, or else those of its earlier data."""
     known = earlier.origins if earlier else []
     if known and not spec.sources:
@@ -46,7 +48,10 @@ def planned(spec: ProblemSpec, earlier: Manifest | None, overwrite: bool) -> lis
             options = {old.source_format: old.source_options or {}}
             if old.path == origin.path:
                 source_format = source_format or old.source_format
-        found.append(Planned(origin, location, source_format, options))
+        is_part = len(spec.sources) > 1 or bool(append and known)
+        if old and not overwrite and (old.path == origin.path or not (append or is_part)):
+            is_part = old.is_part  # It keeps the splits that it had, wherever it has moved.
+        found.append(Planned(replace(origin, is_part=is_part), location, source_format, options))
     return found
 
 
@@ -55,7 +60,7 @@ def _again(spec: ProblemSpec, old: Origin) -> Planned:
     if old.source_format and location is None:
         location = make_source(old.source_format, old.source_options)
     options = {old.source_format: old.source_options or {}} if old.source_format else {}
-    origin = Origin("samples", old.source, old.path)
+    origin = Origin("samples", old.source, old.path, is_part=old.is_part)
     return Planned(origin, location, spec.source_format or old.source_format, options)
 
 
@@ -68,11 +73,16 @@ def _reading(origin: Origin) -> tuple[object, ...]:
     return origin.source_format, origin.source_options
 
 
-def with_appended(manifest: Manifest, origins: list[Origin]) -> Manifest:
-    """A source that is known already, by its place or its content, is brought up to date."""
+def with_appended(manifest: Manifest, origins: list[Origin], added: list[int]) -> Manifest:
+    """A source that is known already is brought up to date. `added` are each one's new examples.
+
+    Equal content alone does not show that a source has moved, since it counts only audio's sizes.
+    """
     known = manifest.origins
-    for new in origins:
-        is_it = [is_same_place(old, new) or old.content == new.content for old in known]
+    for new, count in zip(origins, added, strict=True):
+        is_it = [is_same_place(old, new) for old in known]
+        if not any(is_it) and not count:
+            is_it = [old.content == new.content for old in known]
         place = is_it.index(True) if any(is_it) else len(known)
         known[place : place + 1] = [new]
     joined = 1 + len(manifest.joined)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from utterset.buckets.addresses import as_given
-from utterset.data import origins
+from utterset.data import loose_files, origins
 from utterset.data.building import Building, Options
 from utterset.data.folder import DataFolder
 from utterset.data.loose_files import fetching_loose_files
@@ -56,11 +56,14 @@ def _committed(folder: DataFolder, options: Options) -> tuple[Manifest, bool, di
     """Also gives what the summary says of this run alone."""
     with transaction(folder.folder, options.tmp_dir) as made:
         run = _Run(folder, made, options)
-        manifest, unchanged = run.execute()
+        before = loose_files.stamps(data_dir := folder.need_data_dir())
+        with loose_files.naming_addresses():
+            manifest, unchanged = run.execute()
         if not run.earlier or manifest != run.earlier.manifest:
             run.seal()
             made.commit(manifest)
-            staging.publish(folder.need_data_dir(), made.files)
+            staging.publish(data_dir, made.files)
+            loose_files.upload_changed(data_dir, before)
         forget_unfinished(folder.folder)
     return manifest, unchanged, run.building.of_this_run
 
@@ -108,7 +111,7 @@ class _Run:
         self.folder, self.made, self.options = folder, made, options
         self.earlier = self._earlier()
         earlier = self.earlier.manifest if self.earlier else None
-        self.sources = origins.planned(folder.spec, earlier, options.overwrite)
+        self.sources = origins.planned(folder.spec, earlier, options.overwrite, options.append)
         self.building = Building(folder, made, options, self.earlier)
         self._stage: staging.Stage | None = None
 
@@ -191,6 +194,3 @@ class _Run:
             if name in lapsed and value != old.settings[name]:
                 before, now = restored(old.settings[name]), restored(value)
                 notes.append(f"{name} was {before!r}, and is now {now!r}.")
-        named = {source.origin.path for source in self.sources}
-        if gone := [origin for origin in old.appended if origin.path not in named]:
-            notes.append(f"What was appended from {origins.names(spec, gone)} is now left out.")

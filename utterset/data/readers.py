@@ -53,6 +53,8 @@ class Request:
     scratch: Path
     options: Mapping[str, dict[str, Any]] = field(default_factory=dict)
     """By source name: those that the earlier data was read with."""
+    is_part: bool = False
+    """Whether the data has other sources too."""
 
     def no_source(self) -> ConfigError:
         return ConfigError(
@@ -107,6 +109,7 @@ class SourceReader(Reader):
             request.scratch,
             request.options,
             request.encoding,
+            request.is_part,
         )
         read, shards = partial(opened.samples, wanted), partial(opened.shards, wanted)
         return Supply(read, opened.describe, opened, shards)
@@ -128,7 +131,7 @@ class CorpusReader(Reader):
         return self._supply(open_corpus(request.location, request.scratch), request, features)
 
     def _supply(self, corpus: Corpus, request: Request, features: Features) -> Supply:
-        corpus = replace(corpus, encoding=request.encoding)
+        corpus = replace(corpus, encoding=request.encoding, _is_part=request.is_part)
         return Supply(partial(self._samples, corpus, features), partial(described, corpus))
 
     def _samples(self, corpus: "Corpus | _NoCorpus", features: Features) -> Samples:

@@ -9,7 +9,7 @@ import itertools
 import json
 import pickle
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ from utterset.preparing.rows import Row
 from utterset.sources.corpus import counted
 from utterset.sources.sample import Fault
 from utterset.sources.scratch import FirstSeen
-from utterset.store.reader import Store
+from utterset.store.reader import Store, open_split
 from utterset.store.split import StoredSplit
 from utterset.store.table import read_row
 
@@ -97,11 +97,18 @@ class Stored:
 class Admission:
     """Gives each row back, under another id if its own is taken, or None if it is stored already.
 
-    With `is_one_source`, the stored examples and the new ones are all from the same place.
+    With `is_one_source`, the stored examples and the new ones are all from the same place. Sources
+    that `may_overlap` were appended to one another before, so what they share is no fault.
     """
 
-    def __init__(self, scratch: Path, stored: Stored | None, is_one_source: bool = False) -> None:
-        self._stored, self._is_one_source = stored, is_one_source
+    def __init__(
+        self,
+        scratch: Path,
+        stored: Stored | None = None,
+        is_one_source: bool = False,
+        may_overlap: bool = False,
+    ) -> None:
+        self._stored, self._is_one_source, self._may_overlap = stored, is_one_source, may_overlap
         self._taken = FirstSeen(scratch / "admitted")
         self.counts: Counter[str] = Counter()
         self._first: dict[str, str] = {}
@@ -110,23 +117,32 @@ class Admission:
         self._taken.close()
 
     def __call__(self, row: Row, split: str) -> Row | Fault | None:
+        names, change = _names(row.id), None
+        name = next(names)
+        while self._stored and (place := self._stored.find(name)):
+            if isinstance(differing := self._stored.differing(place, row), Fault):
+                return differing
+            if not differing:
+                self._count("stored", name)
+                if not self._stored.is_filed_alike(place, row, split):
+                    self._count("refiled", name)
+                return None
+            if self._is_one_source or _first_feature(row) not in differing:
+                change = change or _changed(row, name, differing)
+            name = next(names)
+        return change or self._named(row, name, names)
+
+    def _named(self, row: Row, name: str, others: Iterator[str]) -> Row | Fault | None:
+        """Under the first of the names that no other example of this run has."""
         own = pickle.dumps((row.place, _contents(row))).decode("latin-1")
-        for name in _names(row.id):
-            if self._stored and (place := self._stored.find(name)):
-                differing = self._stored.differing(place, row)
-                if isinstance(differing, Fault):
-                    return differing
-                if not differing:
-                    self._count("stored", name)
-                    if not self._stored.is_filed_alike(place, row, split):
-                        self._count("refiled", name)
-                    return None
-                if self._is_one_source or _first_feature(row) not in differing:
-                    return _changed(row, name, differing)
-            elif (taken := self._taken.add(name, own)) is None:
-                break
-            elif _are_same((earlier := pickle.loads(taken.encode("latin-1")))[1], _contents(row)):
-                return Fault(row.place, f"{earlier[0]} is the same example, {row.id}.", row.id)
+        while (taken := self._taken.add(name, own)) is not None:
+            place, contents = pickle.loads(taken.encode("latin-1"))
+            if _are_same(contents, _contents(row)):
+                if not self._may_overlap:
+                    return Fault(row.place, f"{place} is the same example, {row.id}.", row.id)
+                self._count("stored", name)
+                return None
+            name = next(n for n in others if not (self._stored and self._stored.find(n)))
         if name != row.id:
             self._count("renamed", name)
         return row._replace(id=name)
@@ -148,6 +164,16 @@ class Admission:
             for what, text in texts.items()
             if self.counts[what]
         ]
+
+
+def lost_ids(store: Store, rows: Iterable[Row]) -> list[str]:
+    """Those of the store's examples that are not among the rows."""
+    found, lost = np.sort(np.fromiter((_hash(row.id) for row in rows), np.uint64)), list[str]()
+    for role in store.manifest.splits:
+        split = open_split(store.files, store.manifest.splits[role], store.manifest.columns)
+        own = np.fromiter((_hash(split.id(row)) for row in range(len(split))), np.uint64)
+        lost += map(split.id, np.flatnonzero(~np.isin(own, found)).tolist())
+    return lost
 
 
 def _names(name: str) -> Iterator[str]:

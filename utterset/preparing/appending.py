@@ -24,6 +24,8 @@ from utterset.store.writing import merge_shards, write_shard
 
 Splits = dict[str, list[Shard]]
 
+MARK = "was_appended_to"
+"""A key of the summary."""
 _FEW_REPEATS = 10
 
 
@@ -124,7 +126,7 @@ def summed(old: dict[str, Any], new: dict[str, Any], splits: Splits) -> dict[str
         now = verdict(facts["benchmark"], "examples were appended to it")
         total["notes"] = [now.text if note == before.text else note for note in old["notes"]]
         total["facts"] = facts | dict(now.facts or {})
-    return total
+    return total | {MARK: True}
 
 
 def _sum(old: Any, new: Any) -> Any:
@@ -137,8 +139,8 @@ def losses(vocabularies: Mapping[str, Any]) -> list[str]:
     """Sentences on the new text that the kept vocabularies cannot encode."""
     return [
         f"The {name} vocabulary stays as it was, and cannot encode {lost:,} of the "
-        f"{counted(facts['characters'], 'new character')}. `utterset check` lists them, and "
-        "--overwrite trains a vocabulary on all the text."
+        f"{counted(facts['characters'], 'new character')}. `utterset check` lists them. While "
+        "the sources are all there, --overwrite trains a vocabulary on all their text."
         for name, facts in vocabularies.items()
         if (lost := facts.get("unknown", 0) + facts.get("dropped", 0))
     ]

@@ -67,6 +67,8 @@ class Digests(NamedTuple):
     """Of audio files' paths and times. Where it differs, only decoding can tell."""
     stamp_of_names: str
     """The stamp that release 1.0.0 stored: of the files' bare names and modification times."""
+    admitted: int
+    """How many of its examples are in the tasks."""
 
 
 @dataclass
@@ -174,11 +176,15 @@ class _Spool:
     def _begin_source(self) -> None:
         self.content, self.stamp, self.stamp_of_names = (hashlib.sha256() for _ in range(3))
         self.counts: Counter[str] = Counter()
+        self._admitted = 0
 
     def end_source(self) -> Digests:
-        digests = self.content, self.stamp, self.stamp_of_names
+        content, stamp, of_names = self.content, self.stamp, self.stamp_of_names
+        found = Digests(
+            content.hexdigest(), stamp.hexdigest(), of_names.hexdigest(), self._admitted
+        )
         self._begin_source()
-        return Digests(*(digest.hexdigest() for digest in digests))
+        return found
 
     def settled(self, sample: Sample, role: str, describe: Callable[[str], str]) -> Sample:
         """A split's first example says which features it lacks. Training lacks none."""
@@ -223,6 +229,7 @@ class _Spool:
             return
         pending.digest.update(facts if admitted is row else facts + ascii(admitted.id).encode())
         pending.rows.append(tuple(admitted))
+        self._admitted += 1
         if pending.weight >= self._task_bytes(split):
             self._flush(split)
 

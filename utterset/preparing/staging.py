@@ -11,10 +11,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from utterset.buckets.addresses import address_of
 from utterset.preparing.record_files import SHARD_NUMBER
 from utterset.store.transaction import STAGED
-from utterset.store.uploading import upload_files
 
 STAGE, _REPLACED = STAGED
 _COPIED_BYTES = 256 << 20
@@ -96,8 +94,6 @@ def publish(data_dir: Path, generation: Path) -> None:
             (data_dir / name).unlink(missing_ok=True)
         replaced.unlink()
     if stage.exists():
-        if address := address_of(data_dir):
-            upload_files(stage, [path for path in stage.rglob("*") if path.is_file()], address)
         _move_into(stage, data_dir)
 
 

@@ -100,8 +100,12 @@ def open_source(
     scratch: Path,
     stored: Mapping[str, Mapping[str, Any]] | None = None,
     encoding: str | None = None,
+    is_part: bool = False,
 ) -> Opened:
-    """`stored` holds options by source name. An archive is unpacked under `scratch`."""
+    """`stored` holds options by source name. An archive is unpacked under `scratch`.
+
+    It `is_part` of the data if other sources are read too.
+    """
 
     def make(given: str | Source) -> Source:
         source = make_source(given, (stored or {}).get(given)) if isinstance(given, str) else given
@@ -115,7 +119,9 @@ def open_source(
     source = None if source_format is None else make(source_format)
     if named := named_set(location):
         return Opened(source or make(named[0]), None, named[1] or None)
-    corpus = replace(_corpus(location, source, wanted, scratch), encoding=encoding)
+    corpus = replace(
+        _corpus(location, source, wanted, scratch), encoding=encoding, _is_part=is_part
+    )
     if source is None:
         names = sorted(registry.list_sources(), key=lambda name: -registry.source(name).precedence)
         # One that is only ever asked for by name may need options that nobody has given.

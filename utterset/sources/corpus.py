@@ -48,6 +48,8 @@ class Corpus:
     _open_lines: OpenLines = field(default_factory=OpenLines, repr=False, compare=False)
     _is_at_top: bool = False
     """Whether `root` is known to be the corpus's top folder, whatever it holds."""
+    _is_part: bool = False
+    """Whether other sources are read with it, so that it may well be one split alone."""
 
     @functools.cached_property
     def _path(self) -> Path:

@@ -1,6 +1,7 @@
 """A source in a bucket, as a corpus of empty files. Shards' readers fetch the bytes themselves."""
 
 import posixpath
+import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,6 +13,9 @@ from utterset.errors import NotFoundError
 from utterset.sources.corpus import Corpus
 from utterset.sources.files import files_under
 from utterset.sources.patterns import is_pattern, left_packed, names_in, open_pattern
+
+_UNFIT = re.compile(r"(^|/)\.{0,2}(/|$)|\\")
+"""A key that, as a path, would lie somewhere else."""
 
 
 def open_in_bucket(address: str, scratch: Path) -> Corpus:
@@ -34,8 +38,9 @@ def open_in_bucket(address: str, scratch: Path) -> Corpus:
 
 def _mirror(folders: Iterable[str], under: Path) -> bool:
     """Whether they hold anything."""
-    addresses = [f"{folder}/{name}" for folder in folders for name in objects.listed(folder)]
-    for path in (stand_in(address, under) for address in addresses):
+    listed = ((stand_in(folder, under), objects.listed(folder)) for folder in folders)
+    paths = [root / name for root, names in listed for name in names if not _UNFIT.search(name)]
+    for path in paths:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
-    return bool(addresses)
+    return bool(paths)

@@ -140,6 +140,10 @@ def named_splits(
     splits = settled_roles(stated)
     unnamed = [path for path in files if not stated[path]]
     if len(set(splits.values())) < 2:
+        own = {*stated.values()} - {None} or {split_named(corpus.source.name)}
+        if corpus._is_part and (role := settled_roles({0: own.pop()})[0]) != "train":
+            text = f"All of {corpus.source} is {role}, as its name says."
+            return dict.fromkeys(files, role), [Note(text)]
         if not any(stated.values()):
             return {}, [Note("The source has no splits of its own.")]
         text = f"The {noun} names state only one split, so they are not used."

@@ -106,6 +106,8 @@ class Origin:
     """For TFRecords: the number of examples, by split and file."""
     reading_spec: str | None = None
     """For TFRecords: a digest of the spec that parsed them, if that is a user's own."""
+    is_part: bool = False
+    """Whether it was read as one of several sources."""
 
 
 @dataclass(frozen=True)
@@ -157,6 +159,7 @@ class Manifest:
             # Data of version 1 stays that, so that the release that made it can read it.
             version = 1
             del fields["features"], fields["index"], fields["joined"], fields["appended"]
+            del fields["origin"]["is_part"]
             for shards in fields["splits"].values():
                 shards[:] = [{key: shard[key] for key in _FIRST_KEYS} for shard in shards]
         return json.dumps({"format_version": version, **fields}, indent=1) + "\n"

@@ -133,6 +133,9 @@ class PackedSplit(StoredSplit):
         for name in self.features:
             if clips := self._audio.get(name):
                 own = np.concatenate([pack.digests() for pack in in_turn(clips.packs)])
+            elif None not in (texts := self.metadata(name)):
+                # As they were given, since a vocabulary may drop what tells them apart.
+                own = np.array([checksum(ascii(text).encode()) for text in texts], np.uint64)
             else:
                 rows = read_rows(self, np.arange(len(self)), [name])
                 own = np.fromiter((_digest(row[name]) for _, row in rows), np.uint64, len(self))

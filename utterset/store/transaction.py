@@ -92,7 +92,8 @@ def transaction(folder: Path, tmp_dir: PathLike | None = None) -> Iterator[Trans
     If the folder is a bucket's, the scratch files are under `tmp_dir`.
     """
     if address := address_of(folder):
-        with _uploading(folder, Upload(address), tmp_dir) as uploaded:
+        upload = Upload(address)
+        with upload.explaining(), _uploading(folder, upload, tmp_dir) as uploaded:
             yield uploaded
         return
     with locked(folder):

@@ -5,11 +5,12 @@ that is killed changes nothing, and of two that run at once, the later to finish
 """
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from utterset.buckets import objects
-from utterset.errors import StorageError
+from utterset.errors import DataError, NotFoundError, StorageError
 from utterset.store.manifest import MANIFEST_FILE, Manifest
 from utterset.store.remote import POINTER
 
@@ -30,9 +31,31 @@ class Upload:
     """`address` is that of the store's folder."""
 
     def __init__(self, address: str) -> None:
-        self._address = address
-        earlier = objects.read(f"{address}/{MANIFEST_FILE}")
-        self._earlier = earlier[1] if earlier else None
+        self._address, self._is_done = address, False
+        self._earlier = self._facts()
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """A run that commits first deletes this one's files, which then fails in some other way."""
+        try:
+            yield
+        except (StorageError, NotFoundError, DataError):
+            is_overtaken = False
+            with suppress(StorageError):
+                is_overtaken = not self._is_done and self._facts() != self._earlier
+            if is_overtaken:
+                raise self._overtaken() from None
+            raise
+
+    def _facts(self) -> objects.Facts | None:
+        found = objects.read(f"{self._address}/{MANIFEST_FILE}")
+        return found[1] if found else None
+
+    def _overtaken(self) -> StorageError:
+        return StorageError(
+            f"Another prepare replaced {self._address} while this one ran. Its data stands, and "
+            "this run's is dropped. Run this one again if it is still needed."
+        )
 
     def commit(self, generation: Path, paths: list[Path], manifest: Manifest) -> None:
         address = self._address
@@ -42,9 +65,7 @@ class Upload:
         content = manifest.to_json().encode()
         if not objects.replace(f"{address}/{MANIFEST_FILE}", content, self._earlier):
             objects.delete(address, [n for n in names if n.startswith(generation.name)])
-            raise StorageError(
-                f"Another prepare replaced {address} while this one ran. Its data stands, and this "
-                "run's is dropped. Run this one again if it is still needed."
-            )
+            raise self._overtaken()
+        self._is_done = True
         with suppress(StorageError):  # The data is whole, and a later run will try again.
             objects.delete(address, [n for n in names if not n.startswith(manifest.generation)])

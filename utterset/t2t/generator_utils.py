@@ -10,6 +10,7 @@ from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 
+from utterset.buckets.addresses import is_address
 from utterset.data.readers import RANDOM_SEED
 from utterset.errors import ConfigError, DataError, NotFoundError
 from utterset.preparing.record_files import INCOMPLETE_SUFFIX
@@ -121,6 +122,8 @@ def _write(records: Iterable[bytes], filenames: Sequence[str]) -> None:
 
     if isinstance(filenames, str) or not filenames:
         raise ConfigError(f"Give a list of file names, not {filenames!r}.")
+    if is_address(filenames[0]):
+        raise ConfigError("TFRecords are written to a folder. For a bucket, call prepare.")
     drafts = {Path(f"{name}{INCOMPLETE_SUFFIX}"): name for name in filenames}
     with ExitStack() as stack:
         for draft in drafts:

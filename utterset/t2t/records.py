@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from utterset.buckets.addresses import address_of
 from utterset.data import vocabularies
 from utterset.data.folder import DataFolder
 from utterset.data.names import role_name
@@ -75,10 +76,12 @@ class Records:
         return record_files.find_records(patterns)
 
     def advice(self, data_dir: Path) -> str:
-        return (
-            f"Define read, generate_samples or generate_data in {type(self.hooks).__name__}, or "
-            f"put TFRecords at {self.hooks.filepattern(str(data_dir), 'train')}."
-        )
+        start = f"Define read, generate_samples or generate_data in {type(self.hooks).__name__}"
+        if address_of(data_dir):
+            return (
+                f"{start}. TFRecords are imported only in a folder: prepare there, and upload it."
+            )
+        return f"{start}, or put TFRecords at {self.hooks.filepattern(str(data_dir), 'train')}."
 
     def is_outdated(self, data_dir: Path, manifest: Manifest) -> bool:
         if manifest.origin.kind != "records" or not (records := self.files(data_dir)):
