@@ -3,12 +3,14 @@
 import errno
 import io
 import itertools
+import mmap
 import os
 import pickle
 import subprocess
 import sys
 import threading
 from concurrent.futures import Future
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +22,7 @@ from utterset.errors import NotFoundError, StorageError, UttersetError
 TIMEOUT_SECONDS = 30.0
 """For which a connection may be silent. Pauses between tries, and their total, follow from it."""
 
+_NOTHING = np.empty(0, np.uint8)
 _VARIABLES = {
     "s3": "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL",
     "gs": "GOOGLE_APPLICATION_CREDENTIALS",
@@ -55,6 +58,12 @@ def follow_environment() -> None:
             _courier = None
 
 
+def _import_folders() -> list[str]:
+    """Of all that the courier imports, besides Python's own."""
+    found = (spec and spec.origin for spec in map(find_spec, ("obstore", "typing_extensions")))
+    return [str(Path(file.removesuffix("__init__.py")).parent) for file in found if file]
+
+
 def _settings() -> tuple[Any, ...]:
     prefixes = "AWS_", "AZURE_", "GOOGLE_", "UTTERSET_KEYS_"
     names = sorted(name for name in os.environ if name.startswith(prefixes))
@@ -67,7 +76,9 @@ class _Courier:
         program = str(Path(__file__).with_name("courier.py"))
         # In a session of its own, Ctrl-C does not reach it. It ends when its input does.
         process = subprocess.Popen(
-            [sys.executable, "-P", program, str(TIMEOUT_SECONDS)],
+            # Finding the installed packages anew would take as long as all else in starting it.
+            [sys.executable, "-P", "-S", program, str(TIMEOUT_SECONDS)],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(_import_folders())},
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -76,6 +87,7 @@ class _Courier:
         assert process.stdin and process.stdout
         self._process, self.input, self._output = process, process.stdin, process.stdout
         self._waiting: dict[int, tuple[Future[Reply], str, str]] = {}
+        self._contents: dict[int, NDArray[np.uint8]] = {}
         self._numbers, self._sending = itertools.count(), threading.Lock()
         _all.append(self)
         threading.Thread(target=self._receive, name="utterset-courier", daemon=True).start()
@@ -88,6 +100,10 @@ class _Courier:
         message = (not urgent, number, verb, f"{scheme}://{bucket}", (key, *arguments))
         left = memoryview(pickle.dumps(message))
         self._waiting[number] = future, verb, address
+        if verb == "get" and "range" in arguments[0]:
+            # Here, its pages are found while earlier requests are on their way.
+            start, stop = arguments[0]["range"]
+            self._contents[number] = _room(stop - start)
         with self._sending:
             try:
                 while left:
@@ -108,20 +124,18 @@ class _Courier:
 
     def _receive(self) -> None:
         replies = io.BufferedReader(self._output)  # type: ignore[type-var]
+        contents = self._contents
         try:
             while True:
-                number, failure, result, size = pickle.load(replies)
-                content = np.empty(size, np.uint8)
-                if replies.readinto(content.data) != size:
+                number, kind, value = pickle.load(replies)
+                if kind != "piece":
+                    self._finish(number, kind, value, contents.pop(number, _NOTHING))
+                    continue
+                size, start, length = value
+                if len(contents.get(number, _NOTHING)) != size:
+                    contents[number] = _room(size)
+                if replies.readinto(contents[number][start : start + length].data) != length:
                     return
-                future, verb, address = self._waiting.pop(number)
-                if failure:
-                    future.set_exception(_error(verb, address, *failure))
-                else:
-                    future.set_result(Reply(result, content))
-                del future, content
-                if self._is_retired:
-                    self.retire()
         except (EOFError, pickle.UnpicklingError):
             return
         finally:
@@ -132,11 +146,27 @@ class _Courier:
             self._fail_all()
             _all.remove(self)
 
+    def _finish(self, number: int, kind: str, value: Any, content: NDArray[np.uint8]) -> None:
+        future, verb, address = self._waiting.pop(number)
+        if kind == "failure":
+            future.set_exception(_error(verb, address, *value))
+        else:
+            future.set_result(Reply(value, content))
+        if self._is_retired:
+            self.retire()
+
     def _fail_all(self) -> None:
         for number in list(self._waiting):
             if waiting := self._waiting.pop(number, None):
                 text = f"The process that fetches {waiting[2]} has ended. Memory may be short."
                 waiting[0].set_exception(StorageError(text))
+
+
+def _room(size: int) -> NDArray[np.uint8]:
+    """NumPy would ask for huge pages, which a virtual machine is often slow to find."""
+    if size < 4 << 20 or sys.platform != "linux":
+        return np.empty(size, np.uint8)
+    return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_POPULATE), np.uint8)
 
 
 def _error(verb: str, address: str, kind: str, status: int, cause: str) -> UttersetError:

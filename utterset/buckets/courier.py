@@ -3,7 +3,7 @@
 It is a process of its own because obstore hangs in a fork of a process that has used it, and
 PyTorch's workers are forks. It imports nothing of utterset, so that it starts quickly.
 
-Requests and replies are pickles. The bytes that were read follow their reply as they are.
+Requests and replies are pickles. Each piece of what is read follows its own pickle as it is.
 """
 
 import functools
@@ -22,6 +22,7 @@ from typing import Any
 MOST_AT_ONCE = 64
 KEYS_ONLY_VARIABLE = "UTTERSET_KEYS_ONLY"
 
+_PIECE_BYTES = 1 << 20
 _CUT, _CUT_TRIES = "the reply was cut off", 4
 _KEYS = {
     "s3": r"AWS_(ACCESS_KEY_ID|WEB_IDENTITY_TOKEN_FILE|CONTAINER_CREDENTIALS_\w+|SKIP_SIGNATURE)",
@@ -32,6 +33,8 @@ _ENDPOINT = re.compile(r"(AWS|AZURE|GOOGLE)_\w*(ENDPOINT|BASE_URL)\w*")
 _STATUS = re.compile(r"status code: (\d{3})")
 _CODE = re.compile(r"<Code>(\w+)</Code>")
 _TROUBLE = re.compile(r"timed? ?out|connection refused|dns error|certificate|body", re.IGNORECASE)
+
+_serving, _writing = threading.local(), threading.Lock()
 
 
 class Refusal(Exception):
@@ -74,33 +77,38 @@ def _bucket(bucket: str) -> Any:
     return from_url(bucket, **options)
 
 
-def _get(bucket: Any, key: str, options: dict[str, Any]) -> tuple[Any, Any]:
+def _get(bucket: Any, key: str, options: dict[str, Any]) -> Any:
+    """The bytes are passed on as they come, since memory for all of them would cost fresh pages."""
     found = bucket.get(key, options=options)
-    return _facts(found.meta), found.bytes()
+    facts, (start, stop), done = _facts(found.meta), found.range, 0
+    for piece in found.stream(_PIECE_BYTES):
+        _reply("piece", (stop - start, done, len(piece)), piece)
+        done += len(piece)
+    if done != stop - start and not options.get("head"):
+        raise EOFError("The body ended early.")
+    return facts
 
 
-def _download(bucket: Any, key: str, path: str) -> tuple[Any, Any]:
+def _download(bucket: Any, key: str, path: str) -> None:
     with Path(path).open("wb") as file:
-        file.writelines(bucket.get(key).stream())
-    return None, b""
+        file.writelines(bucket.get(key).stream(_PIECE_BYTES))
 
 
-def _put(bucket: Any, key: str, content: bytes | Path, mode: Any) -> tuple[Any, Any]:
+def _put(bucket: Any, key: str, content: bytes | Path, mode: Any) -> None:
     bucket.put(key, content, mode=mode, max_concurrency=4)
-    return None, b""
 
 
-def _copy(bucket: Any, key: str, source: str) -> tuple[Any, Any]:
-    return bucket.copy(source, key), b""
+def _copy(bucket: Any, key: str, source: str) -> None:
+    bucket.copy(source, key)
 
 
-def _list(bucket: Any, key: str, is_deep: bool) -> tuple[Any, Any]:
+def _list(bucket: Any, key: str, is_deep: bool) -> Any:
     found = bucket.list(key).collect() if is_deep else bucket.list_with_delimiter(key)["objects"]
-    return {each["path"][len(key) :].lstrip("/"): _facts(each) for each in found}, b""
+    return {each["path"][len(key) :].lstrip("/"): _facts(each) for each in found}
 
 
-def _delete(bucket: Any, key: str, names: list[str]) -> tuple[Any, Any]:
-    return bucket.delete([f"{key}/{name}" for name in names]), b""
+def _delete(bucket: Any, key: str, names: list[str]) -> None:
+    bucket.delete([f"{key}/{name}" for name in names])
 
 
 def _facts(meta: Any) -> tuple[Any, ...]:
@@ -140,20 +148,24 @@ def _done(verb: str, bucket: str, arguments: Any) -> Any:
     return _VERBS[verb](_bucket(bucket), *arguments)
 
 
-def _serve(waiting: "queue.PriorityQueue[Any]", writing: threading.Lock, replies: Any) -> None:
+def _serve(waiting: "queue.PriorityQueue[Any]") -> None:
     while True:
-        _, number, verb, bucket, arguments = waiting.get()
+        _, _serving.number, verb, bucket, arguments = waiting.get()
         try:
-            failure, (result, content) = None, _done(verb, bucket, arguments)
+            _reply("result", _done(verb, bucket, arguments))
         except BaseException as error:  # A panic in Rust is no Exception.
-            failure, result, content = _failure(error), None, b""
-        with writing:
-            try:
-                pickle.dump((number, failure, result, len(content)), replies)
-                replies.write(content)
-                replies.flush()
-            except BrokenPipeError:
-                os._exit(0)
+            _reply("failure", _failure(error))
+
+
+def _reply(kind: str, value: Any, content: Any = b"") -> None:
+    """To the request that this thread is serving."""
+    with _writing:
+        try:
+            pickle.dump((_serving.number, kind, value), sys.stdout.buffer)
+            sys.stdout.buffer.write(content)
+            sys.stdout.buffer.flush()
+        except BrokenPipeError:
+            os._exit(0)
 
 
 def _main() -> None:
@@ -165,12 +177,12 @@ def _main() -> None:
     # Once glibc has freed a block this large, it keeps freed memory, which spares fresh pages.
     bytes(30 << 20)
     waiting: queue.PriorityQueue[Any] = queue.PriorityQueue()
-    shared, threads = (waiting, threading.Lock(), os.fdopen(1, "wb")), 0
+    threads = 0
     try:
         while True:
             waiting.put(pickle.load(sys.stdin.buffer))
             if (threads := threads + 1) <= MOST_AT_ONCE:
-                threading.Thread(target=_serve, args=shared, daemon=True).start()
+                threading.Thread(target=_serve, args=(waiting,), daemon=True).start()
     finally:
         os._exit(0)  # Whoever asked has ended, so nothing is worth finishing.
 

@@ -294,6 +294,8 @@ def in_turn(packs: Iterable[_Pack]) -> Iterator[_Pack]:
     rest = iter(packs)
     while some := list(islice(rest, _TAILS_AT_ONCE)):
         asked = [pack.expect_notes() for pack in some]
+        for pack in (pack for pack in some if pack.remote):
+            pack.content  # noqa: B018  Its local copy is made while the replies are on their way.
         yield from some
         del asked
 
