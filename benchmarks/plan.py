@@ -110,7 +110,7 @@ def main() -> int:
         runs = [[seconds(work) for work in works] for _ in range(args.repeats)]
         tracemalloc.start()
         batches = first_batch(folder, LATE_STEP)
-        held, peak = (size / args.examples for size in tracemalloc.get_traced_memory())
+        peak = tracemalloc.get_traced_memory()[1] / args.examples
         tracemalloc.stop()
         del batches
         fill, renewed = packing(args.folder, folder)
@@ -120,7 +120,7 @@ def main() -> int:
     print(f"{args.examples:,} examples")
     print(f"first batch  {first:.2f} of one argsort; target {FIRST_BATCH_TARGET}")
     print(f"late start   {late:.2f} of the time at step 0; target {LATE_START_TARGET}")
-    print(f"memory       {held:.1f} bytes an example, {peak:.1f} at most; target {BYTES_TARGET}")
+    print(f"memory       {peak:.1f} bytes an example at most; target {BYTES_TARGET}")
     print(f"packing      {fill:.1%} full, {renewed:.1%} new neighbours; target {FILL_TARGET:.0%}")
     fast = first <= FIRST_BATCH_TARGET and late <= LATE_START_TARGET
     return 0 if fast and peak < BYTES_TARGET and min(fill, renewed) >= FILL_TARGET else 1

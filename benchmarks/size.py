@@ -113,7 +113,7 @@ def _used() -> dict[str, float]:
     return {
         "seconds": time.perf_counter(),
         "private": int(status.split("RssAnon:")[1].split()[0]) * 1024,
-        "maps": len(Path("/proc/self/maps").read_text().splitlines()),
+        "maps": Path("/proc/self/maps").read_text().count(".store/"),
         "files": len(list(Path("/proc/self/fd").iterdir())),
     }
 

@@ -43,9 +43,6 @@ class BenchmarkReader(CorpusReader):
 
 
 def how_to_get(benchmark: Benchmark) -> str:
-    fetch = (
-        "Pass --download to fetch it, or give"
-        if any(map(can_be_fetched, benchmark.files))
-        else "Give"
-    )
+    urls = ", ".join(file.url for file in benchmark.files if can_be_fetched(file))
+    fetch = f"Download what you need of {urls}, and give" if urls else "Give"
     return f"{benchmark.access} {fetch} your copy as --source=PATH.".lstrip()

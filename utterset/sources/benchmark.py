@@ -54,12 +54,12 @@ class Benchmark:
 
     Args:
         name: As papers write it.
-        licence: Its terms, in a few words. They are shown before a download.
+        licence: Its terms, in a few words.
         citation: The paper that its makers ask users to cite.
         homepage: The address of its makers' page.
         sizes: The number of examples in each standard split. A score counts as the standard only
             on a split that has this number.
-        files: What `--download` fetches. A source may also be these files, or a folder of them.
+        files: What its makers publish. A source may also be these files, or a folder of them.
         access: For files that cannot be fetched, a sentence on how to get them.
         folder: The corpus's top folder, such as `LibriSpeech` or `corpus-*/en`. `read` is given
             this folder, whether the source is the folder itself, one above it, or an archive.

@@ -42,7 +42,7 @@ def test_without_a_source_it_says_how_to_get_the_corpus(name, tmp_path):
         problem.prepare(tmp_path)
     benchmark = problem.benchmark()
     assert benchmark.licence and benchmark.citation
-    assert (benchmark.access or "--download") in str(raised.value)
+    assert (benchmark.access or benchmark.files[0].url) in str(raised.value)
 
 
 def test_the_index_has_what_the_modules_register():
