@@ -7,7 +7,8 @@ REFERENCE ?= ../shared
 RELEASE := 1d529cba52f83b38b229fb107f83b5626b2fb790
 
 # PyTorch is a download of several gigabytes for most environments.
-WITHOUT_TORCH := --deselect=tests/pipeline/test_frameworks.py::test_two_ranks_train
+WITHOUT_TORCH := --deselect=tests/pipeline/test_frameworks.py::test_two_ranks_train \
+  --deselect=tests/buckets/test_reading.py::test_pytorch_workers_read_after_their_parent_has
 
 .PHONY: demo test test-quick test-lowest lint docs bench bench-parts
 
