@@ -240,6 +240,15 @@ def test_generate_samples_sees_each_source(tmp_path):
     examples = problem.examples("train")
     assert [examples.extras(i)["inputs"] for i in range(len(examples))] == ["/one", "/two"]
 
+    Echo().prepare(appended := tmp_path / "appended", "/one")
+    Echo().prepare(appended, "/two", append=True)
+    for data_dir in (tmp_path, appended):
+        problem = Echo()  # It has no source, so those that the data remembers are read.
+        for options in ({}, {"overwrite": True}, {"overwrite": True}):
+            problem.prepare(data_dir, **options)
+            examples = problem.examples("train")
+            assert [examples.extras(i)["inputs"] for i in range(len(examples))] == ["/one", "/two"]
+
 
 def test_a_mixture_appends_to_each_member(tmp_path):
     class Both(Mixture):

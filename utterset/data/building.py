@@ -188,7 +188,7 @@ class Building:
         reader, spec, scratch = self._reader, self._folder.spec, self._made.scratch
         is_late = reader.writes_vocabulary and not kept
         training = None if is_late else self._training(kept)
-        supplies = [self._open(source, training) for source in sources]
+        supplies = [self._open(source, training, len(sources) == 1) for source in sources]
         known = [_described(*pair) for pair in zip(sources, supplies, strict=True)]
         self._faults.describe = _in_turn([supply.describe for supply in supplies])
         streams = self._streams(supplies)
@@ -230,7 +230,7 @@ class Building:
         assert self._folder.spec.reader
         return self._folder.spec.reader
 
-    def _open(self, source: Planned, training: Training | None) -> Supply:
+    def _open(self, source: Planned, training: Training | None, is_alone: bool) -> Supply:
         request = Request(
             self._name,
             source.location,
@@ -241,6 +241,7 @@ class Building:
             self._made.scratch,
             source.options,
             source.origin.is_part,
+            is_alone,
         )
         return self._reader.open(request, training.features if training else {})
 

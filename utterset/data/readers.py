@@ -55,6 +55,8 @@ class Request:
     """By source name: those that the earlier data was read with."""
     is_part: bool = False
     """Whether the data has other sources too."""
+    is_alone: bool = True
+    """False if this run reads other sources too. All are opened before the first is read."""
 
     def no_source(self) -> ConfigError:
         return ConfigError(

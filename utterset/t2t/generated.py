@@ -3,7 +3,7 @@
 import itertools
 import os
 import reprlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from utterset.errors import ConfigError
 from utterset.features import Audio, Feature, Text
 from utterset.features.base import TRANSCRIPT_SETTINGS, Features, changed
 from utterset.features.storing import column_of
-from utterset.sources.choose import Location, sources_in
+from utterset.sources.choose import Locations, sources_in
 from utterset.sources.sample import SPLITS, Fault, Note, Sample, Samples
 from utterset.store.manifest import Column
 from utterset.t2t.fields import Field
@@ -43,18 +43,18 @@ class GeneratedReader(Reader):
         self._hooks, self._records = hooks, records
 
     def open(self, request: Request, features: Features) -> Supply:
-        if len(several := sources_in(self._hooks.source)) > 1:
-            return Supply(partial(self._one_of, several, request))
+        if not request.is_alone or len(sources_in(self._hooks.source)) > 1:
+            return Supply(partial(self._one_of, self._hooks.source, request))
         if request.location is not None and request.location != self._hooks.source:
             self._hooks.source = request.location  # Where the hook looks for it.
         return Supply(partial(_samples, self._hooks, self._records, request))
 
-    def _one_of(self, several: Sequence[Location], request: Request) -> Samples:
+    def _one_of(self, setting: Locations | None, request: Request) -> Samples:
         self._hooks.source = request.location
         try:
             yield from _samples(self._hooks, self._records, request)
         finally:
-            self._hooks.source = several
+            self._hooks.source = setting
 
     def stored_features(self, features: Features) -> dict[str, Feature]:
         """With what a user's own reading spec declares, besides text and audio."""
