@@ -132,6 +132,8 @@ def test_of_two_runs_at_once_the_later_fails_and_harms_nothing(bucket, corpus, t
     with pytest.raises(StorageError, match="Another prepare replaced"):
         speech().prepare(bucket.address, corpus[0])
     assert same(read_back(speech(), bucket.address), clips)
+    if during == "manifest.json":  # A run that is overtaken sooner may leave files to the next one.
+        assert len(generations(bucket)) == 1
 
 
 class OwnVocabulary(Text2TextProblem):
