@@ -20,7 +20,7 @@ _MOST_LABELS = 40
 
 
 def _define_flags(values: flags.FlagValues) -> None:
-    flags.DEFINE_multi_string("source", None, "A corpus; repeatable. Gin: Problem.source.", values)
+    flags.DEFINE_multi_string("source", None, "A corpus. Gin: Problem.source.", values)
     flags.DEFINE_string("source_format", None, "Its layout. Default: recognised.", values)
     define_encoding_flag(values, "its text files")
     flags.DEFINE_string("tmp_dir", None, "A folder that a problem's own code may keep.", values)
