@@ -295,7 +295,8 @@ class Building:
                 f"{text} of its sources now, and --overwrite would lose them. If that is meant, "
                 "name the sources with --source."
             )
-        self.notes += [f"{text} of these sources, and are now left out."] * bool(lost)
+        if lost:
+            self.notes.append(f"{text} of these sources, and are now left out.")
 
     def _borrow(self, read: Read) -> None:
         for feature, path in read.found.vocabularies.items():

@@ -179,8 +179,10 @@ class _Run:
         if store := self.folder.store:
             self.folder.data()
             # A bucket checks its own bytes, and appending must not cost a pass over all the audio.
-            is_brief = store.is_remote or self.options.append
-            store.verify_sizes() if is_brief else store.verify()
+            if store.is_remote or self.options.append:
+                store.verify_sizes()
+            else:
+                store.verify()
         return store
 
     def _start_afresh(self) -> None:

@@ -17,8 +17,9 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from utterset.audio.clip import Clip, to_float
+from utterset.audio.clip import Clip
 from utterset.preparing.build import Builder
+from utterset.preparing.reuse import are_equal
 from utterset.preparing.rows import Row
 from utterset.sources.corpus import counted
 from utterset.sources.sample import Fault
@@ -32,7 +33,7 @@ class Stored:
     """The examples of prepared data, by id. `builder` has its features."""
 
     def __init__(self, store: Store, builder: Builder, scratch: Path) -> None:
-        self._store, self._builder, self._scratch = store, builder, scratch
+        self._builder, self._scratch = builder, scratch
         shards = store.manifest.splits.items()
         self._names = list(dict.fromkeys((role, s.split) for role, own in shards for s in own))
         self._splits = [store.part(*name) for name in self._names]
@@ -89,9 +90,8 @@ class Stored:
         encoded = builder.without(builder.features.keys() - {name}).encode([row])
         if not encoded.kept:
             return encoded.faults[0] if encoded.faults else False
-        sides = [read_row(split, index, name), np.asarray(encoded.data[name].values)]
-        first, second = map(to_float, sides) if name in builder.audio else sides
-        return np.array_equal(first, second, equal_nan=first.dtype.kind == "f")
+        stored, new = read_row(split, index, name), np.asarray(encoded.data[name].values)
+        return are_equal(stored, new, name in builder.audio)
 
 
 class Admission:
@@ -134,10 +134,11 @@ class Admission:
 
     def _named(self, row: Row, name: str, others: Iterator[str]) -> Row | Fault | None:
         """Under the first of the names that no other example of this run has."""
-        own = pickle.dumps((row.place, _contents(row))).decode("latin-1")
+        contents = _contents(row)
+        own = pickle.dumps((row.place, contents)).decode("latin-1")
         while (taken := self._taken.add(name, own)) is not None:
-            place, contents = pickle.loads(taken.encode("latin-1"))
-            if _are_same(contents, _contents(row)):
+            place, other = pickle.loads(taken.encode("latin-1"))
+            if _are_same(other, contents):
                 if not self._may_overlap:
                     return Fault(row.place, f"{place} is the same example, {row.id}.", row.id)
                 self._count("stored", name)
@@ -168,7 +169,7 @@ class Admission:
 
 def lost_ids(store: Store, rows: Iterable[Row]) -> list[str]:
     """Those of the store's examples that are not among the rows."""
-    found, lost = np.sort(np.fromiter((_hash(row.id) for row in rows), np.uint64)), list[str]()
+    found, lost = np.fromiter((_hash(row.id) for row in rows), np.uint64), list[str]()
     for role in store.manifest.splits:
         split = open_split(store.files, store.manifest.splits[role], store.manifest.columns)
         own = np.fromiter((_hash(split.id(row)) for row in range(len(split))), np.uint64)

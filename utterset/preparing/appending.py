@@ -1,9 +1,7 @@
 """Joins new shards to those of earlier data, whose files are linked and not written again."""
 
 import json
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +10,10 @@ from numpy.typing import NDArray
 
 from utterset.errors import DataError, MismatchError
 from utterset.preparing.faults import SKIPPED_FILE, Faults
+from utterset.preparing.summary import named_sizes
 from utterset.sources.corpus import counted
 from utterset.sources.sample import SPLITS, Fault
-from utterset.sources.standard import verdict
+from utterset.sources.standard import no_longer_standard
 from utterset.store.first_version import ArrowSplit
 from utterset.store.manifest import Column, Shard
 from utterset.store.packed import PackedSplit
@@ -100,20 +99,15 @@ def with_earlier_faults(kept: Store, faults: Faults) -> Faults:
     if kept.manifest.summary["skipped"]:
         lines = kept.local(SKIPPED_FILE).read_bytes().splitlines()
         earlier = [Fault(**json.loads(line)) for line in lines]
-    found = {json.dumps(asdict(fault)): fault for fault in (*earlier, *faults.skipped)}
-    return Faults(True, skipped=list(found.values()))
+    return Faults(True, skipped=list(dict.fromkeys((*earlier, *faults.skipped))))
 
 
 def summed(old: dict[str, Any], new: dict[str, Any], splits: Splits) -> dict[str, Any]:
     """The summary of all the data, from those of the earlier and the new examples."""
     total = old | {key: _sum(old.get(key), new[key]) for key in ("splits", "labels") if key in new}
-    total["splits"] = {role: total["splits"][role] for role in splits}
-    for role, shards in splits.items():
-        if any(shard.split for shard in shards):
-            sizes = Counter[str]()
-            for shard in shards:
-                sizes[shard.split or role] += shard.rows
-            total["splits"][role] = total["splits"][role] | {"splits": dict(sizes)}
+    total["splits"] = {
+        role: total["splits"][role] | named_sizes(role, shards) for role, shards in splits.items()
+    }
     total["vocabularies"] = {name: dict(facts) for name, facts in old["vocabularies"].items()}
     for name, facts in total["vocabularies"].items():
         if "characters" in (more := new["vocabularies"].get(name, {})):
@@ -122,10 +116,7 @@ def summed(old: dict[str, Any], new: dict[str, Any], splits: Splits) -> dict[str
     total["size_bytes"] = sum(shard.total_bytes for shards in splits.values() for shard in shards)
     facts = old.get("facts") or {}
     if facts.get("standard") and not facts.get("standard_sizes"):
-        before = verdict(facts["benchmark"])
-        now = verdict(facts["benchmark"], "examples were appended to it")
-        total["notes"] = [now.text if note == before.text else note for note in old["notes"]]
-        total["facts"] = facts | dict(now.facts or {})
+        total = no_longer_standard(total, "examples were appended to it")
     return total | {MARK: True}
 
 

@@ -176,8 +176,13 @@ def holds_the_same(kept: Store, folder: Path, splits: dict[str, list[Shard]]) ->
             if old.id(row) != new.id(row):
                 return False
             for name, values in one.items():
-                sides = values, other[name]
-                first, second = map(to_float, sides) if columns[name].kind == "audio" else sides
-                if not np.array_equal(first, second, equal_nan=first.dtype.kind == "f"):
+                if not are_equal(values, other[name], columns[name].kind == "audio"):
                     return False
     return True
+
+
+def are_equal(one: NDArray[Any], other: NDArray[Any], is_audio: bool) -> bool:
+    """Two stored values. Audio may be kept as whole numbers in one and as floats in the other."""
+    if is_audio:
+        one, other = to_float(one), to_float(other)
+    return np.array_equal(one, other, equal_nan=one.dtype.kind == "f")

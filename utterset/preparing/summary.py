@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from utterset.preparing.build import Built
-from utterset.store.manifest import Column
+from utterset.store.manifest import Column, Shard
 
 IN_SUMMARY = "in_summary"
 """Marks a logged warning that the summary holds too, so that a command prints it once."""
@@ -23,11 +23,7 @@ def summarise(
         if seconds := [_seconds(items[n], c) for n, c in columns.items() if c.kind == "audio"]:
             facts["seconds"] = round(sum(seconds), 3)
         facts["tokens"] = {name: items[name] for name in vocabularies}
-        if any(shard.split for shard in shards):
-            facts["splits"] = dict.fromkeys((shard.split or split for shard in shards), 0)
-            for shard in shards:
-                facts["splits"][shard.split or split] += shard.rows
-        splits[split] = facts
+        splits[split] = facts | named_sizes(split, shards)
     totals = sum(built.counts.values(), Counter())
     described = {name: dict(facts) for name, facts in vocabularies.items()}
     for name, facts in described.items():
@@ -47,6 +43,16 @@ def summarise(
     if filtered := built.filtered():
         summary |= {"filtered": filtered, "notes": built.filter_notes()}
     return summary
+
+
+def named_sizes(role: str, shards: list[Shard]) -> dict[str, Any]:
+    """What a role's summary says of its named splits, which is nothing if it has none."""
+    if not any(shard.split for shard in shards):
+        return {}
+    sizes = Counter[str]()
+    for shard in shards:
+        sizes[shard.split or role] += shard.rows
+    return {"splits": dict(sizes)}
 
 
 def _seconds(samples: int, column: Column) -> float:

@@ -46,10 +46,16 @@ def recounted(summary: dict[str, Any]) -> dict[str, Any]:
             reason = f"prepare kept {stored:,} of the {size:,} examples of {split}"
             if stored > size:
                 reason = f"{split} has {stored:,} examples, where the standard has {size:,}"
-            before, now = verdict(facts["benchmark"], None), verdict(facts["benchmark"], reason)
-            notes = [now.text if note == before.text else note for note in summary["notes"]]
-            return summary | {"facts": facts | dict(now.facts or {}), "notes": notes}
+            return no_longer_standard(summary, reason)
     return summary
+
+
+def no_longer_standard(summary: dict[str, Any], reason: str) -> dict[str, Any]:
+    """The summary of standard data, with its verdict taken back in the facts and the notes."""
+    facts = summary["facts"]
+    before, now = verdict(facts["benchmark"]), verdict(facts["benchmark"], reason)
+    notes = [now.text if note == before.text else note for note in summary["notes"]]
+    return summary | {"facts": facts | dict(now.facts or {}), "notes": notes}
 
 
 def _recounted_by_split(summary: dict[str, Any], facts: dict[str, Any]) -> dict[str, Any]:

@@ -58,13 +58,16 @@ class Store:
         """Sees to it that the files can still be read once a `prepare` has replaced them."""
         if self._splits:
             return
-        index = [Pack(self.files, file) for file in [self.manifest.index] if file]
-        self._index = _Index(*index) if index else None
+        index = Pack(self.files, self.manifest.index) if self.manifest.index else None
+        self._index = None if index is None else _Index(index)
         splits = {role: self._open(role) for role in self.manifest.splits}
         packed = (split for split in splits.values() if isinstance(split, PackedSplit))
         packs = [pack for split in packed for pack in split.packs]
         # A prepare may have taken the index away just before it was held.
-        for pack in in_turn(index + packs * (len(packs) <= _FEW_FILES)):
+        opened = [] if index is None else [index]
+        if len(packs) <= _FEW_FILES:
+            opened += packs
+        for pack in in_turn(opened):
             pack.notes  # noqa: B018
         self._splits = splits
 
@@ -90,7 +93,10 @@ class Store:
     def local(self, name: str) -> Path:
         """A file or folder of the generation, which is fetched first if it is in a bucket."""
         path = self.files / name
-        remote.fetch([path]) if path.suffix else remote.fetch_folder(path)
+        if path.suffix:
+            remote.fetch([path])
+        else:
+            remote.fetch_folder(path)
         return path
 
     def verify_sizes(self) -> None:
